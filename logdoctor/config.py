@@ -1,0 +1,191 @@
+"""Reads `logdoctor.toml`: the user's own formats, roles and thresholds. It is data, and never runs code."""
+
+import difflib
+import math
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import regex
+
+from logdoctor.errors import InputError
+from logdoctor.findings import Limits
+from logdoctor.parsing.api import Parser, Pattern
+from logdoctor.parsing.counters import number_steps
+from logdoctor.parsing.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
+from logdoctor.rules import RULES
+
+FILE_NAME = "logdoctor.toml"
+VERSION = 1
+_PRIORITY = 50
+_PLACEHOLDER = regex.compile(r"\{([A-Za-z_]\w*|)\}")
+
+_Value = TypeVar("_Value")
+
+
+def _default_limits() -> dict[str, Limits]:
+    return {rule.id: {name: default for name, (default, _) in rule.thresholds.items()} for rule in RULES.values()}
+
+
+@dataclass(frozen=True)
+class Config:
+    parsers: tuple[Parser, ...] = ()
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    limits: Mapping[str, Limits] = field(default_factory=_default_limits)
+    """The thresholds of each rule that is on."""
+
+
+class _Mistake(Exception):
+    pass
+
+
+def load_config(path: str | Path | None = None) -> Config:
+    """Without a path, the nearest `logdoctor.toml` or `[tool.logdoctor]`, from the working folder upwards."""
+    if path is not None:
+        return _load(Path(path))
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / FILE_NAME).is_file():
+            return _load(folder / FILE_NAME)
+        project = folder / "pyproject.toml"
+        if project.is_file() and b"[tool.logdoctor" in _read(project).replace(b" ", b""):
+            return _load(project)
+    return Config()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
+
+
+def _load(path: Path) -> Config:
+    data = _read(path)
+    try:
+        table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        if path.name == "pyproject.toml" or "tool" in table:
+            table = _typed(_typed(table.get("tool", {}), dict, "tool").get("logdoctor", {}), dict, "tool.logdoctor")
+        return parse_config(table)
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write patterns in 'single quotes', where a backslash needs no escape." if "\\" in str(error) else ""
+        raise InputError(f"{path}: not valid TOML: {error}.{hint}") from None
+    except (UnicodeDecodeError, RecursionError):
+        raise InputError(f"{path}: not a TOML file in UTF-8") from None
+    except _Mistake as mistake:
+        raise InputError(f"{path}: {mistake}") from None
+
+
+def parse_config(table: Mapping[str, Any]) -> Config:
+    _check_keys(table, ("version", "format", "roles", "rules"), "")
+    if table.get("version", VERSION) != VERSION:
+        raise _Mistake(f"version: this logdoctor reads version {VERSION}; upgrade it, or remove the key")
+    formats = table.get("format", [])
+    if not isinstance(formats, list):
+        raise _Mistake("format: write [[format]], with double brackets, above each format")
+    patterns: dict[str, list[Pattern]] = {}
+    for number, entry in enumerate(formats, start=1):
+        key = f"format[{number}]"
+        name = _typed(_typed(entry, dict, key).get("name", "custom"), str, f"{key}.name")
+        if not regex.fullmatch(r"[\w-]+", name):
+            raise _Mistake(f"{key}.name: use letters, digits, - and _ only")
+        patterns.setdefault(name, []).append(_pattern(entry, key, f"line{number}"))
+    roles = _roles(table.get("roles", {}), "roles")
+    return Config(tuple(_parser(name, own) for name, own in patterns.items()), roles, _limits(table.get("rules", {})))
+
+
+def _parser(name: str, patterns: list[Pattern]) -> Parser:
+    return Parser(
+        name=name,
+        title=f"{name}, from the configuration",
+        patterns=tuple(patterns),
+        interpret=lambda tables: [number_steps(tables[pattern.name]) for pattern in patterns],
+    )
+
+
+def _check_keys(table: Mapping[str, Any], known: Collection[str], prefix: str) -> None:
+    for key in table:
+        if key not in known:
+            raise _Mistake(f"{prefix}{key}: unknown key. {_suggest(key, known)}")
+
+
+def _suggest(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}"
+
+
+def _typed(value: Any, kind: type[_Value], key: str) -> _Value:
+    if not isinstance(value, kind):
+        wanted = {dict: "a table", str: "text in quotes", bool: "true or false"}[kind]  # type: ignore[index]
+        raise _Mistake(f"{key}: must be {wanted}")
+    return value
+
+
+def _choice(value: Any, choices: Collection[str], key: str) -> str:
+    if _typed(value, str, key) not in choices:
+        raise _Mistake(f"{key}: {value!r} is not known. {_suggest(value, choices)}")
+    return str(value)
+
+
+def _roles(table: Any, key: str) -> dict[str, Role]:
+    choices = [role.value for role in Role]
+    return {name: Role(_choice(role, choices, f"{key}.{name}")) for name, role in _typed(table, dict, key).items()}
+
+
+def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
+    _check_keys(entry, ("name", "line", "pattern", "roles", "average", "validation"), f"{key}.")
+    if ("line" in entry) == ("pattern" in entry):
+        raise _Mistake(f"{key}: give either line (a template) or pattern (a regular expression)")
+    kind = "line" if "line" in entry else "pattern"
+    text = _typed(entry[kind], str, f"{key}.{kind}")
+    source, cues = _from_template(text) if kind == "line" else (text, ())
+    try:
+        fields = set(regex.compile(source).groupindex)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise _Mistake(f"{key}.{kind}: not a valid regular expression ({error})") from None
+    if reserved := fields & TEXT_FIELDS:
+        raise _Mistake(f"{key}.{kind}: the field name {min(reserved)} is reserved; choose another")
+    if not fields - COUNTERS:
+        example = "{loss}" if kind == "line" else "(?P<loss>\\S+)"
+        raise _Mistake(f"{key}.{kind}: it names no metric. Mark one like this: {example}")
+    roles = _roles(entry.get("roles", {}), f"{key}.roles")
+    if "pairs" not in fields:
+        _check_keys(roles, sorted(fields - COUNTERS), f"{key}.roles.")
+    means = Readings(
+        roles=roles,
+        average=Average(_choice(entry.get("average", "instant"), [kind.value for kind in Average], f"{key}.average")),
+        validation=_typed(entry.get("validation", False), bool, f"{key}.validation"),
+    )
+    return Pattern(name, source, means, cues=cues, priority=_PRIORITY)
+
+
+def _from_template(template: str) -> tuple[str, tuple[str, ...]]:
+    """`{name}` is a number, and `{}` is any word. Spacing does not matter."""
+    pieces = _PLACEHOLDER.split(" ".join(template.split()))
+    source = "".join(
+        " ?".join(map(regex.escape, piece.split(" ")))
+        if index % 2 == 0
+        else rf" ?(?<![\d.])(?P<{piece}>{NUMBER})"
+        if piece
+        else r"\S{1,200}?"
+        for index, piece in enumerate(pieces)
+    )
+    words = [word for literal in pieces[::2] for word in literal.split() if word.isascii()]
+    return source, tuple(sorted(words, key=len)[-1:])
+
+
+def _limits(table: Any) -> dict[str, Limits]:
+    limits = _default_limits()
+    _check_keys(_typed(table, dict, "rules"), list(RULES), "rules.")
+    for name, own in table.items():
+        own = {"enabled": own} if isinstance(own, bool) else dict(_typed(own, dict, f"rules.{name}"))
+        _check_keys(own, ["enabled", *limits[name]], f"rules.{name}.")
+        enabled = _typed(own.pop("enabled", True), bool, f"rules.{name}.enabled")
+        for key, value in own.items():
+            if type(value) not in (int, float) or not 0 < value < math.inf:
+                raise _Mistake(f"rules.{name}.{key}: must be a number above 0, such as {limits[name][key]:g}")
+        limits[name] = {**limits[name], **own}
+        if not enabled:
+            del limits[name]
+    return limits

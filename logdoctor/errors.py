@@ -1,0 +1,9 @@
+"""The one exception that callers are meant to catch."""
+
+
+class InputError(Exception):
+    """A log or a configuration file cannot be used. The message is one line that names the cause."""
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    return InputError(f"{purpose} needs the '{extra}' extra: in logdoctor's folder, run pip install \".[{extra}]\"")

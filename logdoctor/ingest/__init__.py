@@ -1,0 +1,1 @@
+"""From paths, pipes and URLs to clean records of text."""

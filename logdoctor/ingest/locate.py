@@ -1,0 +1,118 @@
+"""Turns what the user named (files, folders, URLs, `-`) into the files to read."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+from logdoctor.errors import InputError, missing_extra
+
+STDIN = "-"
+
+_NEVER_LOGS = frozenset(
+    ".pt .pth .ckpt .bin .safetensors .pkl .npy .npz .h5 .keras .onnx .pb .tar .zip .wandb .distcp .arrow .parquet "
+    ".py .pyc .sh .slurm .sbatch .yaml .yml .toml .cfg .ini .md .rst .html .js .css .jinja .patch .diff .lock .model "
+    ".png .jpg .jpeg .gif .svg .pdf .wav .flac .mp3 .mp4 .so .c .cpp .h .cu".split()
+)
+_NOT_LOG_NAMES = frozenset(
+    "requirements.txt merges.txt vocab.txt vocab.json tokenizer.json config.json wandb-summary.json wandb-metadata.json "
+    "debug.log debug-internal.log debug-core.log all_results.json train_results.json eval_results.json".split()
+)
+_NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv", "artifacts", "params", "tags"})
+
+
+class Location(NamedTuple):
+    name: str
+    named: bool = True
+    """False for a file found in a folder, which is passed over quietly if it turns out not to be a log."""
+
+
+def is_url(name: str) -> bool:
+    scheme, separator, _ = name.partition("://")
+    return bool(separator) and len(scheme) > 1 and scheme.replace("+", "").isalnum()
+
+
+def is_mlflow_run(folder: Path) -> bool:
+    return (folder / "metrics").is_dir() and (folder / "meta.yaml").is_file()
+
+
+def locate(name: str) -> list[Location]:
+    if is_url(name):
+        return _locate_remote(name)
+    if name == STDIN or not os.path.isdir(name):
+        return [Location(name)]
+    found = [Location(str(path), named=False) for path in files_under(Path(name))]
+    if not found:
+        raise InputError(f"{name}: the folder holds no log files")
+    return found
+
+
+def files_under(top: Path) -> Iterator[Path]:
+    """Possible logs in a fixed order. An MLflow run's folder counts as one file."""
+    for folder, subfolders, names in os.walk(top):
+        if is_mlflow_run(Path(folder)):
+            subfolders.clear()
+            yield Path(folder)
+            continue
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _NOT_LOG_FOLDERS)
+        paths = (Path(folder, name) for name in sorted(names) if could_be_log(name))
+        yield from (path for path in paths if path.is_file())
+
+
+def could_be_log(name: str) -> bool:
+    return not name.startswith(".") and name not in _NOT_LOG_NAMES and Path(name).suffix.lower() not in _NEVER_LOGS
+
+
+def _locate_remote(url: str) -> list[Location]:
+    if url.startswith(("http://", "https://")):
+        return [Location(url)]
+    try:
+        system, path = _fsspec().core.url_to_fs(url)
+        names = system.glob(path) if any(mark in path for mark in "*?[") else [path]
+        if names == [path] and not system.isdir(path):
+            return [Location(url)]
+        files = sorted(file for name in names for file in system.find(name) if could_be_log(file.rpartition("/")[2]))
+    except InputError:
+        raise
+    except Exception as error:  # each file system raises its own kinds
+        raise _remote_error(url, error) from None
+    if not files:
+        raise InputError(f"{url}: no log files there")
+    return [Location(system.unstrip_protocol(file), named=False) for file in files]
+
+
+def open_location(name: str) -> IO[bytes]:
+    if name == STDIN:
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    if is_url(name):
+        options = {"block_size": 0} if name.startswith("http") else {}
+        try:
+            system, path = _fsspec().core.url_to_fs(name)
+            return cast(IO[bytes], system.open(path, "rb", **options))
+        except InputError:
+            raise
+        except Exception as error:  # each file system raises its own kinds
+            raise _remote_error(name, error) from None
+    try:
+        return open(name, "rb")
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: cannot be read ({getattr(error, 'strerror', error)})") from None
+
+
+def _fsspec() -> Any:
+    try:
+        import fsspec
+    except ImportError:
+        raise missing_extra("Reading a URL", "remote") from None
+    return fsspec
+
+
+def _remote_error(url: str, error: Exception) -> InputError:
+    if isinstance(error, ImportError):
+        package = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}.get(url.partition(":")[0])
+        return InputError(f"{url}: run pip install {package} to read this") if package else missing_extra(url, "remote")
+    reason = "not found, or the server could not be reached" if isinstance(error, FileNotFoundError) else error
+    return InputError(f"{url}: cannot be read ({' '.join(str(reason).split())})")

@@ -1,0 +1,78 @@
+"""Cleans one record (a line, or one redraw of it) of what terminals, launchers and pasting added.
+
+Every pattern here treats all digits alike, which the scanner's fast path relies on.
+"""
+
+import re
+from typing import NamedTuple
+
+ESCAPE = re.compile(rb"(?:\x1b|\^\[|\xe2\x90\x9b)\[[0-9;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)")
+# A number that runs into a hole of NULs may have lost digits.
+HOLE = re.compile(rb"(?<![0-9.\0])[0-9.]*+\0{4,}")
+CONTROLS = bytes([*range(9), *range(14, 32), 127])
+
+_PREFIX = re.compile(
+    r"""[ ]?(?:
+        >(?=[ >]|$) | `++ | \*\*(?!\*) | \ufeff
+      | \d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[-+]\d\d:\d\d)(?:[ ]std(?:out|err)[ ][FP])?(?=[ ]|$)
+      | \[rank(?P<rank>\d{1,6})\]:
+      | \[[a-z_]{2,20}(?P<local_rank>\d{1,6})\]:
+      | \[\d{1,9},(?P<mpi_rank>\d{1,6})\](?:<std(?:out|err)>:)
+      | \([\w.]{0,60}[ ]?pid=(?P<process>\d{1,9})(?:,[ ]ip=[\d.]{7,15})?\)
+      | (?:P\d[ ])?(?P<label>\d{1,9}):(?=[ ]|$)(?![ ][-+]?(?:\d+\.\d[\d.e+-]*|nan|inf)(?:$|[ ](?:\d+:|[A-Z])))
+      | \[(?P<bracket_label>\d{1,9})\](?=[ ]|$)
+      | (?P<host>(?![a-z_-]*(?:loss|epoch|step|iter|batch|norm|lr|fold|top|acc|[fb][pf]\d))
+          [a-z][a-z-]{0,30}\d[\w.-]{0,40}):(?=[ ](?![-+]?[\d.]+(?:$|[ ,])|nan|inf))
+      | [a-z][\w.-]{0,60}[-_]\d{1,3}[ ]\|(?=[ ])
+    )""",
+    re.VERBOSE,
+)
+_MOST_PREFIXES = 8
+
+Span = tuple[int, int]
+
+
+class Record(NamedTuple):
+    text: str
+    """Without colours and control codes, and with each run of white space as one space."""
+    start: int
+    """Where the text begins after its prefixes."""
+    marks: dict[str, Span]
+    """What the prefixes said: `rank`, `process`, `host`, or a `label` that may be a rank or a step."""
+
+
+def decode(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        text = raw.decode(errors="replace")
+        has_valid_utf8 = any(char > "\x7f" and char != "\ufffd" for char in text)
+        return text if has_valid_utf8 else raw.decode("cp1252", "replace")
+
+
+def without_escapes(raw: bytes) -> bytes:
+    if b"\0" in raw:
+        raw = HOLE.sub(b" ", raw)
+    if b"\x1b" in raw or b"^[" in raw or b"\xe2\x90\x9b" in raw:
+        raw = ESCAPE.sub(b"", raw)
+    return raw.translate(None, CONTROLS)
+
+
+def plain_text(raw: bytes) -> str:
+    """The record as a terminal would show it, with its own spacing."""
+    return decode(without_escapes(raw)).replace("\ufeff", "").rstrip()
+
+
+def clean(raw: bytes) -> Record:
+    text = " ".join(decode(without_escapes(raw)).split())
+    text = text.rstrip("`") if not text.endswith("***") and text.count("`") % 2 else text
+    start = 0
+    marks: dict[str, Span] = {}
+    for _ in range(_MOST_PREFIXES):
+        prefix = _PREFIX.match(text, start)
+        if not prefix:
+            break
+        start = prefix.end()
+        if name := prefix.lastgroup:
+            marks[name.rpartition("_")[2]] = prefix.span(name)
+    return Record(text, start + text.startswith(" ", start), marks)

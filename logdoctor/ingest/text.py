@@ -1,0 +1,116 @@
+"""Random access to a log's text, so that events can hold positions and quotes can be fetched later."""
+
+import re
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, NamedTuple, Protocol
+
+from logdoctor import limits
+from logdoctor.ingest.records import clean, plain_text
+from logdoctor.position import line_of, position_at
+
+_BREAK = re.compile(rb"[\r\n]")
+_READ_BYTES = 1 << 15
+_QUOTE_WIDTH = 240
+_LEAD_IN = 60
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+class Quotable(Protocol):
+    """What a report can cite: a text log, or the records of a metric file."""
+
+    def quote(self, position: int) -> str: ...
+
+    def context(self, position: int, around: int) -> list[Line]: ...
+
+    def between(self, first: int, last: int, most: int) -> list[Line]: ...
+
+
+class LogText:
+    """A seekable file of log text, with the byte offsets of some of its records."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self._positions = [position_at(1)]
+        self._offsets = [0]
+
+    def index(self, positions: list[int], offsets: list[int]) -> None:
+        self._positions += positions
+        self._offsets += offsets
+
+    def records(self, start: int = 0, earlier: int = 0) -> Iterator[tuple[int, bytes]]:
+        """Each record with its position, from `earlier` index entries before the one that covers `start`."""
+        entry = max(bisect_right(self._positions, start) - 1 - earlier, 0)
+        position, offset, pending = self._positions[entry], self._offsets[entry], b""
+        while True:
+            self.file.seek(offset)
+            data = self.file.read(max(_READ_BYTES, len(pending)))
+            offset += len(data)
+            pending += data
+            done = 0
+            for found in _BREAK.finditer(pending):
+                yield position, pending[done : found.start()]
+                ends_line = found.group() == b"\n"
+                position = position_at(line_of(position) + 1) if ends_line else position + found.end() - done
+                done = found.end()
+            pending = pending[done:]
+            while len(pending) > limits.RECORD_BYTES:
+                yield position, pending[: limits.RECORD_BYTES]
+                position, pending = position + limits.RECORD_BYTES, pending[limits.RECORD_BYTES :]
+            if not data:
+                yield position, pending
+                return
+
+    def _from(self, position: int) -> Iterator[tuple[int, bytes]]:
+        return (item for item in self.records(position) if item[0] + len(item[1]) >= position)
+
+    def quote(self, position: int) -> str:
+        for start, raw in self._from(position):
+            return _excerpt(clean(raw).text, max(position - start, 0))
+        return ""
+
+    def context(self, position: int, around: int) -> list[Line]:
+        before: deque[tuple[int, bytes]] = deque(maxlen=around)
+        for start, raw in self.records(position, earlier=2):
+            if start + len(raw) >= position:
+                break
+            if raw.strip():
+                before.append((start, raw))
+        after = list(islice((item for item in self._from(position) if item[1].strip()), 1, around + 1))
+        cited = Line(line_of(position), self.quote(position))
+        return [line for line in (*map(_line, before), cited, *map(_line, after)) if line.text]
+
+    def between(self, first: int, last: int, most: int) -> list[Line]:
+        """The last `most` records from `first` to `last`."""
+        lines: deque[Line] = deque(maxlen=most)
+        for start, raw in self._from(max(first, position_at(max(line_of(last) - 50 * most, 0)))):
+            if start > last:
+                break
+            if len(raw) > 4 * _QUOTE_WIDTH and start + len(raw) >= last:
+                lines.append(Line(line_of(start), self.quote(last)))
+            elif raw.strip():
+                lines.append(_line((start, raw)))
+        return list(lines)
+
+
+def _line(record: tuple[int, bytes]) -> Line:
+    position, raw = record
+    return Line(line_of(position), _excerpt(plain_text(raw[: 40 * _QUOTE_WIDTH]), 0))
+
+
+def _excerpt(text: str, focus: int) -> str:
+    """Cuts only at spaces where it can, so that redaction still sees whole tokens."""
+    if len(text) <= _QUOTE_WIDTH:
+        return text
+    start = 0 if focus <= _LEAD_IN else text.rfind(" ", max(focus - _LEAD_IN, 0), focus) + 1 or focus
+    stop = start + _QUOTE_WIDTH
+    if stop < len(text):
+        space = text.rfind(" ", focus + 1, stop)
+        stop = space if space > 0 else stop
+    return ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")

@@ -1,0 +1,19 @@
+"""Limits on input, set well above real use. docs/input.md lists them."""
+
+RECORD_BYTES = 4 << 20
+"""Text with no line break or redraw is read in pieces of this size."""
+
+LINE_BYTES = 1 << 32
+DECOMPRESSED_BYTES = 16 << 30
+DOCUMENT_BYTES = 512 << 20
+"""For formats that must be held in memory whole: notebooks and JSON documents."""
+
+COMPRESSION_LAYERS = 3
+JSON_DEPTH = 100
+SERIES_PER_PATTERN = 2000
+
+EVENTS_PER_PATTERN = 4000
+"""Of a message that repeats more often, the first and the last half of this are kept."""
+
+PATTERN_SECONDS = 2.0
+"""How long a pattern that is not built in may take on one record."""

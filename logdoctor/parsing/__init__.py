@@ -1,0 +1,1 @@
+"""The parser API, and the scanner that runs all parsers over the records."""

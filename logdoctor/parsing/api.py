@@ -1,0 +1,58 @@
+"""What a parser is made of."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from logdoctor.parsing.rows import Rows, Tables
+from logdoctor.parsing.vocabulary import Meaning, NonFinite, Readings, Stop
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A regular expression with named fields, and what a match means.
+
+    It is matched anywhere in a record, from which colours and prefixes are gone and in which each run of white
+    space is one space. A field named `pairs` is read as `name: value` pairs, and one named `cells` as the columns
+    `#0`, `#1` and so on.
+    """
+
+    name: str
+    regex: str
+    means: Meaning = field(default_factory=Readings)
+    cues: tuple[str, ...] = field(default=(), kw_only=True)
+    """The pattern is tried only on records that hold one of these, and not inside a longer word.
+
+    Letter case is ignored and any digit stands for any other, and a newline for either end of the record.
+    With no cue, or one under four bytes long, it is tried on every record.
+    """
+    sample: str = field(default="", kw_only=True)
+    priority: int = field(default=0, kw_only=True)
+    """Where matches overlap, the higher priority keeps the text."""
+
+
+@dataclass(frozen=True)
+class KnownError:
+    """What an exception means. `regex` is searched in `Class: message`, and `frame` in the paths of its frames."""
+
+    regex: str
+    means: Stop | NonFinite
+    sample: str = field(default="", kw_only=True)
+    frame: str = field(default="", kw_only=True)
+    priority: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parser:
+    """One program's output. Register it in the entry-point group `logdoctor.parsers`."""
+
+    name: str
+    title: str
+    patterns: tuple[Pattern, ...] = ()
+    errors: tuple[KnownError, ...] = ()
+    interpret: Callable[[Tables], Iterable[Rows]] | None = None
+    """Meaning that spans lines. Its result replaces the tables that it asked for; the others stay as matched."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The trainer's own words for `fp32`, `bf16`, `lr`, `clip`, `warmup`, `batch`, `resume` and `log_more`."""
+    shows: str = ""
+    hides: str = ""
+    """What its logs can and cannot show."""

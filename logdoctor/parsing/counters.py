@@ -1,0 +1,64 @@
+"""Works out the global step from epoch and batch counters, where they determine it."""
+
+import numpy as np
+
+from logdoctor.parsing.rows import Floats, Mask, Rows
+
+
+def last_frames(rows: Rows, *counters: str) -> Rows:
+    """Of a bar that is redrawn at the same count, keeps only the last frame."""
+    last = np.zeros(len(rows), bool)
+    last[-1:] = True
+    for counter in counters:
+        last[:-1] |= changes(rows[counter])[1:]
+    return rows.where(last)
+
+
+def changes(values: Floats) -> Mask:
+    """True for the first value and for each that differs from the one before. NaN equals NaN here."""
+    changed = np.ones(len(values), bool)
+    changed[1:] = (values[1:] != values[:-1]) & ~(np.isnan(values[1:]) & np.isnan(values[:-1]))
+    return changed
+
+
+def number_steps(rows: Rows, first_epoch: int | None = None) -> Rows:
+    """Gives rows a global `step`, and calls a counter that restarts each epoch `batch`.
+
+    Without `first_epoch`, steps are derived only if the log shows epoch 0 or 1.
+    """
+    if rows.has("step").any():
+        if not _restarts_each_epoch(rows):
+            return rows
+        rows = rows.drop("batch", "batches").rename({"step": "batch", "total": "batches"})
+    if not rows.has("batch").any():
+        return rows
+    batch, batches, epoch = rows["batch"], rows["batches"], rows["epoch"]
+    if np.isnan(epoch).all():
+        wraps = np.concatenate([[0], np.cumsum(batch[1:] < batch[:-1] / 2)])
+        return rows.assign(step=batch + wraps * batches if wraps[-1] else batch)
+    if first_epoch is None:
+        if np.nanmin(epoch) > 1:
+            return rows
+        first_epoch = int(np.nanmin(epoch))
+    passed = np.floor(epoch) - first_epoch
+    if not np.nanmax(passed):
+        return rows.assign(step=batch, total=rows["epochs"] * batches)
+    known = batches[~np.isnan(batches)]
+    if not len(known) or known.min() != known.max():
+        return rows
+    return rows.assign(step=passed * batches + batch, total=rows["epochs"] * batches)
+
+
+def _restarts_each_epoch(rows: Rows) -> bool:
+    counted = ~np.isnan(rows["step"])
+    step, epoch, total = rows["step"][counted], np.floor(rows["epoch"][counted]), rows["total"][counted]
+    new_epoch = epoch[1:] > epoch[:-1]
+    if new_epoch.any():
+        return bool((step[1:] <= step[:-1])[new_epoch].mean() > 0.5)
+    if not np.isnan(epoch).all():
+        return False
+    # With no epoch in sight, a counter that always turns back at its total, or at one same value, is a batch.
+    peaks = step[:-1][step[1:] < step[:-1] / 2]
+    if not len(peaks) or np.ptp(peaks) > 0.1 * peaks.max():
+        return False
+    return bool(peaks.min() >= 0.8 * total[0]) if not np.isnan(total[0]) else len(peaks) >= 2

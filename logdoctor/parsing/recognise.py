@@ -1,0 +1,192 @@
+"""Runs all patterns over one record. This plain, stateless match defines what a log says."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, cast
+
+import regex
+
+from logdoctor import limits
+from logdoctor.errors import InputError
+from logdoctor.ingest.records import Record, Span
+from logdoctor.parsing.api import Parser, Pattern
+from logdoctor.parsing.cues import Cues
+from logdoctor.parsing.pairs import Pairs, read_pairs
+from logdoctor.parsing.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
+
+LABEL, PROCESS, STRAY_WORDS, AT_START = "_label", "_process", "_stray_words", "_at_start"
+LEFTOVER = ""
+"""As a pattern's regex: it takes the pairs in whatever text no other pattern claimed."""
+
+_RANK_TAG = re.compile(r"(?i)\[(?:rank|r|gpu)[ :=_]{0,2}(\d{1,6})(?:/\d+)?\]")
+_CELL = re.compile(
+    rf"\d{{1,3}}:\d\d[\d:]*|(?<![\w./])({NUMBER})(?:/\d+|[A-Za-z%]{{1,3}})?(?![\w.])|No log|(?<!\S)(?:-+|N/A)(?!\S)"
+)
+_DIGIT_BLIND_SYNTAX = re.compile(r"\{\d*,?\d*\}|\(\?P?<\w+>|0-9")
+_PREFIX_ENDS = ("]", "] ", ": ", "| ", "- ", "', '")
+_NOT_DECIMAL = re.compile(r"(?i)(nan|inf)\.\d")
+
+
+class Hit(NamedTuple):
+    table: int
+    start: int
+    numbers: dict[str, Span]
+    texts: dict[str, Span]
+    constants: dict[str, float]
+    names: list[Span]
+
+
+@lru_cache(maxsize=None)
+def compiled(source: str) -> "regex.Pattern[str]":
+    return regex.compile(source)
+
+
+def to_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        return float(_NOT_DECIMAL.sub(r"\1", text).replace(",", ""))
+    except ValueError:
+        return None
+
+
+class Recogniser:
+    """All patterns of a set of parsers, in an order that does not depend on how they were found."""
+
+    def __init__(self, parsers: Sequence[Parser]) -> None:
+        entries = [(parser, pattern) for parser in sorted(parsers, key=lambda p: p.name) for pattern in parser.patterns]
+        entries.sort(key=lambda entry: (entry[1].regex == LEFTOVER, -entry[1].priority))
+        self.parsers = tuple(parsers)
+        self.patterns: list[Pattern] = [pattern for _, pattern in entries]
+        self.keys = [f"{parser.name}.{pattern.name}" for parser, pattern in entries]
+        self.cues = Cues([pattern.cues for pattern in self.patterns])
+        self.reads_digits = sum(1 << index for index, p in enumerate(self.patterns) if _tells_digits_apart(p.regex))
+
+    def recognise(self, record: Record, candidates: int) -> list[Hit]:
+        text, shift = record.text[record.start :], record.start
+        claimed = bytearray(len(text))
+        hits: list[Hit] = []
+        claims: list[tuple[int, int, Hit]] = []
+        leftover = None
+        for index in _bits(candidates):
+            pattern = self.patterns[index]
+            if pattern.regex == LEFTOVER:
+                leftover = index if leftover is None else leftover
+                continue
+            for match in self._matches(index, text):
+                start, end = match.span()
+                is_setting = isinstance(pattern.means, Setting)
+                if start < end and (is_setting or claimed.find(1, start, end) < 0):
+                    hits.append(_hit(index, match, record))
+                    if not is_setting:
+                        claimed[start:end] = b"\1" * (end - start)
+                        claims.append((start + shift, end + shift, hits[-1]))
+        claims.sort(key=lambda claim: claim[0])
+        hits += self._read_gaps(record, claims, leftover)
+        _add_prefixes(record, hits)
+        return hits
+
+    def _matches(self, index: int, text: str) -> list["regex.Match[str]"]:
+        seconds = limits.PATTERN_SECONDS * (1 + len(text) / 100_000)
+        try:
+            return list(compiled(self.patterns[index].regex).finditer(text, timeout=seconds))
+        except TimeoutError:
+            raise InputError(
+                f"the pattern {self.keys[index]} was stopped after {seconds:.0f} s on one line: "
+                "look for nested repeats in it, such as (a+)+"
+            ) from None
+
+    def _read_gaps(self, record: Record, claims: list[tuple[int, int, Hit]], leftover: int | None) -> Iterator[Hit]:
+        text, start = record.text, record.start
+        previous: Hit | None = None
+        for stop, end, following in [*claims, (len(text), len(text), None)]:
+            owner = previous if self._side(previous) == "after" else None
+            if owner is None and self._side(following) == "before" and text[start:stop].rstrip().endswith(":"):
+                owner = following
+            if stop - start > 2 and (owner or leftover is not None):
+                found = read_pairs(text, start, stop)
+                if owner:
+                    _add_pairs(owner, next(found))
+                for pairs in found:
+                    if pairs.numbers and leftover is not None:
+                        constants = {STRAY_WORDS: float(pairs.stray_words)}
+                        yield Hit(leftover, pairs.start, pairs.numbers, {}, constants, pairs.names)
+            start, previous = end, following
+
+    def _side(self, hit: Hit | None) -> str | None:
+        means = self.patterns[hit.table].means if hit else None
+        return means.pairs if isinstance(means, Readings) else None
+
+
+def _bits(number: int) -> Iterator[int]:
+    while number:
+        lowest = number & -number
+        yield lowest.bit_length() - 1
+        number ^= lowest
+
+
+def _tells_digits_apart(source: str) -> bool:
+    rest = _DIGIT_BLIND_SYNTAX.sub("", source)
+    return any(char.isdigit() for char in rest) or any(mark in rest for mark in ("(?P=", r"\g<", r"\N{", r"\p{", "(?&"))
+
+
+def _hit(index: int, match: "regex.Match[str]", record: Record) -> Hit:
+    shift = record.start
+    hit = Hit(index, match.start() + shift, {}, {}, {}, [])
+    for name in match.re.groupindex:
+        start, end = match.span(name)
+        span = (start + shift, end + shift)
+        if start == end or name == "pairs":
+            continue
+        if name in TEXT_FIELDS:
+            hit.texts[name] = span
+        elif name == "cells":
+            cells = enumerate(_CELL.finditer(record.text, *span))
+            hit.numbers.update({f"#{column}": cell.span(1) for column, cell in cells if cell[1]})
+        elif to_number(match[name]) is not None:
+            hit.numbers[name] = span
+    if "exception" in hit.texts:
+        hit.constants[AT_START] = float(match.start() == 0 or match.string.endswith(_PREFIX_ENDS, 0, match.start()))
+    if "pairs" in match.re.groupindex and match["pairs"]:
+        _add_pairs(hit, next(read_pairs(record.text, match.start("pairs") + shift, match.end("pairs") + shift)))
+    return hit
+
+
+def _add_pairs(hit: Hit, pairs: Pairs) -> None:
+    for name, span in pairs.numbers.items():
+        hit.numbers.setdefault(name, span)
+    hit.names.extend(pairs.names)
+
+
+def _add_prefixes(record: Record, hits: list[Hit]) -> None:
+    """A rank tag holds for what follows it: an error of rank 5 can be glued to the bar of rank 0."""
+    if not hits:
+        return
+    tags = [tag.span(1) for tag in _RANK_TAG.finditer(record.text, record.start)]
+    for hit in hits:
+        first_field = min((span[0] for span in hit.numbers.values()), default=hit.start)
+        earlier = bisect_left(tags, (max(hit.start, first_field) + 1, 0))
+        if rank := (tags[earlier - 1] if earlier else record.marks.get("rank")):
+            hit.numbers.setdefault("rank", rank)
+        for mark, name in (("label", LABEL), ("process", PROCESS)):
+            if mark in record.marks:
+                hit.numbers[name] = record.marks[mark]
+        if "host" in record.marks:
+            hit.texts.setdefault("host", record.marks["host"])
+
+
+@lru_cache(maxsize=None)
+def _quickly_compiled(source: str) -> Any:
+    try:
+        return re.compile(source)
+    except re.error:
+        return compiled(source)
+
+
+def search(source: str, text: str) -> "re.Match[str] | None":
+    """For patterns that run once or twice, where `re` wins because it compiles several times faster."""
+    return cast("re.Match[str] | None", _quickly_compiled(source).search(text))

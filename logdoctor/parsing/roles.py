@@ -1,0 +1,92 @@
+"""Tells what a metric is from its name, however people spell it. All digits count alike."""
+
+import re
+from functools import lru_cache
+
+from logdoctor.parsing.vocabulary import Role
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_VALIDATION = _set("val valid validation validate validating eval evaluation evaluate evaluating test testing dev")
+_LOSS = _set("loss losses lost nll mse bce xent ce crossentropy")
+_NOT_MEASURED = _set(
+    "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest thresh "
+    "threshold window interval freq frequency every type fn func init initial power decay warmup mult multiplier "
+    "ratio count num number std var patience tolerance margin eps start steps epochs iters target prev previous "
+    "delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent pct use"
+)
+_GRADIENT = _set("grad grads gradient gradients g")
+_STEP_TIME = re.compile(
+    r"(?:(?:train|training|avg|average|mean) )*"
+    r"(?:(?:step|iter|iteration|batch|it) (?:time|timing|cost|duration|avg)(?: in s)?"
+    r"|(?:elapsed )?(?:time|s|sec|secs|seconds|ms) (?:per )?(?:step|iter|iteration|batch|it)"
+    r"|time|took|dt)(?: m?s)?"
+)
+_THROUGHPUT = re.compile(r"/ ?s(?:ec)?\b|per[ _]?s(?:ec(?:ond)?)?(?![a-z])|throughput|(?<![a-z])[wtiuf]ps$")
+_DATA_TIME = re.compile(r"(?:train )?(?:data|loader|dataloader|data load(?:ing)?|reader)(?: time| cost)?(?: m?s)?")
+_ADVERSARIAL = _set("d g disc discriminator dis gen generator adv gan critic actor policy fake reward errd errg")
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_validation(name: str) -> bool:
+    words = words_of(name)
+    return not _VALIDATION.isdisjoint(words) or any(mark in name for mark in ("测试", "验证")) or "vloss" in words
+
+
+def is_data_time(name: str) -> bool:
+    return bool(_DATA_TIME.fullmatch(" ".join(words_of(name))))
+
+
+def is_adversarial(name: str) -> bool:
+    """Whether this is a loss of a game, which need not fall while all is well."""
+    return not _ADVERSARIAL.isdisjoint(words_of(name))
+
+
+@lru_cache(maxsize=8192)
+def role_of(name: str) -> Role:
+    ordered = words_of(name)
+    words, joined = set(ordered), " ".join(ordered)
+    if _STEP_TIME.fullmatch(joined):
+        return Role.STEP_TIME
+    if _THROUGHPUT.search(name.lower()):
+        return Role.OTHER if names_validation(name) else Role.THROUGHPUT
+    if (words & _NOT_MEASURED and not _is_term_of_loss(ordered)) or "time" in words:
+        return Role.OTHER
+    if words & {"scale", "scaler", "lossscale"}:
+        is_scaler = words & {"loss", "amp", "scaler", "lossscale", "fp"} or words & _GRADIENT
+        return Role.LOSS_SCALE if is_scaler and "lr" not in words else Role.OTHER
+    if words & {"gnorm", "gradnorm"} or joined in ("norm", "total norm", "global norm", "gn", "grad", "梯度范数"):
+        return Role.GRAD_NORM
+    if "norm" in words and words & _GRADIENT:
+        return Role.OTHER if words & {"clip", "param", "weight"} and "before" not in words else Role.GRAD_NORM
+    if _names_loss(name, ordered):
+        return Role.VAL_LOSS if names_validation(name) else Role.LOSS
+    if words & {"lr", "lrate", "learningrate", "学习率"} or "learning rate" in joined:
+        return Role.LR
+    return Role.OTHER
+
+
+def _is_term_of_loss(words: list[str]) -> bool:
+    """`loss_mask` and `size_loss` are terms of a loss, unlike `loss_weight`."""
+    return "loss" in words and set(words) & _NOT_MEASURED <= {"mask", "id", "size", "dim", "margin", "var", "diff"}
+
+
+def _names_loss(name: str, words: list[str]) -> bool:
+    if "lost" in words and not set(words) & ({"train", "training"} | _VALIDATION):
+        return False
+    if (
+        not _LOSS.isdisjoint(words)
+        or "损失" in name
+        or any(word.endswith("loss") and word != "gloss" for word in words)
+    ):
+        return True
+    rest = [word for word in words if word not in _VALIDATION | {"train", "training", "avg", "average", "mean"}]
+    return rest in (["cost"], ["err", "d"], ["err", "g"], ["cross", "entropy"], ["objective"]) or name == "L"

@@ -1,0 +1,217 @@
+"""The matches of one pattern, as columns in log order."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logdoctor.parsing.vocabulary import COUNTERS, TEXT_FIELDS, Marker, Meaning
+from logdoctor.position import OFFSET_BITS
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+VALIDATION = "validation|"
+"""Starts the name of a column that the line itself placed under validation."""
+MEAN = "|mean"
+HIDDEN_NAN = "|hidden"
+PLACEHOLDER = "|placeholder"
+_ANNOTATIONS = (MEAN, HIDDEN_NAN, PLACEHOLDER)
+
+
+class Column(NamedTuple):
+    rows: Ints | None
+    """The rows that have this field, or None for all of them: "not logged" is never NaN."""
+    values: NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """An immutable table. Methods that change something return a new one."""
+
+    means: Meaning
+    _position: Ints
+    _columns: Mapping[str, Column] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self._position)
+
+    def __getitem__(self, name: str) -> Floats:
+        """A numeric field for every row, NaN where it is absent. `has` tells that from a printed NaN."""
+        column = self._columns.get(name)
+        if column is not None and column.rows is None:
+            return column.values
+        values = np.full(len(self), np.nan)
+        if column is not None:
+            values[column.rows] = column.values
+        return values
+
+    def has(self, name: str) -> Mask:
+        column = self._columns.get(name)
+        present = np.full(len(self), column is not None and column.rows is None)
+        if column is not None and column.rows is not None:
+            present[column.rows] = True
+        return present
+
+    def text(self, name: str) -> list[str]:
+        """A text field for every row, empty where it is absent."""
+        texts = np.full(len(self), "", dtype=object)
+        if (column := self._columns.get(name)) is not None:
+            texts[slice(None) if column.rows is None else column.rows] = column.values
+        return list(texts)
+
+    @property
+    def lines(self) -> Floats:
+        """The line number of every row."""
+        return (self._position >> OFFSET_BITS).astype(np.float64)
+
+    @property
+    def names(self) -> list[str]:
+        """The fields that are readings."""
+        return [
+            name
+            for name in self._columns
+            if name not in COUNTERS | TEXT_FIELDS and not name.startswith("_") and not name.endswith(_ANNOTATIONS)
+        ]
+
+    def before(self, other: "Rows", name: str) -> Floats:
+        """For each row, that field of the nearest earlier row of `other`, or of the row itself if it is in `other`."""
+        if not len(other):
+            return np.broadcast_to(np.nan, len(self))
+        return _pick(other[name], np.searchsorted(other._position, self._position, "right") - 1)
+
+    def after(self, other: "Rows", name: str) -> Floats:
+        """For each row, that field of the nearest later row of `other`."""
+        return _pick(other[name], np.searchsorted(other._position, self._position, "right"))
+
+    def where(self, keep: Mask) -> "Rows":
+        if keep.all():
+            return self
+        if not keep.any():
+            return Rows(self.means, self._position[:0].copy())
+        renumbered = np.cumsum(keep) - 1
+        columns = {}
+        for name, (rows, values) in self._columns.items():
+            kept = keep if rows is None else keep[rows]
+            if kept.any():
+                columns[name] = Column(None if rows is None else renumbered[rows[kept]], values[kept])
+        return Rows(self.means, self._position[keep], columns)
+
+    def assign(self, **fields: Floats | float | str | Sequence[str]) -> "Rows":
+        """Sets fields for every row."""
+        columns = dict(self._columns)
+        for name, value in fields.items():
+            kind = object if name in TEXT_FIELDS else np.float64
+            columns[name] = Column(None, np.broadcast_to(np.asarray(value, dtype=kind), len(self)))
+        return replace(self, _columns=columns)
+
+    def rename(self, names: Mapping[str, str]) -> "Rows":
+        renamed = {old + suffix: new + suffix for old, new in names.items() for suffix in ("", *_ANNOTATIONS)}
+        kept = {name: column for name, column in self._columns.items() if name not in renamed}
+        moved = {new: self._columns[old] for old, new in renamed.items() if old in self._columns}
+        return replace(self, _columns=kept | moved)
+
+    def drop(self, *names: str, where: Mask | None = None) -> "Rows":
+        """Removes fields, from all rows or from some."""
+        columns = dict(self._columns)
+        for name in names:
+            kept = np.flatnonzero(self.has(name) & ~where) if where is not None else ()
+            if len(kept):
+                columns[name] = Column(np.asarray(kept), self[name][kept])
+            else:
+                columns.pop(name, None)
+        return replace(self, _columns=columns)
+
+    def meaning(self, means: Meaning) -> "Rows":
+        return replace(self, means=means)
+
+    def hiding_nan(self, name: str, where: Mask) -> "Rows":
+        """Says that these readings, whatever they print, stand for NaN or infinity."""
+        return self._annotate(name + HIDDEN_NAN, where)
+
+    def placeholders(self, name: str, where: Mask) -> "Rows":
+        """Says that these readings were printed but not measured, so rules pass over them."""
+        return self._annotate(name + PLACEHOLDER, where)
+
+    def _annotate(self, name: str, where: Mask) -> "Rows":
+        rows = np.flatnonzero(where | self.has(name))
+        return replace(self, _columns={**self._columns, name: Column(rows, np.ones(len(rows)))}) if len(rows) else self
+
+
+def _pick(values: Floats, index: NDArray[np.intp]) -> Floats:
+    # -1 and len(values) both land on the NaN.
+    return np.append(values, np.nan)[index]
+
+
+def merge(*tables: Rows) -> Rows:
+    """The rows of all tables in log order, with the first one's meaning."""
+    filled = [table for table in tables if len(table)]
+    if len(filled) <= 1:
+        return filled[0].meaning(tables[0].means) if filled else tables[0]
+    position = np.concatenate([table._position for table in filled])
+    order = place = None
+    if (position[1:] < position[:-1]).any():
+        order = np.argsort(position, kind="stable")
+        position = position[order]
+    starts = np.cumsum([0, *map(len, filled)])
+    parts: dict[str, list[tuple[int, Column]]] = {}
+    for start, table in zip(starts.tolist(), filled, strict=False):
+        for name, column in table._columns.items():
+            parts.setdefault(name, []).append((start, column))
+    columns = {}
+    for name, pieces in parts.items():
+        values = np.concatenate([column.values for _, column in pieces])
+        if len(values) == len(position):
+            columns[name] = Column(None, values if order is None else values[order])
+            continue
+        rows = np.concatenate([start + (np.arange(len(c.values)) if c.rows is None else c.rows) for start, c in pieces])
+        if order is not None:
+            if place is None:
+                place = np.empty_like(order)
+                place[order] = np.arange(len(order))
+            rows = place[rows]
+            ascending = np.argsort(rows, kind="stable")
+            rows, values = rows[ascending], values[ascending]
+        columns[name] = Column(rows, values)
+    return Rows(tables[0].means, position, columns)
+
+
+def rows_from(means: Meaning, position: Ints, fields: Mapping[str, NDArray[Any]]) -> Rows:
+    """A table in which every row has every field."""
+    return Rows(means, position, {name: Column(None, values) for name, values in fields.items()})
+
+
+def positions(rows: Rows) -> Ints:
+    return rows._position
+
+
+def columns(rows: Rows) -> Mapping[str, Column]:
+    return rows._columns
+
+
+def no_rows(means: Meaning | None = None) -> Rows:
+    return Rows(means or Marker(), np.empty(0, np.int64))
+
+
+class Tables:
+    """What matched in one source and rank: `tables["step"]`, or `tables["tqdm.bar"]` for another parser's pattern."""
+
+    def __init__(self, parser: str, tables: Mapping[str, Rows], patterns: Iterable[tuple[str, Meaning]]) -> None:
+        self._parser = parser
+        self._tables = tables
+        self._meanings = dict(patterns)
+        self._asked: set[str] = set()
+
+    def __getitem__(self, name: str) -> Rows:
+        if "." not in name and name not in self._meanings:
+            raise KeyError(f"{self._parser} has no pattern named {name!r}")
+        key = name if "." in name else f"{self._parser}.{name}"
+        self._asked.add(key)
+        return self._tables[key] if key in self._tables else no_rows(self._meanings.get(name))
+
+
+def was_asked_for(tables: Tables, key: str) -> bool:
+    return key in tables._asked

@@ -1,0 +1,159 @@
+"""What a parser can say about a line. Rules see only these meanings, never the text or the trainer."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from typing import Literal
+
+NUMBER = r"(?:[-+]?(?:(?:\d+\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)(?:\.\d)?(?![A-Za-z])))"
+"""Any number as trainers print it: `5e-324`, `-4.25`, `100.`, `-nan`, `INF`, `nan.0`."""
+
+
+class Role(StrEnum):
+    LOSS = auto()
+    VAL_LOSS = auto()
+    GRAD_NORM = auto()
+    LOSS_SCALE = auto()
+    LR = auto()
+    STEP_TIME = auto()
+    THROUGHPUT = auto()
+    OTHER = auto()
+
+
+class Average(StrEnum):
+    """Which steps a printed value covers."""
+
+    INSTANT = auto()
+    WINDOW = auto()
+    RUNNING = auto()
+    MEDIAN = auto()
+
+
+class Cause(StrEnum):
+    """Why a process stopped."""
+
+    ERROR = auto()
+    GPU_MEMORY = auto()
+    HOST_MEMORY = auto()
+    SHARED_MEMORY = auto()
+    DISK_FULL = auto()
+    DEVICE_ASSERT = auto()
+    HARDWARE = auto()
+    SEGFAULT = auto()
+    ABORT = auto()
+    SIGKILL = auto()
+    SIGTERM = auto()
+    HANGUP = auto()
+    INTERRUPT = auto()
+    TIME_LIMIT = auto()
+    PREEMPTED = auto()
+    NODE_FAILURE = auto()
+    CANCELLED = auto()
+    SIGNAL = auto()
+    """The `signal` field, a name or a number, says which."""
+    PEER_TIMEOUT = auto()
+    PEER_LOST = auto()
+    WRAPPER = auto()
+    """Only reports that something else failed. A negative `code` field is the signal that did it."""
+    NAN = auto()
+    """An error that NaN tensors usually cause, but that does not prove them."""
+    SCALE_ZERO = auto()
+    SCALE_FLOOR = auto()
+    DIVERGED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Readings:
+    """Each numeric field is a reading, apart from the counters and fields whose name starts with `_`.
+
+    The counters are `step`, `total`, `epoch`, `epochs`, `batch`, `batches` and `rank`.
+    """
+
+    pairs: Literal["after", "before"] | None = None
+    """Also read `name: value` pairs from the unclaimed text on this side of the match."""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    default_role: Role = Role.OTHER
+    """For names that are neither in `roles` nor usual spellings."""
+    average: Average = Average.INSTANT
+    validation: bool = False
+    summary: bool = False
+    """Restates other readings, so it counts only where there are none."""
+    progress: Literal["begun", "done"] | None = None
+    """The line marks its step as begun or done, whether or not it has readings."""
+    approximate_steps: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overflow:
+    """A loss scaler skipped a step. Fields: `scale` (new), `old_scale`, `scaler`, `step`, and `count` for several in a row."""
+
+    reading: bool = True
+    """False where the scale is already read from the same line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NonFinite:
+    """A message says that a value was NaN or infinite. Fields: `metric`, `step`."""
+
+    role: Role = Role.LOSS
+    stops: bool = False
+    skipped: bool = False
+    """The update was dropped, so the weights are unharmed."""
+    first_possible_step: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """Fields: `path`, `step`, `epoch`."""
+
+    complete: bool = False
+    """Printed after the save, not before it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """Output that a process prints once, before it trains. Fields: `path`, `step`."""
+
+    resumed: bool = False
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Training ended as planned."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The `value` field reveals a setting. `convert` may reword it, or return None to drop it."""
+
+    name: str
+    convert: Callable[[str], str | None] | None = None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Something that stops a process. Fields: `signal`, `code`, `rank`, `host`, `message`."""
+
+    cause: Cause
+    explanation: str = ""
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class TracebackPart:
+    """Fields: `file`, `line` and `function` of a frame; `exception` and `message`."""
+
+    part: Literal["header", "frame", "raise", "exception", "chain", "ignored"]
+
+
+@dataclass(frozen=True)
+class Marker:
+    """No meaning by itself: it keeps other patterns off the text, and `interpret` may use it."""
+
+
+Meaning = Readings | Overflow | NonFinite | Checkpoint | Start | Finish | Setting | Stop | TracebackPart | Marker
+
+COUNTERS = frozenset({"step", "total", "epoch", "epochs", "batch", "batches", "rank"})
+TEXT_FIELDS = frozenset(
+    {"path", "value", "metric", "exception", "message", "file", "function", "signal", "host", "text"}
+)

@@ -1,0 +1,49 @@
+"""The parser API. Everything named here keeps working in later releases; docs/plugins.md explains it."""
+
+from logdoctor.parsing.api import KnownError, Parser, Pattern
+from logdoctor.parsing.counters import changes, last_frames, number_steps
+from logdoctor.parsing.roles import role_of
+from logdoctor.parsing.rows import Rows, Tables, merge
+from logdoctor.parsing.vocabulary import (
+    NUMBER,
+    Average,
+    Cause,
+    Checkpoint,
+    Finish,
+    Marker,
+    NonFinite,
+    Overflow,
+    Readings,
+    Role,
+    Setting,
+    Start,
+    Stop,
+    TracebackPart,
+)
+
+__all__ = [
+    "NUMBER",
+    "Average",
+    "Cause",
+    "Checkpoint",
+    "Finish",
+    "KnownError",
+    "Marker",
+    "NonFinite",
+    "Overflow",
+    "Parser",
+    "Pattern",
+    "Readings",
+    "Role",
+    "Rows",
+    "Setting",
+    "Start",
+    "Stop",
+    "Tables",
+    "TracebackPart",
+    "changes",
+    "last_frames",
+    "merge",
+    "number_steps",
+    "role_of",
+]

@@ -1,0 +1,12 @@
+"""A position is one integer that sorts in log order: the line number, then the offset in that line."""
+
+OFFSET_BITS = 32
+END = (1 << 63) - 1
+
+
+def position_at(line: int, offset: int = 0) -> int:
+    return (line << OFFSET_BITS) + offset
+
+
+def line_of(position: int) -> int:
+    return position >> OFFSET_BITS

@@ -1,0 +1,99 @@
+"""Robust levels and noise, for losses that may be negative, tiny or wild."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from logdoctor.parsing.roles import is_adversarial
+from logdoctor.parsing.rows import Floats, Mask
+from logdoctor.parsing.vocabulary import Average, Role
+from logdoctor.timeline.model import Attempt, Series
+
+_MAD_TO_SIGMA = 1.4826
+_TRAILING_BLOCKS = 5
+_LARGEST = 1e150
+
+
+def median(values: Floats) -> float:
+    return float(np.median(values))
+
+
+def spread(values: Floats) -> float:
+    return _MAD_TO_SIGMA * median(np.abs(values - median(values))) if len(values) > 1 else 0.0
+
+
+def noise(values: Floats) -> float:
+    """The scatter from one reading to the next, which a trend does not inflate."""
+    return _MAD_TO_SIGMA * median(np.abs(np.diff(values))) / 2**0.5 if len(values) > 1 else 0.0
+
+
+def resolution(values: Floats) -> float:
+    """The last printed decimal, if the values are rounded."""
+    sample = values[-500:]
+    for decimals in range(7):
+        if np.allclose(np.round(sample, decimals), sample, rtol=1e-12, atol=0):
+            return float(10.0**-decimals) if decimals > 1 else 0.0
+    return 0.0
+
+
+def runs(mask: Mask) -> list[tuple[int, int]]:
+    """Start and stop of each stretch of True."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+
+
+def tail_start(mask: Mask) -> int:
+    """Where the final stretch of True begins, or the length if there is none."""
+    return 0 if mask.all() else len(mask) - int(np.argmin(mask[::-1]))
+
+
+class Blocks(NamedTuple):
+    size: int
+    skipped: int
+    """Readings before the first block: blocks end with the log."""
+    level: Floats
+    best: Floats
+    """The lowest level that had lasted before each block."""
+
+    def start(self, block: int) -> int:
+        return self.skipped + block * self.size
+
+
+def blocks_of(values: Floats, size: int) -> Blocks:
+    skipped = len(values) % size
+    level = np.sort(values[skipped:].reshape(-1, size), axis=1)[:, (size - 1) // 2]
+    lasting = np.array([np.median(level[: index + 1]) for index in range(min(_TRAILING_BLOCKS - 1, len(level)))])
+    if len(level) >= _TRAILING_BLOCKS:
+        windows = np.sort(sliding_window_view(level, _TRAILING_BLOCKS), axis=1)[:, _TRAILING_BLOCKS // 2]
+        lasting = np.concatenate([lasting, np.minimum.accumulate(windows)])
+    return Blocks(size, skipped, level, np.concatenate([level[:1], lasting[:-1]]))
+
+
+def bounded(values: Floats) -> Floats:
+    """Keeps sums and squares of absurd values finite."""
+    return values if np.abs(values).max(initial=0) < _LARGEST else np.clip(values, -_LARGEST, _LARGEST)
+
+
+def judged_loss(attempt: Attempt) -> Series | None:
+    """The finite readings that speak for the loss. Early in an epoch, a running mean is only a few batches."""
+    if attempt.main is None or attempt.main.role not in (Role.LOSS, Role.VAL_LOSS):
+        return None
+    series = attempt.main.finite
+    if series.average is Average.RUNNING and len(series) and not np.isnan(series.batch).all():
+        late = series.batch >= np.nanmax(series.batch) / 2
+        series = series.take(late) if late.sum() >= 2 else series
+    return series if len(series) >= 2 else None
+
+
+def is_a_game(attempt: Attempt) -> bool:
+    """In a GAN or in RL, a loss that wanders is no sign of trouble."""
+    names = [series.name for series in attempt.series if series.role is Role.LOSS or "reward" in series.name]
+    return any(map(is_adversarial, names))
+
+
+def was_rate_rising(attempt: Attempt, series: Series, index: int) -> bool:
+    for rate in attempt.with_role(Role.LR)[:1]:
+        before = rate.value[: rate.count_before(series.point(index)) + 1][-10:]
+        return len(before) >= 3 and bool((np.diff(before) >= 0).all() and before[-1] > before[0])
+    return False

@@ -1,0 +1,182 @@
+"""Collects the non-finite training values that are harmful, and counts those that are not."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from logdoctor import wording
+from logdoctor.findings import Limits
+from logdoctor.parsing.vocabulary import Average, Role
+from logdoctor.rules._levels import tail_start
+from logdoctor.timeline.model import Attempt, Guard, Point, Series
+from logdoctor.timeline.series import is_total
+
+
+class Sighting(NamedTuple):
+    point: Point
+    role: Role
+    metric: str
+    name: str
+    """As a sentence says it."""
+    word: str
+    rank: int | None
+    last_good: Point | None
+    until: Point | None
+    """Where it was finite again for good."""
+    guard: Guard | None = None
+    series: Series | None = None
+    hidden: bool = False
+    in_mean: bool = False
+    count: int = 1
+
+
+def harmful_sightings(attempt: Attempt, limits: Limits) -> list[Sighting]:
+    losses = [s for series in _loss_series(attempt) if (s := _in_loss(attempt, series))]
+    guards = list(_in_guards(attempt, limits))
+    ends_badly = any(sighting.until is None for sighting in (*losses, *guards))
+    norms = [
+        s
+        for norm in attempt.with_role(Role.GRAD_NORM, every_rank=True)
+        if (s := _in_norm(attempt, norm, limits, ends_badly))
+    ]
+    return sorted([*losses, *norms, *guards], key=_order)
+
+
+def _order(sighting: Sighting) -> tuple[float, ...]:
+    """A loss comes before the gradients of its own step, which one rank's NaN spreads to all the others."""
+    point = sighting.point
+    is_total_loss = sighting.series is not None and is_total(sighting.series.name)
+    role = (sighting.role is Role.GRAD_NORM, sighting.hidden, not is_total_loss)
+    return (point.source, point.position, *role) if point.step is None else (-1, point.step, *role, point.position)
+
+
+def _loss_series(attempt: Attempt) -> Iterator[Series]:
+    """A summary can show a NaN that fell between the lines."""
+    yield from attempt.with_role(Role.LOSS, every_rank=True)
+    yield from (
+        series.measured
+        for series in attempt.series
+        if series.role is Role.LOSS and series.summary and len(series.measured)
+    )
+
+
+def _word(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinite"
+
+
+def _sighting(series: Series, first: int, until: Point | None, count: int) -> Sighting:
+    return Sighting(
+        *(
+            series.point(first),
+            series.role,
+            series.name,
+            wording.metric(series),
+            _word(series.value[first]),
+            series.rank,
+        ),
+        last_good=series.point(first - 1) if first else None,
+        until=until,
+        series=series,
+        hidden=series.hidden is not None and bool(series.hidden[first]),
+        count=count,
+    )
+
+
+def _in_loss(attempt: Attempt, series: Series) -> Sighting | None:
+    bad = ~np.isfinite(series.value)
+    shown = bad if series.mean is None else bad | ~np.isfinite(series.mean)
+    if not shown.any() or is_outside_the_total(attempt, series):
+        return None
+    first = int(np.argmax(shown))
+    past = len(bad) - int(np.argmax(bad[::-1])) if bad.any() else first
+    until = series.point(past) if past < len(series) else _finite_after(attempt, series.point(-1), 3)
+    sighting = _sighting(series, first, until, int(bad.sum()))
+    return sighting if bad[first] else sighting._replace(word="NaN", in_mean=True)
+
+
+def is_outside_the_total(attempt: Attempt, series: Series) -> bool:
+    """A term that is NaN while the total stays finite is only logged, not trained on."""
+    total = attempt.loss
+    if total is None or series.name == total.name or is_total(series.name) or not is_total(total.name):
+        return False
+    totals = [other for other in attempt.with_role(Role.LOSS) if is_total(other.name)]
+    return len(total) >= len(series) and all(np.isfinite(other.value).all() for other in totals)
+
+
+def _finite_after(attempt: Attempt, point: Point, needed: int) -> Point | None:
+    """The first reading after `point`, if training went on to a finite end."""
+    main = attempt.main.measured if attempt.main else None
+    if main is None or not len(main) or not np.isfinite(main.value[-1]):
+        return None
+    index = main.count_before(point._replace(position=point.position + 1))
+    if point.step is not None:
+        index += int((main.step[index : index + 64] <= point.step).sum()) * (main.source != point.source)
+    return main.point(index) if len(main) - index >= needed else None
+
+
+def _in_norm(attempt: Attempt, norm: Series, limits: Limits, ends_badly: bool) -> Sighting | None:
+    bad = ~np.isfinite(norm.value)
+    if not bad[-1]:
+        return None
+    first = tail_start(bad)
+    count = len(bad) - first
+    if _finite_after(attempt, norm.point(-1), 20):
+        return None
+    if not skips_bad_steps(attempt, norm, first):
+        return _sighting(norm, first, None, count)
+    # A scaler drops these updates, so they are not yet a failure; and a NaN loss is then the first harm.
+    span = np.nan_to_num(norm.step[-1] - norm.step[first], nan=count)
+    is_searching = not first and attempt.from_scratch and span < limits["startup_steps"]
+    persists = count >= limits["persistence"] and span >= 3 * limits["persistence"] and not is_searching
+    told_by_the_scaler = bool(attempt.skips) and not ends_badly
+    return _sighting(norm, first, None, count) if persists and not told_by_the_scaler else None
+
+
+def skips_bad_steps(attempt: Attempt, norm: Series, first: int) -> bool:
+    """Whether there is a sign of a scaler: it is announced, a bad norm has passed before, or the schedule stands still."""
+    if attempt.has_scaler is not None:
+        return attempt.has_scaler
+    if not np.isfinite(norm.value[:first]).all():
+        return True
+    loss, rates = attempt.loss, attempt.with_role(Role.LR)
+    stands_still = bool(rates) and not first and len(norm) > 1 and not rates[0].value.any()
+    return stands_still and loss is not None and bool(np.isfinite(loss.value).all())
+
+
+def _in_guards(attempt: Attempt, limits: Limits) -> Iterator[Sighting]:
+    for role in (Role.LOSS, Role.GRAD_NORM, Role.OTHER):
+        guards = [guard for guard in attempt.guards if guard.means.role is role]
+        if not guards:
+            continue
+        stops = any(guard.means.stops for guard in guards)
+        until = None if stops else _finite_after(attempt, guards[-1].point, 1 if guards[-1].means.skipped else 2)
+        if role is not Role.LOSS:
+            # Bad gradients are harmless if finite values follow, or while a few steps are being skipped.
+            guards = [guard for guard in guards if not _finite_after(attempt, guard.point, 2)] or guards[-1:] * stops
+            droppable = all(g.means.skipped for g in guards) or bool(attempt.has_scaler and role is Role.GRAD_NORM)
+            if until or not guards or (not stops and droppable and len(guards) < 3 * limits["persistence"]):
+                continue
+        elif not stops and guards[-1].means.skipped and until is None and len(guards) < limits["persistence"]:
+            until = guards[-1].point
+        yield _of_guard(attempt, guards[0], until, len(guards))
+
+
+def _of_guard(attempt: Attempt, guard: Guard, until: Point | None, count: int) -> Sighting:
+    role = guard.means.role
+    plain = {Role.LOSS: "loss", Role.GRAD_NORM: "grad_norm"}.get(role, "model output")
+    name = {Role.LOSS: "the loss", Role.GRAD_NORM: "the gradients"}.get(role, "a tensor in the model")
+    if guard.metric and guard.metric != "loss":
+        name = guard.metric if role is Role.LOSS else f"{name} ({guard.metric})"
+    reference = attempt.main.finite if attempt.main else None
+    before = reference.count_before(guard.point._replace(step=None)) if reference else 0
+    if reference and before and guard.point.step is not None and reference.step[before - 1] >= guard.point.step:
+        before -= 1
+    last_good = reference.point(before - 1) if reference and before else None
+    return Sighting(
+        guard.point, role, guard.metric or plain, name, "NaN", guard.rank, last_good, until, guard, count=count
+    )
+
+
+def is_averaged(sighting: Sighting) -> bool:
+    return sighting.series is not None and sighting.series.average is not Average.INSTANT

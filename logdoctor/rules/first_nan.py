@@ -1,0 +1,216 @@
+"""A training loss or grad norm is NaN or infinite for real: printed, masked, or caught by a guard.
+
+## What it detects
+The first harmful non-finite value, which value went first, and the range of steps in which it began. A loss is
+harmful even once. A grad norm is harmful if it persists, or ends a log that shows no sign of a loss scaler.
+
+## Why it matters
+Once a NaN reaches the weights they never recover, yet most trainers go on printing and saving checkpoints.
+
+## When it is wrong
+A log that stops on one NaN grad norm may have been cut at a step that a silent scaler skipped.
+
+## What to try
+Resume from before the earliest possible step. Leave fp16 if the run used it. After a sudden NaN look at the batch;
+after a build-up lower the learning rate.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from logdoctor import wording
+from logdoctor.findings import Finding, FirstNan, Limits, Moment, Threshold, Trait
+from logdoctor.parsing.vocabulary import Role
+from logdoctor.rules._levels import bounded, median
+from logdoctor.rules._non_finite import Sighting, harmful_sightings, is_outside_the_total
+from logdoctor.timeline.model import Attempt, Point
+
+THRESHOLDS = {
+    "persistence": Threshold(
+        3,
+        "Non-finite norms in a row, over three times as many steps, that a scaler no longer explains. Good runs skipped seven steps in a row.",
+    ),
+    "startup_steps": Threshold(40, "A scaler that starts at 2^32 skips about 20 steps before it finds a scale."),
+    "build_up": Threshold(
+        10, "Times its earlier level that the loss or norm must reach just before the NaN to count as a build-up."
+    ),
+}
+
+
+def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    sightings = harmful_sightings(attempt, limits)
+    if not sightings:
+        yield from _harmless(attempt)
+        return
+    first = sightings[0]
+    # The step by which it had certainly happened comes from the earliest line, even where a later one has a number.
+    stepless = [s for s in sightings if s.point.step is None and s.point.precedes(first.point)]
+    first = stepless[0] if stepless else first
+    recovered = all(sighting.until for sighting in sightings)
+    earliest = _earliest_step(attempt, first)
+    follower = next(
+        (s for s in sightings if s.role is Role.LOSS and first.role is Role.GRAD_NORM and not s.guard), None
+    )
+    moments = [Moment("last finite value", first.last_good)] if first.last_good else []
+    moments.append(Moment(_label(first, opens_log=earliest is None and not first.last_good), first.point))
+    if follower and follower.point.step != first.point.step:
+        moments.append(Moment(_label(follower, opens_log=False), follower.point))
+    until = max((s.until for s in sightings if s.until), key=lambda point: point[:2]) if recovered else None
+    if until and until != first.point:
+        moments.append(Moment("finite again", until))
+    traits = _traits(attempt, first, limits["build_up"])
+    several_ranks = len({series.rank for series in attempt.series} - {None}) > 1 or first.guard is not None
+    yield Finding(
+        severity="warning" if recovered else "error",
+        summary=_summary(first, follower, earliest, until, first.rank if several_ranks else None),
+        moments=tuple(moments),
+        onset=first.point,
+        onset_estimated=bool(first.series and first.series.approximate_steps),
+        until=until,
+        last_good=first.last_good,
+        earliest_step=earliest,
+        rank=first.rank if several_ranks else None,
+        details=tuple(_details(attempt, first, sightings, traits, recovered)),
+        unknowns=tuple(_unknowns(attempt, first, earliest)),
+        traits=traits,
+        first_nan=FirstNan(first.point, earliest, first.metric),
+    )
+
+
+def _earliest_step(attempt: Attempt, first: Sighting) -> int | None:
+    step = first.point.step
+    if first.guard and first.guard.exact:
+        return step
+    known = first.last_good
+    if (
+        known is None
+        and first.guard
+        and attempt.track
+        and (before := attempt.track.count_before(first.point._replace(step=None)))
+    ):
+        known = attempt.track.point(before - 1)
+    if known is not None:
+        if known.step is None:
+            return None
+        earliest = max(known.step + 1, first.guard.means.first_possible_step if first.guard else 0)
+        return earliest if step is None else min(earliest, step)
+    if step is not None and attempt.resumed and attempt.resumed.point.step is not None and attempt.first:
+        opening = attempt.first.step
+        return min(attempt.resumed.point.step + 1, step) if opening == step else None
+    return (
+        None
+        if step is None or not (step <= 1 or (attempt.from_scratch and attempt.started))
+        else min(step, 1)
+        if step <= 1
+        else 0
+    )
+
+
+def _label(sighting: Sighting, opens_log: bool) -> str:
+    if sighting.guard:
+        return f"a check finds {sighting.name} not finite"
+    shown = " in its running mean" if sighting.in_mean else ", printed as a number" if sighting.hidden else ""
+    return f"{sighting.name} is {'already ' if opens_log else ''}{sighting.word}{shown}"
+
+
+def _summary(
+    first: Sighting, follower: Sighting | None, earliest: int | None, until: Point | None, rank: int | None
+) -> str:
+    step, where = first.point.step, wording.place(first.point)
+    on_rank = "" if rank is None else f" on rank {rank}"
+    if step is not None and earliest is not None:
+        when = f"at step {step}" if earliest == step else f"between steps {earliest} and {step}"
+        text = f"{first.name} became {first.word}{on_rank} {when}"
+    elif first.guard:
+        after = first.last_good and first.last_good[2:] != (None, None, None)
+        when = f"after {wording.place(first.last_good)}" if first.last_good and after else f"at {where}"
+        text = f"{first.name} became NaN{on_rank}, caught {when}"
+    elif first.last_good:
+        text = f"{first.name} became {first.word}{on_rank} at {where}"
+    else:
+        text = f"{first.name} was already {first.word}{on_rank} at {where}, its first reading in this log"
+    if follower and follower.point[2:] != first.point[2:]:
+        text += f", and {follower.name} at {wording.place(follower.point)}"
+    if until:
+        text += (
+            f"; it was finite again from {wording.place(until)}"
+            if until != first.point
+            else "; that update was skipped"
+        )
+    return wording.sentence(text)
+
+
+def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Trait]:
+    traits = {Trait.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
+    if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= 25):
+        return frozenset({*traits, Trait.AT_START})
+    for series in (*filter(None, [attempt.loss]), *attempt.with_role(Role.GRAD_NORM)):
+        values = bounded(series.finite.value[: series.finite.count_before(first.point)])
+        if len(values) >= 5:
+            level = float(np.quantile(values[-2000:], 0.25))
+            rose = median(values[-3:]) - level > (build_up - 1) * abs(level) and values[-3:].max() > 2 * median(
+                values[:5]
+            )
+            traits.add(Trait.BUILD_UP if rose else Trait.SUDDEN)
+    return frozenset(traits - {Trait.SUDDEN} if Trait.BUILD_UP in traits else traits)
+
+
+def _details(
+    attempt: Attempt, first: Sighting, sightings: Sequence[Sighting], traits: frozenset[Trait], recovered: bool
+) -> Iterator[str]:
+    masked = any(sighting.hidden and sighting.role is Role.LOSS for sighting in sightings)
+    if masked:
+        yield "The trainer leaves NaN losses out of its mean, so a loss of 0 here means NaN, not success."
+    elif first.hidden:
+        yield "The trainer prints a non-finite grad norm as an ordinary number."
+    if (
+        first.role is Role.GRAD_NORM
+        and first.series
+        and not masked
+        and not (first.series.average != "instant" and first.last_good)
+    ):
+        yield "The loss of that step was still finite, so the backward pass broke first."
+        if attempt.has_scaler is False and any(sighting.role is Role.LOSS for sighting in sightings):
+            yield "No loss scaler was there to skip the step, and clipping does not remove a NaN, so it went into the weights."
+    terms = [s.metric for s in sightings if s.role is Role.LOSS and s.series and s.point[2:] == first.point[2:]]
+    others = {series.name for series in attempt.with_role(Role.LOSS)} - set(terms)
+    if terms and others and first.role is Role.LOSS and len(set(terms)) <= 4:
+        yield f"Only {wording.listed(dict.fromkeys(terms))} went at first; the other loss terms were still finite."
+    if Trait.AT_START in traits:
+        yield "It came within the first steps, too early to be a slow divergence."
+    elif Trait.BUILD_UP in traits:
+        yield "The values had been climbing before it, as they do when training diverges."
+    elif Trait.SUDDEN in traits:
+        yield "It came without warning, which points to one batch or one operation and not to slow divergence."
+    if first.in_mean:
+        yield "No printed value is NaN, but the epoch's running mean is, so a step between the lines was."
+    elif recovered and attempt.has_scaler:
+        yield "The loss scaler skipped those updates, so the weights were spared."
+
+
+def _unknowns(attempt: Attempt, first: Sighting, earliest: int | None) -> Iterator[str]:
+    if first.last_good is None and earliest is None and not first.guard:
+        yield "When the NaN began. Include the lines from before this excerpt."
+    elif earliest != first.point.step or earliest is None:
+        yield "The exact step of the NaN. Log every step to see it."
+    missing = "" if attempt.with_role(Role.GRAD_NORM) else "the grad norm and "
+    yield f"Which operation made the NaN. Next time log {missing}each loss term."
+
+
+def _harmless(attempt: Attempt) -> Iterator[Finding]:
+    for norm in attempt.with_role(Role.GRAD_NORM):
+        if len(bad := np.flatnonzero(~np.isfinite(norm.value))):
+            yield Finding(
+                severity="info",
+                summary=f"{wording.count(len(bad), 'non-finite grad norm')} did no harm: under mixed precision such a step is skipped.",
+                moments=(Moment("a skipped step", norm.point(int(bad[0]))),),
+            )
+            break
+    for loss in attempt.with_role(Role.LOSS):
+        if len(bad := np.flatnonzero(~np.isfinite(loss.value))) and is_outside_the_total(attempt, loss):
+            summary = f"{loss.name} is NaN in {wording.count(len(bad), 'reading')}, but the total loss is finite, so it is not trained on."
+            yield Finding(
+                severity="info", summary=summary, moments=(Moment(f"{loss.name} is NaN", loss.point(int(bad[0]))),)
+            )
+            break

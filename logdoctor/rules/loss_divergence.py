@@ -1,0 +1,98 @@
+"""A finite loss leaves its level and stays away.
+
+## What it detects
+The median of the last readings is far above the lowest level that the loss had held, or has given back much of what
+the run had gained. Distances count in units of the old level or its noise, so negative losses work. It also compares
+a resumed attempt with the level at which its checkpoint was saved.
+
+## Why it matters
+The run may exit cleanly with a model that is worse than an earlier checkpoint.
+
+## When it is wrong
+A change of data, task or loss weights in mid-run looks the same. GAN and RL losses must move 20 times their level.
+
+## What to try
+Go back to a checkpoint from before the onset, with a lower learning rate and with clipping.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor import wording
+from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.rules._excursions import Bar, stretches
+from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
+from logdoctor.timeline.model import Attempt, Series
+
+THRESHOLDS = {
+    "factor": Threshold(4, "Times the old level. Rate restarts and rounding of tiny losses stay below this."),
+    "progress_lost": Threshold(
+        0.4, "Or this share of all progress undone, at 6 times the noise: for losses that never get near 0."
+    ),
+    "after_resume": Threshold(2, "Times the level before the restart. A true resume changes nothing."),
+}
+
+
+def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    loss = judged_loss(attempt)
+    if loss is None:
+        return
+    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt))
+    for start, peak, stop, base, _ in stretches(loss.value, bar, attempt.from_scratch):
+        if stop is not None:
+            continue
+        onset, name = loss.point(start), wording.metric(loss)
+        moments = [Moment(f"{name} leaves its level of {wording.number(base)}", onset)]
+        if start < peak < len(loss) - 1 and loss.value[peak] - base > 3 * (loss.value[-1] - base):
+            moments.append(Moment(f"its peak, {wording.number(loss.value[peak])}", loss.point(peak)))
+        if start < len(loss) - 1:
+            moments.append(Moment(f"its last finite value, {wording.number(loss.value[-1])}", loss.point(-1)))
+        rising = was_rate_rising(attempt, loss, start)
+        yield Finding(
+            severity="error",
+            summary=wording.sentence(
+                f"{name} diverged at {wording.place(onset)}, from {wording.number(base)} to "
+                f"{wording.number(loss.value[-1])}, and did not come back"
+            ),
+            moments=tuple(moments),
+            onset=onset,
+            last_good=loss.point(start - 1),
+            rank=None,
+            details=("The learning rate was still rising when it began.",) if rising else (),
+            traits=frozenset({Trait.RATE_RISING} if rising else ()),
+        )
+        return
+    if not bar.is_game:
+        yield from _worse_after_resuming(attempt, loss, limits["after_resume"])
+
+
+def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Iterator[Finding]:
+    previous = attempt.previous
+    while previous and not previous.trained:
+        previous = previous.previous
+    earlier = judged_loss(previous) if previous else None
+    if earlier is None or earlier.name != loss.name or not loss.step[0] > earlier.step[0] or attempt.from_scratch:
+        return
+    saved = earlier.take(earlier.step <= loss.step[0])
+    history, values = bounded(saved.value[-20:]), bounded(loss.value)
+    base, now = median(history[-10:]), median(values[:10])
+    gap = max(
+        (factor - 1) * abs(base) * (1 if base > 0 else 0.5), 8 * noise(history), 0.01 * (float(earlier.value[0]) - base)
+    )
+    if len(history) < 3 or now - base <= gap:
+        return
+    back = np.flatnonzero(values <= base + (now - base) / 4)
+    recovered = median(values[-10:]) <= base + gap and len(back) > 0
+    yield Finding(
+        severity="warning" if recovered or median(values[-10:]) < now - (now - base) / 2 else "error",
+        summary=wording.sentence(
+            f"{wording.metric(loss)} was worse after resuming at {wording.place(loss.point(0))}: "
+            f"{wording.number(now)}, against {wording.number(base)} before the restart"
+        ),
+        moments=(Moment("before the restart", saved.point(-1)), Moment("after resuming", loss.point(0))),
+        onset=loss.point(0),
+        until=loss.point(int(back[0])) if recovered else None,
+        last_good=saved.point(-1),
+        traits=frozenset({Trait.AFTER_RESUME}),
+    )

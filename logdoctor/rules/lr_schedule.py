@@ -1,0 +1,87 @@
+"""The learning rate never stops rising, or is 0 too early.
+
+## What it detects
+A rate that rises through nearly the whole run, once the loss has diverged: that is the onset. And a rate that falls
+to 0 while much of the run is still ahead.
+
+## Why it matters
+Both come from a schedule that was given the wrong number of steps, so they recur on every rerun.
+
+## When it is wrong
+A range test raises the rate on purpose. A log that stops during an ordinary warm-up is not reported here; the
+divergence then says that the rate was rising. A rate printed with few decimals may only round to 0.
+
+## What to try
+Compare the schedule's warm-up and total steps with the real number of optimizer steps.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor import wording
+from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.parsing.vocabulary import Role
+from logdoctor.rules import loss_divergence
+from logdoctor.rules._excursions import Bar, stretches
+from logdoctor.rules._levels import is_a_game, judged_loss, resolution, tail_start
+from logdoctor.timeline.model import Attempt, Series
+
+THRESHOLDS = {
+    "rising_share": Threshold(
+        0.6, "Of the planned steps, spent still rising. Warm-ups take up to 30%, one-cycle up to 50%."
+    ),
+    "zero_share": Threshold(0.15, "Of the readings, at a rate of 0 at the end. A decay reaches 0 on the last step."),
+}
+_FEWEST_READINGS = 10
+
+
+def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    rates = [rate.finite for rate in attempt.with_role(Role.LR)]
+    if not rates or len(rates[0]) < _FEWEST_READINGS:
+        return
+    rate = rates[0]
+    if not any(other.value[-1] for other in rates if len(other)):
+        yield from _zero_too_early(rate, limits["zero_share"])
+    elif rate.value[-1] > rate.value[-len(rate) // 10 - 1] > 0 and (np.diff(rate.value) >= 0).all():
+        yield from _never_stops_rising(attempt, rate, limits["rising_share"])
+
+
+def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
+    first = tail_start(rate.value == 0)
+    if not first or len(rate) - first < max(share * len(rate), _FEWEST_READINGS / 2):
+        return
+    last_decimal = resolution(rate.value[:first])
+    creeps_down = first > 3 and rate.value[first - 1] == rate.value[first - 3] <= 1.5 * last_decimal
+    if not creeps_down and rate.value.max() > 20 * last_decimal * (rate.value[first - 1] != rate.value.max()):
+        yield Finding(
+            severity="warning",
+            summary=f"The learning rate reached 0 at {wording.place(rate.point(first))}, and the run went on to "
+            f"{wording.place(rate.point(-1))} without learning.",
+            moments=(Moment("the rate reaches 0", rate.point(first)), Moment("it is still 0", rate.point(-1))),
+            onset=rate.point(first),
+            last_good=rate.point(-1),
+            traits=frozenset({Trait.RATE_ZERO}),
+        )
+
+
+def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterator[Finding]:
+    loss, total = judged_loss(attempt), attempt.track.total if attempt.track else None
+    is_late = attempt.ending.kind == "finished" or bool(total and rate.step[-1] >= share * total)
+    if loss is None or not is_late or not attempt.from_scratch:
+        return
+    usual = loss_divergence.THRESHOLDS
+    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt))
+    for excursion in stretches(loss.value, bar, from_scratch=True):
+        if excursion.stop is None:
+            onset = loss.point(excursion.start)
+            then = min(rate.count_before(onset), len(rate) - 1)
+            yield Finding(
+                severity="warning",
+                summary=f"The learning rate never stopped rising. The loss gave way at {wording.place(onset)}, at a rate of "
+                f"{wording.number(rate.value[then])}.",
+                moments=(Moment(f"the rate, still rising, is {wording.number(rate.value[then])}", rate.point(then)),),
+                onset=onset,
+                last_good=loss.point(excursion.start - 1),
+                traits=frozenset({Trait.RATE_RISING}),
+            )

@@ -1,0 +1,103 @@
+"""The model is frozen.
+
+## What it detects
+A loss that is exactly 0 or drops to it; gradients that are all 0; a rate of 0 throughout; or a quiet loss that has
+not moved since step 0.
+
+## Why it matters
+Nothing blows up, so the run uses its whole budget.
+
+## When it is wrong
+A plateau after progress is convergence and is not reported. Nor are noisy flat losses (diffusion, GANs, RL) or
+resumed runs. Fine-tuning at a tiny rate can be truly flat.
+
+## What to try
+Check the rate, that the optimizer holds the model's parameters, and that the labels are not all masked.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor import wording
+from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.parsing.vocabulary import Role
+from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
+from logdoctor.timeline.model import Attempt, Series
+
+THRESHOLDS = {
+    "readings": Threshold(5, "Exact zeros in a row. One or two can be an empty batch."),
+    "flat_readings": Threshold(
+        20, "Before a flat loss counts, over at least 200 steps or 5 epochs: warm-up can be that slow."
+    ),
+    "flat": Threshold(0.005, "Relative change from the first to the last quarter that still counts as none."),
+}
+
+
+def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    loss = judged_loss(attempt)
+    if loss is None or loss.role is not Role.LOSS or len(loss) < limits["readings"] or is_a_game(attempt):
+        return
+    norms = [norm.finite for norm in attempt.with_role(Role.GRAD_NORM)]
+    no_gradient = bool(norms) and all(
+        len(norm) >= 3 and not norm.value[-int(limits["readings"]) :].any() for norm in norms
+    )
+    zero_from = tail_start(loss.value == 0)
+    if len(loss) - zero_from >= limits["readings"] and (no_gradient or not norms):
+        if not zero_from or median(loss.value[max(zero_from - 5, 0) : zero_from]) > 0.01:
+            how = (
+                f"dropped to exactly 0 at {wording.place(loss.point(zero_from))}"
+                if zero_from
+                else "is exactly 0 throughout"
+            )
+            yield _frozen(
+                loss, zero_from, f"{how}{', and so is the grad norm' if no_gradient else ''}", Trait.ZERO_LOSS
+            )
+            return
+
+    rates = attempt.with_role(Role.LR)
+    start = max(loss.count_before(norms[0].point(tail_start(norms[0].value == 0))), 0) if no_gradient else 0
+    values = bounded(loss.value[start:])
+    quarter = len(values) // 4
+    if quarter < 2:
+        return
+    early, late, scatter = median(values[:quarter]), median(values[-quarter:]), noise(values)
+    chance = 4 * scatter / quarter**0.5
+    is_flat = abs(early - late) <= max(limits["flat"] * abs(early), chance)
+    if not is_flat or (start and abs(late) < 0.01):
+        return
+    stays = f"stays at {wording.number(late)}"
+    is_long = len(values) >= limits["flat_readings"] and not loss.step[-1] - loss.step[0] < 200
+    if no_gradient:
+        yield _frozen(loss, start, f"{stays} and the grad norm is exactly 0")
+    elif rates and not any(rate.value.any() for rate in rates) and (is_long or attempt.ending.kind == "finished"):
+        yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", Trait.RATE_ZERO)
+    elif attempt.from_scratch and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5) and not _is_warming_up(rates):
+        opening = median(values[: max(len(values) // 50, 1)]) - late
+        never_moved = max(abs(opening), values[0] - late) <= max(4 * scatter, 2 * limits["flat"] * abs(late))
+        if never_moved and chance <= 0.03 * abs(late) and scatter <= 0.1 * abs(late) and not _validation_moves(attempt):
+            yield _frozen(loss, 0, f"{stays} from the first reading to the last")
+
+
+def _is_warming_up(rates: list[Series]) -> bool:
+    return any(rate.value[-1] > rate.value[len(rate) // 2] for rate in rates)
+
+
+def _validation_moves(attempt: Attempt) -> bool:
+    changes = [
+        np.ptp(bounded(s.finite.value)) > 0.02 * abs(s.finite.value[0])
+        for s in attempt.with_role(Role.VAL_LOSS)
+        if len(s.finite)
+    ]
+    return any(changes)
+
+
+def _frozen(loss: Series, start: int, what: str, *traits: Trait) -> Finding:
+    return Finding(
+        severity="warning",
+        summary=wording.sentence(f"the model is not learning: {wording.metric(loss)} {what}"),
+        moments=(Moment("from here on", loss.point(start)), Moment("the last reading", loss.point(-1))),
+        onset=loss.point(start),
+        last_good=loss.point(start - 1) if start else None,
+        traits=frozenset(traits),
+    )

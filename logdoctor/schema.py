@@ -1,0 +1,106 @@
+"""The JSON report, schema version 1. Every output format is rendered from it. docs/json.md describes each field."""
+
+from typing import Literal, TypedDict
+
+SCHEMA_VERSION = 1
+
+
+class Evidence(TypedDict):
+    source: str
+    line: int
+    text: str
+
+
+class Step(TypedDict):
+    id: str
+    text: str
+
+
+class FindingData(TypedDict):
+    rule: str
+    severity: Literal["error", "warning", "info"]
+    summary: str
+    details: list[str]
+    attempt: int
+    onset_step: int | None
+    onset_estimated: bool
+    rank: int | None
+    caused_by: str | None
+    evidence: list[Evidence]
+    advice: list[Step]
+
+
+class Link(TypedDict):
+    rule: str
+    step: int | None
+    estimated: bool
+    label: str
+    evidence: Evidence | None
+
+
+class FirstNanData(TypedDict):
+    step: int | None
+    earliest_step: int | None
+    metric: str
+    source: str
+    line: int
+
+
+class EndingData(TypedDict):
+    kind: Literal["finished", "exception", "killed", "open"]
+    exception: str | None
+    message: str | None
+    rank: int | None
+    host: str | None
+    source: str | None
+    line: int | None
+    traceback: list[str]
+
+
+class CheckpointData(TypedDict):
+    path: str | None
+    step: int | None
+    epoch: int | None
+
+
+class Lost(TypedDict):
+    steps: int | None
+    seconds: float | None
+    estimated: bool
+
+
+class AttemptData(TypedDict):
+    first_step: int | None
+    last_step: int | None
+    total_steps: int | None
+    resumed_from: str | None
+    ending: str
+
+
+class SeriesData(TypedDict):
+    name: str
+    role: str
+    readings: int
+
+
+class ReportData(TypedDict):
+    schema_version: int
+    sources: list[str]
+    formats: list[str]
+    verdict: Literal["failed", "degraded", "healthy", "unknown"]
+    headline: str
+    root_cause: str | None
+    first_nan: FirstNanData | None
+    ending: EndingData
+    last_good_checkpoint: CheckpointData | None
+    findings: list[FindingData]
+    chain: list[Link]
+    advice: list[Step]
+    lost: Lost | None
+    checked: list[str]
+    not_in_log: list[str]
+    settings: dict[str, str]
+    attempts: list[AttemptData]
+    series: list[SeriesData]
+    notes: list[str]
+    errors: list[str]

@@ -1,0 +1,1 @@
+"""Events in order: attempts, series, skipped steps, checkpoints, settings and the ending."""

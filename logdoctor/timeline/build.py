@@ -1,0 +1,212 @@
+"""Builds the timeline from the matches of all sources."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from logdoctor.parsing.api import Parser
+from logdoctor.parsing.interpret import Table, interpret
+from logdoctor.parsing.vocabulary import Checkpoint, Finish, NonFinite, Overflow, Readings, Role, Setting, Start
+from logdoctor.sources import Source
+from logdoctor.timeline.clock import seconds_at
+from logdoctor.timeline.ending import choose_ending, was_survived
+from logdoctor.timeline.events import Event
+from logdoctor.timeline.merging import DifferentRuns, agree, continues, ranks_in_names, without_doubles
+from logdoctor.timeline.model import Attempt, Guard, Point, Saved, Timeline
+from logdoctor.timeline.parts import Part, parts_of
+from logdoctor.timeline.series import main_series, promote_summaries
+from logdoctor.timeline.settings import settings_of
+from logdoctor.timeline.tracebacks import known_errors
+
+
+def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
+    errors: list[str] = []
+    known = known_errors(parsers)
+    weights: Counter[str] = Counter()
+    by_source = []
+    for index, (source, rank) in enumerate(zip(sources, ranks_in_names([s.name for s in sources]), strict=True)):
+        tables = interpret(source.matches, parsers, errors)
+        if source.recording:
+            tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
+        for table in tables:
+            weights[table.parser] += _weight(table)
+        by_source.append(parts_of(tables, index, rank, known, roles))
+
+    attempts: list[Attempt] = []
+    lanes = _lanes(by_source, sources)
+    count = max(map(len, lanes))
+    for number in range(count):
+        parts = [lane[number - count] for lane in lanes if len(lane) >= count - number]
+        attempts.append(_attempt(parts, sources, attempts[-1] if attempts else None, errors))
+
+    formats = [name for name, weight in weights.most_common() if weight]
+    by_name = {parser.name: parser for parser in parsers}
+    trainers = [by_name[name] for name, _ in weights.most_common() if name in by_name]
+    # A scaler's own switch only matters where the trainer has none.
+    trainers.sort(key=lambda parser: "lr" not in parser.options)
+    options = {key: text for parser in reversed(trainers) for key, text in parser.options.items()}
+    hides = [f"{parser.title}: {parser.hides}" for parser in trainers if parser.hides and parser.name in formats]
+    return Timeline(tuple(attempts), tuple(formats), options, tuple(hides), tuple(dict.fromkeys(errors)))
+
+
+def _weight(table: Table) -> int:
+    """How much a table says that its parser's program printed this log."""
+    means = table.rows.means
+    return len(table.rows) if isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names) else 0
+
+
+def _lanes(by_source: Sequence[list[Part]], sources: Sequence[Source]) -> list[list[Part]]:
+    """Files that follow one another form one lane of attempts. Lanes run side by side and end together."""
+    lanes: list[list[Part]] = []
+
+    def start(parts: list[Part]) -> float:
+        main = next((part.main for part in parts if part.main), None)
+        return float(np.nan_to_num(main.step[0])) if main else np.inf
+
+    for parts in sorted(by_source, key=start):
+        opening = next((part for part in parts if part.main), None)
+        for lane in lanes if opening else ():
+            if opening and _follows(lane, opening, sources):
+                lane += parts
+                break
+        else:
+            lanes.append(list(parts))
+    return sorted(lanes, key=lambda lane: lane[0].source)
+
+
+def _follows(lane: Sequence[Part], part: Part, sources: Sequence[Source]) -> bool:
+    trained = [earlier for earlier in lane if earlier.main]
+    if not trained or part.main is None or (last := trained[-1].main) is None:
+        return False
+    if last.rank != part.main.rank or last.role is not Role.LOSS or part.main.role is not Role.LOSS:
+        return False
+    first, second = sources[last.source], sources[part.source]
+    same_kind = (first.recording and first.recording.format) == (second.recording and second.recording.format)
+    if same_kind and continues(last, part.main):
+        return True
+    told = [series for earlier in trained for series in earlier.series if series.role in (Role.LOSS, Role.GRAD_NORM)]
+    if any(agree(mine, theirs) for mine in told for theirs in part.series):
+        return False
+    # A logger may average where the console does not, so only its level is compared.
+    levels = [np.median(series.finite.value) if len(series.finite) else np.nan for series in (last, part.main)]
+    if min(len(last), len(part.main)) > 1 and (same_kind or abs(levels[0] - levels[1]) > 0.75 * max(map(abs, levels))):
+        if not (same_kind and first.recording and last.name != part.main.name):
+            raise DifferentRuns(first.name, second.name)
+    return False
+
+
+def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt | None, errors: list[str]) -> Attempt:
+    series = [series for part in parts for series in part.series]
+    series = promote_summaries(without_doubles(series) if len(parts) > 1 else series)
+    main = main_series(series)
+    lead = next(
+        (part for part in parts if main and part.source == main.source), max(parts, key=lambda p: len(p.track or ()))
+    )
+    events = [(part, event) for part in parts for event in part.events]
+    starts = [(part, event) for part, event in events if isinstance(event.means, Start)]
+    resumes = [_saved(part, event) for part, event in starts if event.means == Start(resumed=True)]
+    try:
+        settings = settings_of(event for _, event in events if isinstance(event.means, Setting))
+    except Exception as error:  # `Setting.convert` is a parser's code
+        settings = {}
+        errors.append(f"A parser raised {type(error).__name__} on a setting: {error}")
+    attempt = Attempt(
+        number=previous.number + 1 if previous else 1,
+        series=tuple(series),
+        main=main,
+        track=lead.track,
+        skips=tuple(max((part.skips for part in parts), key=lambda skips: sum(map(len, skips)))),
+        checkpoints=tuple(_saved(part, event) for part, event in events if isinstance(event.means, Checkpoint)),
+        resumed=next((resume for resume in resumes if resume.path), resumes[0] if resumes else None),
+        started=bool(starts),
+        settings={**(previous.settings if previous else {}), **settings},
+        clock=lambda point: seconds_at(sources[point.source].text, point.position),
+        previous=previous,
+    )
+    return _with_ending(attempt, parts)
+
+
+def _placed(part: Part, position: int) -> Point:
+    """With the counters of the last progress line above."""
+    index = int(np.searchsorted(part.track.position, position, "right")) - 1 if part.track else -1
+    return (
+        part.track.point(index)._replace(position=position)
+        if part.track and index >= 0
+        else Point(part.source, position)
+    )
+
+
+def _saved(part: Part, event: Event) -> Saved:
+    point, step, epoch = _placed(part, event.position), event.integer("step"), event.integer("epoch")
+    if isinstance(event.means, Start):
+        point = Point(part.source, event.position)
+    point = point._replace(
+        step=point.step if step is None else step, epoch=point.epoch if epoch is None else epoch, batch=None
+    )
+    return Saved(point, event.text("path") or None, event.means != Checkpoint(complete=False), step is not None)
+
+
+def _with_ending(attempt: Attempt, parts: Sequence[Part]) -> Attempt:
+    finish, fatal, survived = None, [], []
+    for part in parts:
+        marks = [event.position for event in part.events if isinstance(event.means, Finish)]
+        own_finish = None
+        if marks and (part.main is None or len(part.main) - part.main.count_before(Point(part.source, marks[-1])) <= 2):
+            finish = own_finish = _placed(part, marks[-1])
+        for failure in part.failures:
+            (survived if was_survived(failure, part.main, own_finish) else fatal).append((part, failure))
+
+    def dated(part: Part, point: Point) -> Point:
+        placed = (
+            _placed(part, point.position)
+            if part.track
+            else (attempt.last or point)._replace(source=point.source, position=point.position)
+        )
+        return placed if point.step is None else placed._replace(step=point.step)
+
+    guards = [guard for part in parts for guard in _guards(attempt, part)]
+    ending = choose_ending([replace(failure, point=dated(part, failure.point)) for part, failure in fatal], finish)
+    for part, failure in (*survived, *fatal):
+        if failure.non_finite:
+            means = replace(failure.non_finite, stops=(part, failure) not in survived)
+            guards.append(_guard(attempt, part, failure.point, means, failure.metric, failure.rank))
+    return replace(
+        attempt,
+        ending=ending,
+        survived=tuple(replace(failure, point=dated(part, failure.point)) for part, failure in survived),
+        guards=tuple(sorted(guards, key=lambda guard: guard.point[:2])),
+    )
+
+
+def _guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
+    for event in part.events:
+        if isinstance(event.means, NonFinite):
+            point, rank = Point(part.source, event.position, event.integer("step")), event.integer("rank")
+            yield _guard(attempt, part, point, event.means, event.text("metric"), part.rank if rank is None else rank)
+
+
+def _guard(attempt: Attempt, part: Part, point: Point, means: NonFinite, metric: str, rank: int | None) -> Guard:
+    """Between log lines, a guard's step is the next one that would have been printed."""
+    track = part.track or attempt.track
+    index = track.count_before(point._replace(step=None)) - 1 if track else -1
+    if not track or index < 0:
+        return Guard(point, means, metric, rank, point.step is not None)
+    last = track.point(index)._replace(source=point.source, position=point.position)
+    if point.step is not None or track.value[index]:
+        return Guard(
+            last if point.step is None else last._replace(step=point.step, batch=None), means, metric, rank, True
+        )
+    interval = attempt.interval
+    step = last.step + interval if last.step is not None and interval else None
+    if (
+        step is not None
+        and last.step is not None
+        and attempt.main
+        and attempt.main.count_before(point._replace(step=None))
+    ):
+        # A bar may have moved on since the last reading, which is what sets the rhythm.
+        printed = attempt.main.point(attempt.main.count_before(point._replace(step=None)) - 1).step
+        step = printed + interval if printed is not None and interval and printed + interval > last.step else step
+    return Guard(last._replace(step=step, batch=None), means, metric, rank, interval == 1)

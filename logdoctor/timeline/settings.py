@@ -1,0 +1,26 @@
+"""The settings that a log reveals."""
+
+from collections.abc import Iterable
+
+from logdoctor.parsing.vocabulary import Setting
+from logdoctor.timeline.events import Event
+
+_CATCH_ALL = "settings"
+_PRECISIONS = ("fp16", "bf16", "mixed", "fp32")
+
+
+def settings_of(events: Iterable[Event]) -> dict[str, str]:
+    """What a trainer announces outranks what an argument dump or a pasted config says."""
+    announced: dict[str, list[str]] = {}
+    dumped: dict[str, list[str]] = {}
+    for event in events:
+        if isinstance(event.means, Setting):
+            convert = event.means.convert
+            if value := convert(event.text("value")) if convert else event.text("value"):
+                (dumped if event.parser == _CATCH_ALL else announced).setdefault(event.means.name, []).append(value)
+    settings = {name: values[0] for name, values in dumped.items()} | {name: v[-1] for name, v in announced.items()}
+    if announced.get("precision", ["mixed"])[-1] == "mixed" and "precision" in settings:
+        # `fp16=False` beside `bf16=True` is not fp32.
+        told = [*announced.get("precision", ()), *dumped.get("precision", ())]
+        settings["precision"] = next((precision for precision in _PRECISIONS if precision in told), told[0])
+    return settings

@@ -1,0 +1,56 @@
+"""The diffusers example scripts and kohya's sd-scripts (2026). The bar counts steps.
+
+Steps:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, lr=0.0001, step_loss=0.0412]
+steps:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, avr_loss=0.112]
+"""
+
+from collections.abc import Iterator
+
+from logdoctor.plugin import Average, Checkpoint, NonFinite, Parser, Pattern, Readings, Role, Rows, Tables
+from logdoctor_parsers.tqdm import BAR, bar_readings
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    frames = bar_readings(tables["bar"]).rename({"batch": "step", "batches": "total"})
+    yield frames.meaning(Readings(average=Average.RUNNING)) if "avr_loss" in frames.names else frames
+
+
+PARSER = Parser(
+    name="diffusers",
+    title="diffusers, kohya",
+    shows="one noisy loss (kohya: a moving mean, NaN for ever after one NaN), checkpoints",
+    hides="the grad norm and the scale",
+    patterns=(
+        Pattern(
+            "bar",
+            rf"(?<![\w ] )(?<!\w)[Ss]teps: {BAR}",
+            cues=("steps: 0",),
+            sample="Steps:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, lr=0.0001, step_loss=0.0412]",
+            priority=2,
+        ),
+        Pattern(
+            "saved",
+            r"Saved state to (?P<path>\S*?(?:-(?P<step>\d+))?)(?=$| )",
+            Checkpoint(complete=True),
+            cues=("saved state",),
+            sample="Saved state to out/checkpoint-500",
+        ),
+        Pattern(
+            "latents",
+            r"NaN found in (?P<metric>latents)",
+            NonFinite(role=Role.OTHER, skipped=True),
+            cues=("in latents",),
+            sample="NaN found in latents, replacing with zeros",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": "--mixed_precision=no",
+        "bf16": "--mixed_precision=bf16; for SDXL also an fp16-safe VAE, or kohya's --no_half_vae",
+        "lr": "--learning_rate",
+        "clip": "--max_grad_norm",
+        "warmup": "--lr_warmup_steps",
+        "batch": "--train_batch_size",
+        "resume": "--resume_from_checkpoint",
+    },
+)

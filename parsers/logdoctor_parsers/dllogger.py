@@ -1,0 +1,170 @@
+"""NVIDIA dllogger 0.1 to 1.1, console and JSON, as the DeepLearningExamples models use it.
+
+DLL 2020-10-30 22:47:30.114633 - (12, 40) glob_iter/iters_per_epoch : 2440/200
+DLLL {"timestamp": "1614852673.1", ..., "type": "LOG", "step": [3, 17], "data": {"loss": NaN}}
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logdoctor.plugin import (
+    NUMBER,
+    Checkpoint,
+    Finish,
+    Marker,
+    Overflow,
+    Parser,
+    Pattern,
+    Readings,
+    Rows,
+    Start,
+    Tables,
+    number_steps,
+)
+
+_CONSOLE = r"DLL \d{4}-\d\d-\d\d [\d:.]{8,15} - "
+_HEAD = rf'(?:{_CONSOLE}|DLLL \{{[^{{}}]{{0,200}}?"step": )'
+_DATA = r'(?:, "data": \{| )'
+_PAIR = rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+)(?:\.\d)?[)\]]{_DATA}"
+_PARAMETER = rf'{_HEAD}"?PARAMETER"?{_DATA}"?'
+_CUES = ("dll 0", "dlll")
+_TIME = "DLL 2021-03-04 10:11:13.000100 - "
+
+
+def _pattern(name: str, regex: str, means: Readings | Overflow | Checkpoint | Start | Finish, sample: str) -> Pattern:
+    return Pattern(name, regex, means, cues=_CUES, sample=_TIME + sample)
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    begun, metrics, triples = tables["begun"], tables["metrics"], tables["triple"]
+    yield begun
+    if len(begun):
+        yield metrics.assign(step=_global_step(metrics, begun))
+        yield triples.drop("batch", "batches").meaning(Readings(validation=True, summary=True))
+    else:
+        yield number_steps(metrics.rename({"batch": "step"}))
+        yield number_steps(triples, first_epoch=1)
+    yield number_steps(tables["fastpitch"], first_epoch=1)
+    yield number_steps(tables["resnet"])
+    old, batches = tables["nvlog"], number_steps(tables["nvlog_batch"], first_epoch=0)
+    yield old.assign(step=old.before(batches, "step"), epoch=old.before(batches, "epoch"))
+
+
+def _global_step(metrics: Rows, begun: Rows) -> NDArray[np.float64]:
+    """`glob_iter` counts from the start of this process, so the offset to (epoch, batch) holds until a restart."""
+    marks = begun.assign(_offset=begun["step"] - begun["epoch"] * begun["batches"] - begun["batch"])
+    offset, per_epoch = metrics.before(marks, "_offset"), metrics.before(marks, "batches")
+    early = np.isnan(offset)
+    offset[early], per_epoch[early] = marks["_offset"][0], marks["batches"][0]
+    return offset + metrics["epoch"] * per_epoch + metrics["batch"]
+
+
+PARSER = Parser(
+    name="dllogger",
+    title="NVIDIA DLLogger",
+    shows="what the script logs, usually loss and speed at every step; its parameters",
+    hides="the grad norm in most models; the JSON file has no overflows or tracebacks",
+    patterns=(
+        _pattern(
+            "begun",
+            rf'{_PAIR}"?glob_iter/iters_per_epoch"? ?: "?(?P<step>\d+)/(?P<batches>\d+)',
+            Readings(progress="begun"),
+            "(12, 40) glob_iter/iters_per_epoch : 2440/200 ",
+        ),
+        _pattern("metrics", _PAIR, Readings(pairs="after"), "(12, 40) train_loss : -4.25 "),
+        _pattern(
+            "triple",
+            rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+), (?P<batches>\d+)[)\]]{_DATA}",
+            Readings(pairs="after"),
+            "(12, 2600, 0) val_items_per_sec : 99000.0 ",
+        ),
+        _pattern(
+            "epoch",
+            rf"{_HEAD}[(\[](?P<epoch>\d+),?[)\]]{_DATA}|{_CONSOLE}(?:epoch (?P<epoch>\d+) \| (?=avg|EMA)"
+            r"|Epoch: (?P<epoch>\d+) (?!Iteration))",
+            Readings(pairs="after", summary=True),
+            "(12,) val_loss : -4.4 ",
+        ),
+        _pattern("step", rf"{_HEAD}(?P<step>\d+){_DATA}", Readings(pairs="after"), "120 loss : 0.61 None"),
+        _pattern(
+            "fastpitch",
+            rf"{_CONSOLE}epoch (?P<epoch>\d+) \| iter (?P<batch>\d+)/(?P<batches>\d+) \|",
+            Readings(pairs="after"),
+            "epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | took 1.60 s | lrate 9.49e-04",
+        ),
+        _pattern(
+            "bert",
+            rf"{_CONSOLE}Training Epoch: (?P<epoch>\d+) Training Iteration: (?P<step>\d+)",
+            Readings(pairs="after"),
+            "Training Epoch: 0 Training Iteration: 310  average_loss : 6.41  step_loss : 6.38  learning_rate : 0.0009 ",
+        ),
+        _pattern(
+            "resnet_validation",
+            rf"{_CONSOLE}Epoch: (?P<epoch>\d+) (?:Iteration: \d+ )?Validation Iteration: \d+",
+            Readings(pairs="after", validation=True),
+            "Epoch: 4 Iteration: 120 Validation Iteration: 3  val.loss : 3.91000 None",
+        ),
+        _pattern(
+            "resnet",
+            rf"{_CONSOLE}Epoch: (?P<epoch>\d+) Iteration: (?P<step>\d+)",
+            Readings(pairs="after"),
+            "Epoch: 4 Iteration: 120  train.loss : 3.91000 None train.lr : 0.4  train.grad_scale : 128.00000 None",
+        ),
+        _pattern(
+            "finish",
+            rf'(?:{_HEAD}(?:\(\)|\[\]){_DATA}(?!"?run_start)|{_CONSOLE}Summary:)(?:(?!DLL).){{0,1000}}',
+            Finish(),
+            "() run_time : 812.4 s",
+        ),
+        # In mid-run this reports a skipped step, not a setting.
+        _pattern(
+            "overflow",
+            rf'{_PARAMETER}loss_scale"? ?: (?P<scale>{NUMBER})',
+            Overflow(),
+            "PARAMETER loss_scale : 262144.0 ",
+        ),
+        _pattern(
+            "checkpoint",
+            rf'{_PARAMETER}checkpoint_step"? ?: (?P<step>\d+)',
+            Checkpoint(),
+            "PARAMETER checkpoint_step : 200 ",
+        ),
+        _pattern(
+            "start",
+            rf'{_PARAMETER}(?:output|Config|epochs)"? ?:(?:(?!DLL).){{0,9000}}',
+            Start(),
+            "PARAMETER output : out ",
+        ),
+        Pattern(
+            "parameter",
+            rf'{_PARAMETER}(?:(?!DLL).){{0,9000}}|DLLL \{{[^{{}}]{{0,200}}?"METADATA".{{0,600}}',
+            Marker(),
+            cues=_CUES,
+            sample=_TIME + "PARAMETER grad_clip_thresh : 1.0 ",
+        ),
+        Pattern(
+            "nvlog",
+            r":::NVLOGv[\d.]+ \S+ [\d.]+ \(\S+\) ",
+            Readings(pairs="after"),
+            cues=(":::nvlog",),
+            sample=":::NVLOGv0.2.2 Tacotron2_PyT 1570000000.123456789 (train.py:425) train_iteration_loss: 1.25",
+        ),
+        Pattern(
+            "nvlog_batch",
+            r"Batch: (?P<batch>\d+)/(?P<batches>\d+) epoch (?P<epoch>\d+)(?=$| :::)",
+            Marker(),
+            cues=("batch: 0",),
+            sample="Batch: 40/200 epoch 12",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": "drop --amp",
+        "lr": "--learning-rate",
+        "clip": "--grad-clip-thresh",
+        "batch": "--batch-size",
+        "resume": "--checkpoint-path",
+    },
+)

@@ -1,0 +1,64 @@
+"""ESPnet2 (2026). Non-finite values are left out of the means, so the warnings are the evidence.
+
+3epoch:train:101-200batch: iter_time=1.200e-04, loss=48.120, grad_norm=91.200, loss_scale=6.554e+04
+"""
+
+from logdoctor.plugin import Average, Finish, NonFinite, Parser, Pattern, Readings, Role, Start
+
+PARSER = Parser(
+    name="espnet",
+    title="ESPnet2",
+    shows="window means of loss, grad norm and scale; skipped steps",
+    hides="the global step, and single values",
+    patterns=(
+        Pattern(
+            "batches",
+            r"(?P<epoch>\d+)epoch:train:\d+-(?P<batch>\d+)batch:",
+            Readings(pairs="after", average=Average.WINDOW, roles={"iter_time": Role.OTHER}),
+            cues=("epoch:train",),
+            sample="INFO: 3epoch:train:101-200batch: iter_time=1.200e-04, loss=48.120, grad_norm=91.200, train_time=0.412",
+        ),
+        Pattern(
+            "results",
+            r"(?P<epoch>\d+)epoch results:",
+            Readings(pairs="after", summary=True),
+            cues=("epoch results",),
+            sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] loss=39.800, acc=0.712",
+        ),
+        Pattern(
+            "skip",
+            r"The grad norm is (?:nan|inf)\. Skipping updating",
+            NonFinite(role=Role.GRAD_NORM, skipped=True),
+            cues=("skipping updating",),
+            sample="The grad norm is nan. Skipping updating the model.",
+        ),
+        Pattern(
+            "all_invalid",
+            r"The gradients at all steps are invalid",
+            NonFinite(role=Role.GRAD_NORM, stops=True),
+            cues=("are invalid",),
+            sample="The gradients at all steps are invalid in this epoch. Something seems wrong.",
+        ),
+        Pattern(
+            "resume",
+            r"The training was resumed using (?P<path>\S+)",
+            Start(resumed=True),
+            cues=("was resumed",),
+            sample="The training was resumed using exp/checkpoint.pth",
+        ),
+        Pattern(
+            "finish",
+            r"The training was finished at",
+            Finish(),
+            cues=("was finished",),
+            sample="The training was finished at 50 epochs",
+        ),
+    ),
+    options={
+        "fp32": "use_amp: false",
+        "lr": "optim_conf.lr",
+        "clip": "grad_clip",
+        "warmup": "scheduler_conf.warmup_steps",
+        "resume": "--resume true",
+    },
+)

@@ -1,0 +1,168 @@
+"""PyTorch Lightning 1.1 to 2.6, and NeMo.
+
+Epoch 3:  41%|████      | 410/1000 [01:02<01:29,  6.61it/s, v_num=7, train_loss_step=nan.0, val_loss=0.530]
+Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to 'ck/epoch=3.ckpt' as top 1
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.plugin import (
+    Cause,
+    Checkpoint,
+    Finish,
+    Marker,
+    NonFinite,
+    Parser,
+    Pattern,
+    Readings,
+    Role,
+    Rows,
+    Setting,
+    Start,
+    Stop,
+    Tables,
+    merge,
+    role_of,
+)
+from logdoctor_parsers.tqdm import BAR, bar_readings
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    saves = tables["checkpoint"]
+    yield saves
+    frames = bar_readings(merge(tables["bar"], tables["rich_bar"]).drop("v_num"))
+    frames = _with_steps(frames, merge(saves, tables["not_saved"]))
+    # 1.x shows loss=nan until a loss has been recorded.
+    unrecorded = np.logical_and.accumulate(np.isnan(frames["loss"])) & frames.has("loss")
+    others = [name for name in frames.names if name != "loss" and role_of(name) is Role.LOSS]
+    if len(tables["no_loss"]) or not unrecorded.all() or any(np.isfinite(frames[name]).any() for name in others):
+        frames = frames.placeholders("loss", unrecorded)
+    means = [name for name in frames.names if name.endswith("_epoch")]
+    yield frames.drop(*means)
+    yield frames.drop(*(name for name in frames.names if name not in means)).meaning(Readings(summary=True))
+
+
+def _with_steps(frames: Rows, anchors: Rows) -> Rows:
+    """The bar counts batches. A line with the global step tells how many make one step."""
+    batches = frames["batches"]
+    if frames.has("step").any():
+        return frames
+    per_epoch = batches
+    counts = anchors["step"] / (anchors["epoch"] + 1)
+    if len(counts) and np.ptp(counts) == 0 and counts[0] > 0:
+        per_epoch = np.full(len(frames), counts[0])
+    done = np.minimum(frames["batch"] // np.maximum(np.round(batches / per_epoch), 1), per_epoch)
+    return frames.assign(
+        step=np.where(frames["epoch"] == 0, np.fmin(done, frames["batch"]), frames["epoch"] * per_epoch + done)
+    )
+
+
+PARSER = Parser(
+    name="lightning",
+    title="PyTorch Lightning, NeMo",
+    shows="what the user logs to the bar, checkpoints",
+    hides="the scale, and the grad norm unless logged; a redirected rich bar leaves one frame",
+    patterns=(
+        Pattern(
+            "bar",
+            rf"Epoch (?P<epoch>\d+): (?:: )?(?=[^\]]{{0,3000}}v_num=){BAR}",
+            cues=("v_num=",),
+            sample="Epoch 3:  41%|████      | 410/1000 [01:02<01:29,  6.61it/s, loss=0.412, v_num=7]",
+            priority=2,
+        ),
+        Pattern(
+            "rich_bar",
+            r"Epoch (?P<epoch>\d+)/-?\d+ [━╸╺-]{1,300} (?P<batch>\d+)/(?P<batches>\d+) [\d:]+ • [\d:-]+ [\d.]+it/s",
+            Readings(pairs="after"),
+            cues=("0 • ",),
+            sample="Epoch 3/9  ━━━━━━━━━━━ 1000/1000 0:02:31 • 0:00:00 6.61it/s v_num: 7.000 train_loss: 0.412",
+        ),
+        Pattern(
+            "nemo_step",
+            r"Training epoch (?P<epoch>\d+), iteration \d+/\d+ \|",
+            Readings(pairs="after"),
+            cues=("training epoch",),
+            sample="Training epoch 0, iteration 199/9999 | lr: 2.985e-05 | global_step: 199 | reduced_train_loss: 5.12",
+        ),
+        Pattern(
+            "checkpoint",
+            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): .{1,160}? saving model to ['\"]?(?P<path>[^'\"]{1,600}?)['\"]? as top",
+            Checkpoint(),
+            cues=("saving model",),
+            sample="Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to 'e3.ckpt' as top 1",
+        ),
+        Pattern(
+            "not_saved",
+            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): \S+ was not in top \w+",
+            Marker(),
+            cues=("not in top",),
+            sample="Epoch 4, global step 400: 'val_loss' was not in top 1",
+        ),
+        Pattern(
+            "no_loss",
+            r"`?training_step`? returned `?None",
+            Marker(),
+            cues=("training_step",),
+            sample="UserWarning: `training_step` returned `None`.",
+        ),
+        Pattern(
+            "start",
+            r"GPU available: \w+.{0,12}, used",
+            Start(),
+            cues=("gpu available",),
+            sample="GPU available: True, used: True",
+        ),
+        Pattern(
+            "restore",
+            r"Restoring states from the checkpoint (?:path|file) at (?P<path>\S+)",
+            Start(resumed=True),
+            cues=("restoring states",),
+            sample="Restoring states from the checkpoint path at ck/last.ckpt",
+        ),
+        Pattern(
+            "precision",
+            r"Using (?P<value>\d\dbit|bfloat\d\d) (?:native )?(?:Automatic Mixed Precision|precision)",
+            Setting("precision", {"16bit": "fp16", "bfloat16": "bf16"}.get),
+            cues=("precision",),
+            sample="Using 16bit Automatic Mixed Precision (AMP)",
+        ),
+        Pattern(
+            "finish",
+            r"Trainer\.fit`? stopped: ",
+            Finish(),
+            cues=("trainer.fit",),
+            sample="`Trainer.fit` stopped: `max_epochs=10` reached.",
+        ),
+        Pattern(
+            "interrupt",
+            r"Detected KeyboardInterrupt",
+            Stop(Cause.INTERRUPT),
+            cues=("detected keyboard",),
+            sample="Detected KeyboardInterrupt, attempting graceful shutdown ...",
+        ),
+        Pattern(
+            "terminated",
+            r"Received SIGTERM: \d+",
+            Stop(Cause.SIGTERM),
+            cues=("received sigterm",),
+            sample="[rank: 0] Received SIGTERM: 15",
+        ),
+        Pattern(
+            "zeroed_gradients",
+            r"detected inf or nan values in gradients",
+            NonFinite(role=Role.GRAD_NORM, skipped=True),
+            cues=("in gradients",),
+            sample="[NeMo W asr_model:142] detected inf or nan values in gradients! Setting gradients to zero.",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": 'Trainer(precision="32-true")',
+        "bf16": 'Trainer(precision="bf16-mixed")',
+        "clip": "Trainer(gradient_clip_val=…)",
+        "resume": "trainer.fit(ckpt_path=…)",
+        "log_more": "Trainer(detect_anomaly=True), and pass metrics.csv along with this log",
+    },
+)

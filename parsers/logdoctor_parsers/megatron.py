@@ -1,0 +1,150 @@
+"""Megatron-LM (2.5 to 2026), Megatron-DeepSpeed and GPT-NeoX.
+
+iteration 200/ 50000 | consumed samples: 102400 | ... | lm loss: 6.812345E+00 | loss scale: 65536.0 | grad norm: 1.842 |
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.plugin import (
+    Average,
+    Cause,
+    Checkpoint,
+    Finish,
+    KnownError,
+    NonFinite,
+    Overflow,
+    Parser,
+    Pattern,
+    Readings,
+    Role,
+    Rows,
+    Start,
+    Stop,
+    Tables,
+    role_of,
+)
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    lines = tables["iteration"]
+    skipped, nans = lines["number of skipped iterations"], lines["number of nan iterations"]
+    has_loss = np.zeros(len(lines), bool)
+    for name in lines.names:
+        if role_of(name) is Role.LOSS:
+            has_loss |= lines.has(name)
+            lines = lines.placeholders(name, (lines[name] == 0) & (skipped > 0))
+    yield lines
+    # The loss is printed only if it is positive, so a NaN removes the key.
+    yield lines.where(~has_loss & (skipped == 0)).meaning(NonFinite())
+    yield lines.where(nans > 0).meaning(NonFinite(skipped=True))
+    if (skipped > 0).any():
+        scale = lines["loss scale"]
+        window = np.diff(lines["step"], prepend=np.nan)
+        all_skipped = np.where(np.isnan(window), ~has_loss, skipped >= window)
+        skips = lines.assign(scale=scale, old_scale=np.where(all_skipped & (scale <= 1), scale, np.nan), count=skipped)
+        yield skips.where(skipped > 0).meaning(Overflow(reading=False))
+
+
+PARSER = Parser(
+    name="megatron",
+    title="Megatron-LM, GPT-NeoX",
+    shows="window loss, grad norm, scale, rate, skipped steps, speed, checkpoints",
+    hides="a NaN loss drops the field; only the last rank prints",
+    patterns=(
+        Pattern(
+            "iteration",
+            r"iteration (?P<step>\d+)/ ?(?P<total>\d+) \|(?= (?:consumed|elapsed|learning))",
+            Readings(pairs="after", average=Average.WINDOW, progress="done"),
+            cues=("iteration 0",),
+            sample=" iteration 200/ 50000 | consumed samples: 102400 | elapsed time per iteration (ms): 812.4 |"
+            " learning rate: 3.0E-05 | lm loss: 6.812345E+00 | loss scale: 65536.0 | grad norm: 1.842 |"
+            " number of skipped iterations:   0 | number of nan iterations:   0 |",
+        ),
+        Pattern(
+            "validation",
+            r"validation (?:loss|results) at (?:iteration (?P<step>\d+)|the end)[^|]{0,60}\|",
+            Readings(pairs="after", validation=True),
+            cues=("validation loss at", "validation results"),
+            sample=" validation loss at iteration 1000 | lm loss value: 4.123456E+00 | lm loss PPL: 6.177236E+01 |",
+        ),
+        Pattern(
+            "saving",
+            r"saving checkpoint at iteration (?P<step>\d+) to (?P<path>\S+)",
+            Checkpoint(),
+            cues=("checkpoint at iteration",),
+            sample="saving checkpoint at iteration    1000 to ckpt in torch_dist format",
+        ),
+        Pattern(
+            "saved",
+            r"successfully saved checkpoint (?:at|from) iteration (?P<step>\d+) to (?P<path>\S+)",
+            Checkpoint(complete=True),
+            cues=("successfully saved",),
+            sample="  successfully saved checkpoint from iteration    1000 to ckpt",
+        ),
+        Pattern(
+            "loading",
+            r"loading (?:distributed )?checkpoint from (?P<path>\S+) at iteration (?P<step>\d+)",
+            Start(resumed=True),
+            cues=("checkpoint from",),
+            sample=" loading distributed checkpoint from ckpt at iteration 1000",
+        ),
+        Pattern(
+            "start",
+            r"\[before the start of training step\]|-- arguments --",
+            Start(),
+            cues=("start of training", "-- arguments"),
+            sample="[before the start of training step] datetime: 2025-03-01 10:00:00",
+        ),
+        Pattern(
+            "finish",
+            r"\[after training is done\]|exiting program (?:after [\d.]+ minutes|at iteration)",
+            Finish(),
+            cues=("training is done", "exiting program"),
+            sample="[after training is done] datetime: 2025-03-02 04:10:00",
+        ),
+        Pattern(
+            "terminated",
+            r"exiting program after receiving SIGTERM",
+            Stop(Cause.SIGTERM),
+            cues=("exiting program",),
+            sample="exiting program after receiving SIGTERM.",
+        ),
+    ),
+    errors=(
+        KnownError(
+            r"Rank (?P<rank>\d+)\b(?:, node (?P<host>[\w.-]+), device \d+, iteration (?P<step>\d+))?.{0,60}"
+            r"found (?:NaN|Inf) in local forward loss(?:.{0,60}node: (?P<host>[\w.-]+))?",
+            NonFinite(stops=True),
+            sample="AssertionError: Rank 3: found NaN in local forward loss calculation. Device: 3, node: gpu07",
+        ),
+        KnownError(
+            r"Rank (?P<rank>\d+)\b(?:, node (?P<host>[\w.-]+), device \d+, iteration (?P<step>\d+))?.{0,60}"
+            r"found (?:NaN|Inf) in local grad norm(?:.{0,120}node: (?P<host>[\w.-]+))?",
+            NonFinite(role=Role.GRAD_NORM, stops=True),
+            sample="AssertionError: Rank 3: found NaN in local grad norm in backwards pass. Device: 3, node: gpu07",
+        ),
+        KnownError(
+            r"Skipped \d+ iterations in a row",
+            Stop(Cause.SCALE_FLOOR, "the trainer gave up after a long run of skipped steps"),
+            sample="Exception: Skipped 50 iterations in a row due to Overflow - Exiting training.",
+        ),
+        KnownError(
+            r"Spiky loss",
+            Stop(Cause.DIVERGED, "The trainer's check for loss spikes stopped the run."),
+            sample="RuntimeError: Rank 3, iteration 81: Unexpected result 91.2 (message='Spiky loss')",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": "drop --fp16",
+        "bf16": "--bf16 instead of --fp16",
+        "lr": "--lr",
+        "clip": "--clip-grad",
+        "warmup": "--lr-warmup-iters",
+        "batch": "--micro-batch-size",
+        "resume": "--load",
+        "log_more": "--log-interval 1",
+    },
+)

@@ -1,0 +1,144 @@
+"""Sentences that many training scripts print in nearly the same words: saves, resumes, NaN guards, the end.
+
+Saving model and optimizer state at iteration 8000 to checkpoints/waveglow_8000
+Loss is nan, stopping training
+"""
+
+from logdoctor.plugin import Checkpoint, Finish, KnownError, NonFinite, Overflow, Parser, Pattern, Role, Start
+
+_NOT_IN_A_SENTENCE = r"(?<![A-Za-z,] )(?<![\w\"'])"
+_BAD = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
+_SEEN = r"(?:detected|found|encountered|got)"
+_COUNTER = r"(?:global.)?(?:step|iter(?:ation)?)"
+_WHEN = rf"(?:,? (?:at|in|on) (?:epoch:? \d+,? )?(?:{_COUNTER}[ =:]{{1,2}}(?P<step>\d+)|batch:? \d+|epoch:? \d+))?"
+_SAID = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
+_PATH = r"['\"`]?(?P<path>(?:[A-Za-z]:\\|(?=\S*[/\\_\d-]|\S+\.\w|\S+$))[^\s'\"`,]{1,600}?)['\"`]?\.{0,6}(?=$|[ ,])"
+_SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoint|ckpt)){1,6}"
+_SAVED_WHEN = rf"(?: (?:at|for|of|from) (?:{_COUNTER}:? (?P<step>\d+)|epoch:? (?P<epoch>\d+)))?"
+_WHERE = r"(?: (?:to|at|in|as):?| ?:| ->)"
+_NAN_CUES = ("nan ", " nan", "finite", " inf ", " inf,", " inf.", "is inf", "inf loss", "nan/inf")
+
+
+def _reported(subject: str) -> str:
+    return (
+        rf"(?i){_NOT_IN_A_SENTENCE}(?:(?:at )?{_COUNTER} (?P<step>\d+)[:,] )?"
+        rf"(?:(?:the |training |train |total )?{subject} (?:is|are|was|became|has become|contains?) {_BAD}"
+        rf"|(?:{_SEEN} |skip\w* )?{_BAD} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}(?: values?)?(?: {_SEEN})?){_WHEN}{_SAID}"
+    )
+
+
+_LOSS, _GRADIENT = _reported("loss"), _reported(r"grad(?:ients?|s)?(?:[ _]norm)?")
+_RAISED = r"(?i)^(?=.*\b(?:nans?|inf|infinite|non-?finite|not finite)\b)"
+_RAISED_AT = rf"(?=.*?{_COUNTER}[ =:]{{1,2}}(?P<step>\d+))?"
+
+PARSER = Parser(
+    name="messages",
+    title="Common messages",
+    shows="saves, resumes, NaN guards and the end of training, in their usual wordings",
+    patterns=(
+        Pattern(
+            "saving",
+            rf"(?i)(?<![\w-])(?<!finished )(?<!will )sav(?:ing|e){_SAVED_THING}{_SAVED_WHEN}{_WHERE} {_PATH}",
+            Checkpoint(),
+            cues=("saving", "save "),
+            sample="Saving model and optimizer state at iteration 8000 to checkpoints/waveglow_8000",
+            priority=-3,
+        ),
+        Pattern(
+            "saved",
+            rf"(?i)(?<![\w-])(?:(?:saved|wrote){_SAVED_THING}{_SAVED_WHEN}{_WHERE}?|(?:checkpoint|model|weights) saved{_SAVED_WHEN}{_WHERE}"
+            rf"|finished saving checkpoint(?: \([^()]{{1,30}}\))? to) {_PATH}",
+            Checkpoint(complete=True),
+            cues=("saved", "wrote", "finished saving"),
+            sample="saved checkpoint to ckpt/step_100.pt",
+            priority=-3,
+        ),
+        Pattern(
+            "resumed",
+            rf"(?i)(?<![\w-])(?:loaded checkpoint|resum(?:ing|ed?)(?: training)? from(?: checkpoint)?|loading checkpoint from symlink):? "
+            rf"(?:{_COUNTER} (?P<step>\d+)|epoch \d+|{_PATH}(?: (?:from |\(){_COUNTER} (?P<step>\d+))?)",
+            Start(resumed=True),
+            cues=("loaded checkpoint", "resum", "from symlink"),
+            sample="Loaded checkpoint 'outdir/checkpoint_600' from iteration 600",
+            priority=-3,
+        ),
+        Pattern(
+            "started",
+            r"(?i)(?<![A-Za-z,] )(?:start(?:ing)? (?:new )?training(?: run)?[.!]*$|nohup: ignoring input)",
+            Start(),
+            cues=("start training", "starting training", "starting new", "nohup:"),
+            sample="Starting training...",
+            priority=-3,
+        ),
+        Pattern(
+            "finished",
+            rf"(?i){_NOT_IN_A_SENTENCE}(?:training (?:is |has )?(?:finished|completed?|done|ended)|(?:finished|done|completed) training"
+            r"|early stopping(?: triggered)?)(?: successfully)?(?=$|[.!]| in \d| after \d)",
+            Finish(),
+            cues=("finished", "complete", "done", "ended", "early stopping"),
+            sample="Training completed. Do not forget to share your model",
+            priority=-3,
+        ),
+        Pattern(
+            "loss_stops",
+            rf"{_LOSS}[^?]{{0,40}}?(?:stop|exit|abort|terminat)|Model diverged with loss = NaN",
+            NonFinite(stops=True),
+            cues=_NAN_CUES,
+            sample="Loss is nan, stopping training",
+            priority=-3,
+        ),
+        Pattern(
+            "loss_skipped",
+            rf"{_LOSS}[^?]{{0,40}}?skip",
+            NonFinite(skipped=True),
+            cues=_NAN_CUES,
+            sample="NaN loss detected at step 12, skipping batch",
+            priority=-3,
+        ),
+        Pattern("loss", _LOSS, NonFinite(), cues=_NAN_CUES, sample="[W actions:1479] Loss is NaN or inf.", priority=-3),
+        Pattern(
+            "gradient_skipped",
+            rf"{_GRADIENT}[^?]{{0,40}}?skip",
+            NonFinite(role=Role.GRAD_NORM, skipped=True),
+            cues=_NAN_CUES,
+            sample="Non-finite gradient at step 12, skipping update",
+            priority=-3,
+        ),
+        Pattern(
+            "gradient",
+            rf"{_GRADIENT}|Found Inf or NaN global norm",
+            NonFinite(role=Role.GRAD_NORM),
+            cues=_NAN_CUES,
+            sample="grad_norm was NaN!",
+            priority=-3,
+        ),
+        Pattern(
+            "overflow",
+            r"(?i)overflow\b.{0,60}?(?:reduc|lower|decreas|halv)\w+ (?:the )?(?:loss.)?scale(?: from [\d.e+-]+)? to (?P<scale>\d[\d.e+-]*\d|\d)",
+            Overflow(),
+            cues=("overflow",),
+            sample="Overflow at step 12, lowering the loss scale to 4096",
+            priority=-3,
+        ),
+    ),
+    errors=(
+        KnownError(
+            rf"{_RAISED}{_RAISED_AT}(?=.*loss)",
+            NonFinite(stops=True),
+            sample="FloatingPointError: Loss became infinite or NaN at iteration=231!",
+            priority=-5,
+        ),
+        KnownError(
+            rf"{_RAISED}{_RAISED_AT}(?=.*(?:grad|norm\b))",
+            NonFinite(role=Role.GRAD_NORM, stops=True),
+            sample="FloatingPointError: gradients are Nan/Inf",
+            priority=-5,
+        ),
+        KnownError(
+            rf"{_RAISED}{_RAISED_AT}(?=.*(?:output|logit|tensor|weight|param|activation|predict|detected|found))",
+            NonFinite(role=Role.OTHER, stops=True),
+            sample="RuntimeError: probability tensor contains either `inf`, `nan` or element < 0",
+            priority=-6,
+        ),
+    ),
+)

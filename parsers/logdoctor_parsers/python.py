@@ -1,0 +1,114 @@
+"""Python and IPython tracebacks, Python's own errors, and source code that a log quotes.
+
+Traceback (most recent call last):
+  File "train.py", line 43, in <module>
+ValueError: bad batch
+"""
+
+from logdoctor.plugin import Cause, KnownError, Marker, Parser, Pattern, Stop, TracebackPart
+
+_CLASS = (
+    r"(?<![\w.])(?:\w{1,40}\.){0,10}"
+    r"(?P<exception>(?=_?[A-Z])\w{0,60}(?:Error|Exception|Interrupt)|SystemExit|StopIteration|BdbQuit|(?<=queue\.)Empty)"
+)
+_MESSAGE = r"(?:(?! ?Traceback \(most| File \"|\\n').){0,900}"
+_PRIORITY = 20
+
+PARSER = Parser(
+    name="python",
+    title="Python tracebacks",
+    shows="plain, chained, IPython, interleaved and cut-off tracebacks",
+    patterns=(
+        Pattern(
+            "header",
+            r"(?:\b(?P<exception>[A-Z]\w{2,60}) ?(?=Traceback \(most recent call last\)(?!:)))?(?i:Traceback \(most recent call last\)):?",
+            TracebackPart("header"),
+            cues=("most recent call",),
+            sample="Traceback (most recent call last):",
+            priority=_PRIORITY,
+        ),
+        Pattern(
+            "frame",
+            r"File \"(?P<file>[^\"]{1,600})\", line (?P<line>\d+)(?:, in (?P<function>[\w<>.]+))?"
+            r"|^File (?P<file>\S{1,600}\.py):(?P<line>\d+), in (?P<function>[\w<>.]+)"
+            r"|^\[?(?P<file>[^\s\[\]]{1,600}\.py|<ipython-input[^>]{1,40}>)(?:\]\(\S+\))? in (?P<function>[\w<>]+)"
+            r"|^(?P<file>Cell In ?\[\d+\]), line (?P<line>\d+)",
+            TracebackPart("frame"),
+            cues=(", line 0", ".py in ", "0, in ", "<ipython", "#) in "),
+            sample='  File "train.py", line 43, in <module>',
+            priority=_PRIORITY,
+        ),
+        Pattern(
+            "chain",
+            r"The above exception was the direct cause|During handling of the above exception",
+            TracebackPart("chain"),
+            cues=("above exception",),
+            sample="During handling of the above exception, another exception occurred:",
+            priority=_PRIORITY,
+        ),
+        Pattern(
+            "ignored",
+            r"Exception ignored (?:in|on|while)|Exception in thread|--- Logging error ---|Error in (?:atexit|sys\.excepthook)"
+            r"|Traceback of forward call|Caused by op |^Call stack:|Original stack trace for",
+            TracebackPart("ignored"),
+            cues=(
+                "exception i",
+                "logging error",
+                "error in ",
+                "forward call",
+                "caused by op",
+                "call stack",
+                "stack trace",
+            ),
+            sample="Exception ignored in: <function _MultiProcessingDataLoaderIter.__del__ at 0x7f40>",
+            priority=_PRIORITY,
+        ),
+        Pattern(
+            "raise",
+            r"(?<![\w-])raise (?:\w+\.)*(?P<exception>[A-Z]\w{2,60})(?:\((?P<message>(?:[^()]|\([^()]{0,100}\)){0,300}+)\)?)?",
+            TracebackPart("raise"),
+            cues=("raise",),
+            sample='    raise RuntimeError(f" [!] NaN loss with {key}.")',
+            priority=_PRIORITY,
+        ),
+        Pattern(
+            "source",
+            r"^(?:-*> )?(?:\d+ )?(?:(?:assert|return|if|elif|except|while|def|import)[ (]|from \S+ import |for \w[\w, ()]{0,60} in "
+            r"|(?:print\d?|logg\w+\.\w+|\w+\.(?:write|info|warn))\(|f[\"']|(?:self\.)?\w{1,60} [-+*/]?= [\w.]{0,80}[A-Za-z_][(\[.]).{0,400}$",
+            Marker(),
+            cues=("loss", "error", "exception", "interrupt", "memory", "checkpoint", "overflow", "norm", "training"),
+            sample='    print(f"step {step}: loss is nan, 3 tries left")',
+            priority=_PRIORITY - 1,
+        ),
+        Pattern(
+            "exception",
+            # `MeanSquaredError: 0.41` is a metric.
+            rf"{_CLASS}(?: \(see above for traceback\))?(?::(?! ?(?:-?\d+\.\d|nan\b)) ?(?P<message>{_MESSAGE})|$|(?=\\n'))",
+            TracebackPart("exception"),
+            cues=("error", "exception", "interrupt", "systemexit", "stopiteration", "bdbquit", "queue.empty"),
+            sample="ValueError: bad batch",
+            priority=_PRIORITY - 2,
+        ),
+    ),
+    errors=(
+        KnownError(r"^KeyboardInterrupt|^BdbQuit", Stop(Cause.INTERRUPT), sample="KeyboardInterrupt"),
+        KnownError(r"^SystemExit", Stop(Cause.WRAPPER), sample="SystemExit: 1"),
+        KnownError(
+            r"^\w*MemoryError(?<!OutOfMemoryError)|Cannot allocate memory|std::bad_alloc",
+            Stop(Cause.HOST_MEMORY),
+            sample="MemoryError",
+        ),
+        KnownError(
+            r"No space left on device|Disk quota exceeded",
+            Stop(Cause.DISK_FULL),
+            sample="OSError: [Errno 28] No space left on device",
+            priority=-1,
+        ),
+        KnownError(
+            r"cannot convert float (?:NaN|infinity) to integer|autodetected range of \[nan|Input (?:\w+ )?contains NaN"
+            r"|The histogram is empty|Nan in summary histogram|invalid numeric entries",
+            Stop(Cause.NAN, "a logging or scoring call was handed values that are not finite"),
+            sample="ValueError: The histogram is empty, please file a bug report.",
+        ),
+    ),
+)

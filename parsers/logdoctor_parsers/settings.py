@@ -1,0 +1,105 @@
+"""Settings in argument dumps, config files, command lines and environment reports."""
+
+import re
+
+from logdoctor.plugin import Marker, Parser, Pattern, Setting
+
+_KEY = r"(?<![\w.-])['\"]?"
+_IS = r"['\"]? ?(?:[:=]|\.{3,}) ?['\"]?"
+_LINE = r"(?:^|PARAMETER |\"PARAMETER\", \"data\": \{)['\"]?"
+_FLOAT = r"(?P<value>\d[\d.]*(?:e-?\d+)?)"
+_VERSION = r"(?: version)?(?:[:=]{1,2}|-)? ?v?(?P<value>\d{1,2}\.\d{1,2}(?:\.\d+)?(?:\+\w+)?)"
+_OFF = ("false", "no", "none", "0")
+
+
+def _precision(text: str) -> str | None:
+    key, value = re.split(r"[^\w-]+", f"{text.lower().lstrip('-')} true")[:2]
+    for word in (value, key) if value not in _OFF else ():
+        if re.match(r"bf16|bfloat16", word):
+            return "bf16"
+        if re.match(r"fp16|float16|16", word):
+            return "fp16"
+        if re.match(r"fp32|float32|32", word):
+            return "fp32"
+    if key.startswith("bf"):
+        return None
+    return "fp32" if value in _OFF else "mixed"
+
+
+def _setting(name: str, regex: str, cues: tuple[str, ...], sample: str) -> Pattern:
+    return Pattern(re.sub(r"\W", "_", name.lower()), regex, Setting(name), cues=cues, sample=sample)
+
+
+PARSER = Parser(
+    name="settings",
+    title="Settings and environment",
+    shows="precision, learning rate, clipping, batch size, logging interval, GPU and versions",
+    patterns=(
+        Pattern(
+            "precision",
+            rf"(?i){_KEY}(?P<value>(?:[fb][pf]\d\d(?:_run|_enabled)?|(?:use_)?amp(?:_enable)?|mixed_precision){_IS}(?:true|false)"
+            rf"|(?:mixed_)?precision{_IS}(?:[fb][pf]\d\d|b?float\d\d|\d\d-(?:mixed|true)|no\b)|^dtype{_IS}b?float\d\d"
+            r"|--(?:[fb][pf]\d\d|amp)(?=$| -)|--mixed_precision[ =]\w+)",
+            Setting("precision", _precision),
+            cues=("fp16", "bf16", "amp=", "amp ", "amp:", 'amp"', "amp'", "-amp", "amp_enable", "precision", "dtype"),
+            sample="    mixed_precision=True,",
+        ),
+        _setting(
+            "learning rate",
+            rf"(?:{_LINE}(?:learning_rate|lr|BASE_LR){_IS}|--(?:learning[-_]rate|lr)[ =]|Namespace\(.{{0,9000}}? (?:lr|learning_rate)=\[?){_FLOAT}",
+            ("learning_rate", "learning-rate", "--lr", "lr ..", "base_lr", "namespace("),
+            "learning_rate=1e-3,",
+        ),
+        _setting(
+            "clipping",
+            rf"(?:{_KEY}(?:grad_clip(?:_thresh)?|max_grad_norm|clip_grad|gradient_clipping|gradient_clip_val){_IS}|--clip[-_](?:norm|grad)[ =]){_FLOAT}",
+            ("clip", "max_grad_norm"),
+            "grad_clip_thresh=1.0,",
+        ),
+        _setting(
+            "batch size",
+            rf"(?:{_LINE}(?:per_device_train_|micro_)?batch_size{_IS}|--batch[-_]size[ =])(?P<value>\d+)",
+            ("batch_size", "batch-size"),
+            "batch_size=24,",
+        ),
+        _setting(
+            "logging interval",
+            rf"(?:{_KEY}(?:print_step|logging_steps|log_interval){_IS}|--(?:log[-_]interval|logging_steps)[ =])(?P<value>\d+)",
+            ("print_step", "logging_steps", "log_interval", "log-interval"),
+            "print_step=25,",
+        ),
+        _setting(
+            "checkpoint interval",
+            rf"(?<![\w-])(?:--)?(?P<value>(?:epochs|iters)[-_]per[-_]checkpoint(?:{_IS}| )\d+)",
+            ("per_checkpoint", "per-checkpoint"),
+            "--epochs-per-checkpoint 10",
+        ),
+        _setting(
+            "GPU",
+            r"(?P<value>\b(?:[GR]TX ?(?:A?\d{3,4}|TITAN)(?: ?Ti)?|Tesla [A-Z]\d{1,3}|(?<=NVIDIA )[ABHLT]\d{1,4}[A-Z]?)\b)",
+            ("gtx ", "rtx ", "gtx0", "rtx0", "tesla", "nvidia"),
+            "GPU: NVIDIA GeForce GTX 1650 with Max-Q Design",
+        ),
+        _setting(
+            "PyTorch",
+            rf"(?i)(?<![\w/-])(?:py)?torch{_VERSION}",
+            ("torch 0", "torch=", "torch:", "torch-0", "torch v", "torch0"),
+            "PyTorch version: 2.1.0",
+        ),
+        _setting("CUDA", rf"(?i)(?<![\w/-])cuda{_VERSION}", ("cuda 0", "cuda v", "cuda: 0"), "CUDA Version: 12.2"),
+        _setting(
+            "Python",
+            r"(?i)(?:lib/python|\bpython[ :-]{1,2})(?P<value>\d\.\d{1,2})\b",
+            ("python0.", "python 0.", "python: 0", "python-0"),
+            "Python 3.9.6",
+        ),
+        Pattern(
+            "dump",
+            r"\b(?:Namespace|TrainingArguments)\(.{0,20000}|\{'_name': .{0,60000}|^[\w.]{1,80} \.{4,100} .{0,600}|^wandb: .{0,2000}",
+            Marker(),
+            cues=("namespace(", "arguments(", "'_name'", "....", "wandb:"),
+            sample="  loss_scale ...................................... 128",
+            priority=5,
+        ),
+    ),
+)

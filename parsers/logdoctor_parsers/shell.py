@@ -1,0 +1,54 @@
+"""What shells, the kernel and container runtimes print when a process is killed.
+
+run.sh: line 7:  4242 Killed                  python train.py
+"""
+
+from logdoctor.plugin import Cause, Parser, Pattern, Stop
+
+_SIGNALS = r"(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error|Hangup|Illegal instruction)"
+
+PARSER = Parser(
+    name="shell",
+    title="Shell and kernel",
+    shows="signals that end a process with no traceback",
+    hides="who sent them",
+    patterns=(
+        Pattern(
+            "signal",
+            rf"(?:^|(?<=\] ?)){_SIGNALS}(?:: \d+)?(?: \(core dumped\))?\**$|(?:line \d+: \d+|^\[\d+\][-+](?: \d+)?) {_SIGNALS}\b"
+            r"|Fatal Python error: (?P<signal>Segmentation fault|Aborted|Bus error)|zsh: (?P<signal>killed|segmentation fault)",
+            Stop(Cause.SIGNAL),
+            cues=("killed", "terminated", "segmentation", "aborted", "bus error", "hangup", "illegal instr"),
+            sample="run.sh: line 7:  4242 Killed                  python train.py",
+        ),
+        Pattern(
+            "exit_code",
+            r"(?:finished|[Ee]xited) with (?:exit )?code:? (?P<code>\d{3})\b",
+            Stop(Cause.WRAPPER),
+            cues=("with exit code", "with code"),
+            sample="Process finished with exit code 137",
+            priority=-1,
+        ),
+        Pattern(
+            "memory",
+            r"[Oo]ut of memory: Kill(?:ed)? process|\bOOMKilled\b(?!\"?: ?false)",
+            Stop(Cause.HOST_MEMORY),
+            cues=("out of memory", "oomkilled"),
+            sample="Out of memory: Killed process 4242 (python)",
+        ),
+        Pattern(
+            "interrupt",
+            r"(?:^|(?<=\] ?))\^C$",
+            Stop(Cause.INTERRUPT, "In Colab, a ^C that nobody typed usually means that the machine ran out of memory."),
+            cues=("\n^C\n", " ^C\n", "]^C\n"),
+            sample="^C",
+        ),
+        Pattern(
+            "abort",
+            r"terminate called (?:after throwing|without an active)",
+            Stop(Cause.WRAPPER, "A C++ error aborted the process."),
+            cues=("terminate called",),
+            sample="terminate called after throwing an instance of 'c10::Error'",
+        ),
+    ),
+)

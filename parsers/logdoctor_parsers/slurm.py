@@ -1,0 +1,43 @@
+"""SLURM 17.11 to 25.05.
+
+slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12 DUE TO TIME LIMIT ***
+"""
+
+from logdoctor.plugin import Cause, Parser, Pattern, Stop
+
+_CANCELLED = r"(?:JOB|STEP) [\d._+]+ ON (?P<host>\S+) CANCELLED AT \S+"
+
+
+def _cancelled(name: str, regex: str, cause: Cause, reason: str) -> Pattern:
+    sample = f"slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12{reason} ***"
+    return Pattern(name, _CANCELLED + regex, Stop(cause), cues=("cancelled at",), sample=sample)
+
+
+PARSER = Parser(
+    name="slurm",
+    title="SLURM",
+    shows="time limits, pre-emption, cancellation, lost nodes and host memory kills",
+    patterns=(
+        _cancelled("time_limit", " DUE TO TIME LIMIT", Cause.TIME_LIMIT, " DUE TO TIME LIMIT"),
+        _cancelled("preempted", " DUE TO (?:PREEMPTION|JOB REQUEUE)", Cause.PREEMPTED, " DUE TO PREEMPTION"),
+        _cancelled("node_failure", " DUE TO NODE FAILURE", Cause.NODE_FAILURE, " DUE TO NODE FAILURE"),
+        _cancelled("task_failure", " DUE TO TASK FAILURE", Cause.WRAPPER, " DUE TO TASK FAILURE"),
+        _cancelled("cancelled", "", Cause.CANCELLED, ""),
+        Pattern(
+            "memory",
+            r"Detected \d+ oom[-_]kill event|error: (?P<host>[\w.-]+): tasks? (?P<rank>\d+)[\d,-]*: Out Of Memory"
+            r"|Exceeded job memory limit|exceeded memory limit \(\d+ > \d+\), being killed",
+            Stop(Cause.HOST_MEMORY),
+            cues=("kill event", "out of memory", "memory limit"),
+            sample="slurmstepd: error: Detected 1 oom-kill event(s) in StepId=81234.batch.",
+        ),
+        Pattern(
+            "task",
+            r"srun: error: (?P<host>[\w.-]+): tasks? (?P<rank>\d+)[\d,-]*: "
+            r"(?:Exited with exit code (?P<code>\d+)|(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error))",
+            Stop(Cause.WRAPPER),
+            cues=("srun: error",),
+            sample="srun: error: node07: task 3: Killed",
+        ),
+    ),
+)

@@ -1,0 +1,105 @@
+"""timm, Swin, DeiT, MAE and torchvision's references. The bracketed number is the epoch's running mean.
+
+Train: 3 [ 150/1251 ( 12%)]  Loss: 5.41 (5.52)  Time: 0.412s, 2485.44/s  LR: 6.000e-04
+Train: [3/300][150/1251]	eta 0:07:41 lr 0.000156	loss 5.4120 (5.5200)	grad_norm 2.1200 (inf)
+Epoch: [3]  [ 160/1251]  eta: 0:07:41  lr: 0.000156  loss: 5.4120 (5.5200)
+"""
+
+from collections.abc import Iterator
+
+from logdoctor.plugin import (
+    Average,
+    Checkpoint,
+    Finish,
+    Marker,
+    Parser,
+    Pattern,
+    Readings,
+    Rows,
+    Start,
+    Tables,
+    number_steps,
+)
+
+_BATCH = r"\[ ?(?P<batch>\d+)/(?P<batches>\d+)"
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    for name in ("timm", "swin", "deit"):
+        yield number_steps(tables[name], first_epoch=0)
+
+
+PARSER = Parser(
+    name="timm",
+    title="timm, Swin, DeiT, MAE",
+    shows="the loss with its running mean, the rate; in Swin also grad norm and scale",
+    hides="in DeiT and MAE, spikes and the NaN step itself",
+    patterns=(
+        Pattern(
+            "timm",
+            rf"Train: (?P<epoch>\d+) {_BATCH} \( ?\d+%\)\]",
+            Readings(pairs="after"),
+            cues=("train: 0",),
+            sample="Train: 3 [ 150/1251 ( 12%)]  Loss: 5.41 (5.52)  Time: 0.412s, 2485.44/s  LR: 6.000e-04",
+        ),
+        Pattern(
+            "swin",
+            rf"Train: \[(?P<epoch>\d+)/(?P<epochs>\d+)\]{_BATCH}\]",
+            Readings(pairs="after"),
+            cues=("train: [0",),
+            sample="Train: [3/300][150/1251]\teta 0:07:41 lr 0.000156\tloss 5.4120 (5.5200)\tgrad_norm 2.1200 (inf)",
+        ),
+        Pattern(
+            "deit",
+            rf"Epoch: \[(?P<epoch>\d+)\] {_BATCH}\](?= eta:)",
+            Readings(pairs="after", average=Average.MEDIAN),
+            cues=("] eta:",),
+            sample="Epoch: [3]  [ 160/1251]  eta: 0:07:41  lr: 0.000156  loss: 5.4120 (5.5200)  time: 0.4120",
+        ),
+        Pattern(
+            "test",
+            r"Test(?: \(EMA\))?: \[ ?\d+/\d+\]",
+            Readings(pairs="after", validation=True),
+            cues=("test: [", "(ema): ["),
+            sample="Test: [  48/48]  Time: 0.120 (0.310)  Loss:   3.120 ( 3.410)  Acc@1:  31.200 ( 29.800)",
+        ),
+        Pattern(
+            "means",
+            r"Averaged stats: .{0,2000}|\* Acc@\d .{0,200}",
+            Marker(),
+            cues=("averaged stats", "* acc@"),
+            sample="Averaged stats: lr: 0.000200  loss: 5.3010 (5.4400)",
+        ),
+        Pattern(
+            "saved",
+            r"(?<!\S)(?P<path>\S{1,600}\.pth) saved !!!",
+            Checkpoint(complete=True),
+            cues=("saved !!!",),
+            sample="out/ckpt_epoch_3.pth saved !!!",
+        ),
+        Pattern(
+            "resume",
+            r"Resuming form (?P<path>\S+?)\.*(?=$| )",
+            Start(resumed=True),
+            cues=("resuming form",),
+            sample="==============> Resuming form out/ckpt_epoch_3.pth....................",
+        ),
+        Pattern(
+            "finish",
+            r"\*\*\* Best metric: |(?<!Total )Training time \d[\d: ,days]*$",
+            Finish(),
+            cues=("best metric", "training time"),
+            sample="*** Best metric: 78.1 (epoch 290)",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": "timm: drop --amp; Swin: --disable_amp",
+        "bf16": "timm: --amp-dtype bfloat16",
+        "lr": "--lr; Swin: TRAIN.BASE_LR; MAE: --blr",
+        "clip": "--clip-grad; Swin: TRAIN.CLIP_GRAD",
+        "warmup": "--warmup-epochs; Swin: TRAIN.WARMUP_EPOCHS",
+        "batch": "--batch-size",
+        "resume": "--resume",
+    },
+)

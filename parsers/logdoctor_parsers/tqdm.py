@@ -1,0 +1,76 @@
+"""tqdm 4 progress bars, with metrics in the description or the postfix.
+
+Epoch 3:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, loss=0.0412]
+412it [01:30,  4.57it/s, loss=1.23e-5]
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.plugin import Parser, Pattern, Readings, Role, Rows, Tables, changes, last_frames, number_steps, role_of
+
+BAR = (
+    r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
+    r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?(?:, (?P<pairs>[^\]]{0,3000}))?\]?"
+)
+BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
+
+
+def bar_readings(frames: Rows) -> Rows:
+    """One reading per count. A bar repeats old values: all of them at count 0, and per-epoch ones on every frame."""
+    frames = last_frames(frames, "epoch", "batch", "step")
+    frames = frames.where(frames["batch"] != 0)
+    for name in frames.names:
+        if role_of(name) is Role.VAL_LOSS or name.endswith("_epoch"):
+            present = frames.has(name)
+            repeated = np.zeros(len(frames), bool)
+            repeated[present] = ~changes(frames[name][present])
+            frames = frames.drop(name, where=repeated)
+    return frames
+
+
+def with_epoch_headers(rows: Rows, tables: Tables) -> Rows:
+    """Takes the epoch from the last line above that gave one, where the rows have none."""
+    lines = tables["generic.pairs"]
+    headers = lines.where(lines.has("epoch"))
+    if rows.has("epoch").any() or not len(headers):
+        return rows
+    return rows.assign(epoch=rows.before(headers, "epoch"), epochs=rows.before(headers, "epochs"))
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    bars = tables["bar"]
+    measured = np.zeros(len(bars), bool)
+    for name in bars.names:
+        if role_of(name) in (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM):
+            measured |= bars.has(name)
+    if measured.any():
+        yield number_steps(bar_readings(with_epoch_headers(bars.where(measured), tables)))
+    yield last_frames(tables["validation_bar"], "batch").drop("batch", "batches")
+
+
+PARSER = Parser(
+    name="tqdm",
+    title="tqdm",
+    shows="the metrics in the bar, to three digits",
+    hides="steps between redraws",
+    patterns=(
+        Pattern(
+            "validation_bar",
+            rf"(?<![\w/])(?i:val(?:id\w*)?|eval(?:uat\w*)?|test(?:ing)?|sanity checking)(?: [\w ./\[\]]{{0,40}})?: {BAR}",
+            Readings(validation=True),
+            cues=BAR_CUES,
+            sample="Validation:  50%|█████     | 20/40 [00:02<00:02,  9.80it/s, loss=0.53]",
+            priority=1,
+        ),
+        Pattern(
+            "bar",
+            BAR,
+            Readings(pairs="before"),
+            cues=BAR_CUES,
+            sample="Epoch 3:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, loss=0.0412]",
+        ),
+    ),
+    interpret=_interpret,
+)

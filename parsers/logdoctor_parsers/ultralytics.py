@@ -1,0 +1,109 @@
+"""Ultralytics 8 and YOLOv5. The names stand in a header row, and the losses are running means.
+
+Epoch    GPU_mem   box_loss   cls_loss   dfl_loss  Instances       Size
+3/100      4.12G      1.212      1.541      1.301         84        640: 100%|██████████| 80/80 [00:21<00:00,  3.71it/s]
+"""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from logdoctor.plugin import (
+    Average,
+    Finish,
+    KnownError,
+    Marker,
+    NonFinite,
+    Parser,
+    Pattern,
+    Readings,
+    Role,
+    Rows,
+    Start,
+    Tables,
+    last_frames,
+    number_steps,
+)
+
+_AFTER_THE_LOSSES = ("instances", "labels", "targets", "size", "img_size")
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    rows, headers = last_frames(tables["row"], "epoch", "batch"), tables["header"].text("text")
+    cells = rows.names
+    if headers:
+        names = list(takewhile(lambda word: word.lower() not in _AFTER_THE_LOSSES, headers[0].split()))
+    else:
+        names = [f"loss {column + 1}" for column in range(len(cells) - 2)]
+    names = ["total loss" if name == "total" else name for name in names]
+    named = {f"#{column}": name for column, name in enumerate(names)}
+    yield number_steps(rows.drop(*(cell for cell in cells if cell not in named)).rename(named))
+
+
+PARSER = Parser(
+    name="ultralytics",
+    title="Ultralytics, YOLOv5",
+    shows="the running mean of each loss term",
+    hides="spikes, the grad norm and the scale",
+    patterns=(
+        Pattern(
+            "header",
+            r"Epoch (?i:gpu_mem) (?P<text>[\w ]{1,200})",
+            Marker(),
+            cues=("gpu_mem",),
+            sample="      Epoch    GPU_mem   box_loss   cls_loss   dfl_loss  Instances       Size",
+            priority=2,
+        ),
+        Pattern(
+            "row",
+            r"(?<![\d/])(?P<epoch>\d+)/(?P<epochs>\d+) [\d.]+G (?P<cells>[-+\d.naife ]{5,200})"
+            r"(?:: \d+%[^\d]{0,300}?(?:\d\D{0,200}\| )?(?P<batch>\d+)/(?P<batches>\d+).{0,60})?",
+            Readings(average=Average.RUNNING, default_role=Role.LOSS),
+            cues=("0g 0", "0g nan", "0g inf"),
+            sample="  3/100   4.12G   1.212   1.541   1.301    84    640: 100%|██████████| 80/80 [00:21<00:00,  3.71it/s]",
+            priority=2,
+        ),
+        Pattern(
+            "recovering",
+            r"Loss NaN/Inf detected \(attempt",
+            NonFinite(),
+            cues=("nan/inf detected",),
+            sample="Loss NaN/Inf detected (attempt 1/3), recovering from last.pt...",
+        ),
+        Pattern(
+            "amp_check",
+            r"AMP: .{0,12}checks failed.{0,400}",
+            Marker(),
+            cues=("checks failed",),
+            sample="AMP: checks failed. Anomalies were detected with AMP on your system that may lead to NaN losses",
+        ),
+        Pattern(
+            "start",
+            r"Starting training for \d+ epochs",
+            Start(),
+            cues=("training for",),
+            sample="Starting training for 100 epochs...",
+        ),
+        Pattern(
+            "finish",
+            r"\d+ epochs completed in [\d.]+ hours",
+            Finish(),
+            cues=("epochs completed",),
+            sample="100 epochs completed in 0.612 hours.",
+        ),
+    ),
+    errors=(
+        KnownError(
+            r"NaN persisted for|corrupted with NaN/Inf",
+            NonFinite(stops=True),
+            sample="RuntimeError: Training failed: NaN persisted for 4 epochs",
+        ),
+    ),
+    interpret=_interpret,
+    options={
+        "fp32": "amp=False",
+        "lr": "lr0, which is ignored while optimizer=auto",
+        "warmup": "warmup_epochs",
+        "batch": "batch",
+        "resume": "resume=True",
+    },
+)

@@ -1,0 +1,79 @@
+"""VITS (2021), so-vits-svc and RVC. The losses are a bare list, with the step and the rate at its end.
+
+[2.512, 2.301, 5.120, 21.41, 1.702, 1.512, 9200, 0.000199]
+"""
+
+from collections.abc import Iterator
+
+from logdoctor.plugin import NUMBER, Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
+
+_LOSSES = rf"(?P<cells>(?:{NUMBER}, ){{3,11}}{NUMBER})"
+_NAMES = {
+    5: ("loss_disc", "loss_gen", "loss_fm", "loss_mel", "loss_kl"),
+    6: ("loss_disc", "loss_gen", "loss_fm", "loss_mel", "loss_dur", "loss_kl"),
+}
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    lists = merge(tables["list"], tables["labelled_list"])
+    count = sum(name.startswith("#") for name in lists.names)
+    names = _NAMES.get(count, (*_NAMES[5][:4], *(f"loss {column + 1}" for column in range(4, count))))
+    yield lists.rename({f"#{column}": name for column, name in enumerate(names)})
+    steps, losses = tables["rvc_step"], tables["rvc_losses"]
+    if len(losses):
+        yield steps.meaning(Readings())
+        yield losses.assign(step=losses.before(steps, "step"))
+
+
+PARSER = Parser(
+    name="vits",
+    title="VITS, so-vits-svc, RVC",
+    shows="each loss term and the rate",
+    hides="grad norms, which go only to TensorBoard",
+    patterns=(
+        Pattern(
+            "list",
+            rf"(?<=^|INFO |INFO:\S{{1,60}}:)\[{_LOSSES}, (?P<step>\d+), (?P<lr>\d(?:\.\d+)?e-\d+|\d\.\d+)\]",
+            Readings(default_role=Role.LOSS),
+            cues=("0, 0.0", "0, 0e-"),
+            sample="ljs\tINFO\t[2.512, 2.301, 5.120, 21.41, 1.702, 1.512, 9200, 0.000199]",
+        ),
+        Pattern(
+            "labelled_list",
+            rf"Losses: \[{_LOSSES}\], step: (?P<step>\d+), lr: (?P<lr>{NUMBER})(?:, reference_loss: {NUMBER})?",
+            Readings(default_role=Role.LOSS),
+            cues=("losses: [",),
+            sample="Losses: [2.512, 2.301, 5.120, 21.41, 1.512], step: 9200, lr: 0.000099, reference_loss: 32.855",
+        ),
+        Pattern(
+            "rvc_step",
+            r"\[(?P<step>\d+), (?P<lr>\d(?:\.\d+)?e-\d+|\d\.\d+)\]$",
+            Marker(),
+            cues=("0, 0.0", "0, 0e-"),
+            sample="[9200, 0.000099]",
+        ),
+        Pattern(
+            "rvc_losses",
+            r"(?P<pairs>loss_disc=\S+ loss_gen=\S+ loss_fm=.{0,120})",
+            cues=("loss_disc=",),
+            sample="loss_disc=2.512, loss_gen=2.301, loss_fm=5.120,loss_mel=21.410, loss_kl=1.512",
+        ),
+        # "iteration" is the epoch here; the step is in the file name.
+        Pattern(
+            "generator_saved",
+            r"state at (?:iteration|epoch) (?P<epoch>\d+) to (?P<path>\S*(?<![^\s/\\])G_(?P<step>\d+)\.pth)",
+            Checkpoint(),
+            cues=("g_00", "g_0."),
+            sample="Saving model and optimizer state at iteration 12 to logs/ljs/G_9000.pth",
+        ),
+        Pattern(
+            "discriminator_saved",
+            r"state at (?:iteration|epoch) \d+ to \S*(?<![^\s/\\])D_\d+\.pth",
+            Marker(),
+            cues=("d_00", "d_0."),
+            sample="Saving model and optimizer state at iteration 12 to logs/ljs/D_9000.pth",
+        ),
+    ),
+    interpret=_interpret,
+    options={"fp32": "train.fp16_run false", "lr": "train.learning_rate", "batch": "train.batch_size"},
+)
