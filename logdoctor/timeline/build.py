@@ -13,7 +13,8 @@ from logdoctor.sources import Source
 from logdoctor.timeline.clock import seconds_at
 from logdoctor.timeline.ending import choose_ending, was_survived
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.merging import DifferentRuns, agree, continues, ranks_in_names, without_doubles
+from logdoctor.timeline.lanes import lanes_of
+from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.model import Attempt, Guard, Point, Saved, Timeline
 from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
@@ -35,7 +36,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
         by_source.append(parts_of(tables, index, rank, known, roles))
 
     attempts: list[Attempt] = []
-    lanes = _lanes(by_source, sources)
+    lanes = lanes_of(by_source, sources)
     count = max(map(len, lanes))
     for number in range(count):
         parts = [lane[number - count] for lane in lanes if len(lane) >= count - number]
@@ -55,46 +56,6 @@ def _weight(table: Table) -> int:
     """How much a table says that its parser's program printed this log."""
     means = table.rows.means
     return len(table.rows) if isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names) else 0
-
-
-def _lanes(by_source: Sequence[list[Part]], sources: Sequence[Source]) -> list[list[Part]]:
-    """Files that follow one another form one lane of attempts. Lanes run side by side and end together."""
-    lanes: list[list[Part]] = []
-
-    def start(parts: list[Part]) -> float:
-        main = next((part.main for part in parts if part.main), None)
-        return float(np.nan_to_num(main.step[0])) if main else np.inf
-
-    for parts in sorted(by_source, key=start):
-        opening = next((part for part in parts if part.main), None)
-        for lane in lanes if opening else ():
-            if opening and _follows(lane, opening, sources):
-                lane += parts
-                break
-        else:
-            lanes.append(list(parts))
-    return sorted(lanes, key=lambda lane: lane[0].source)
-
-
-def _follows(lane: Sequence[Part], part: Part, sources: Sequence[Source]) -> bool:
-    trained = [earlier for earlier in lane if earlier.main]
-    if not trained or part.main is None or (last := trained[-1].main) is None:
-        return False
-    if last.rank != part.main.rank or last.role is not Role.LOSS or part.main.role is not Role.LOSS:
-        return False
-    first, second = sources[last.source], sources[part.source]
-    same_kind = (first.recording and first.recording.format) == (second.recording and second.recording.format)
-    if same_kind and continues(last, part.main):
-        return True
-    told = [series for earlier in trained for series in earlier.series if series.role in (Role.LOSS, Role.GRAD_NORM)]
-    if any(agree(mine, theirs) for mine in told for theirs in part.series):
-        return False
-    # A logger may average where the console does not, so only its level is compared.
-    levels = [np.median(series.finite.value) if len(series.finite) else np.nan for series in (last, part.main)]
-    if min(len(last), len(part.main)) > 1 and (same_kind or abs(levels[0] - levels[1]) > 0.75 * max(map(abs, levels))):
-        if not (same_kind and first.recording and last.name != part.main.name):
-            raise DifferentRuns(first.name, second.name)
-    return False
 
 
 def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt | None, errors: list[str]) -> Attempt:
