@@ -35,6 +35,8 @@ class Config:
     roles: Mapping[str, Role] = field(default_factory=dict)
     limits: Mapping[str, Limits] = field(default_factory=_default_limits)
     """The thresholds of each rule that is on."""
+    table: Mapping[str, Any] = field(default_factory=dict)
+    """As it was written, for sending to other processes."""
 
 
 class _Mistake(Exception):
@@ -92,7 +94,9 @@ def parse_config(table: Mapping[str, Any]) -> Config:
             raise _Mistake(f"{key}.name: use letters, digits, - and _ only")
         patterns.setdefault(name, []).append(_pattern(entry, key, f"line{number}"))
     roles = _roles(table.get("roles", {}), "roles")
-    return Config(tuple(_parser(name, own) for name, own in patterns.items()), roles, _limits(table.get("rules", {})))
+    return Config(
+        tuple(_parser(name, own) for name, own in patterns.items()), roles, _limits(table.get("rules", {})), table
+    )
 
 
 def _parser(name: str, patterns: list[Pattern]) -> Parser:

@@ -1,0 +1,33 @@
+"""The `logdoctor` command and its subcommands."""
+
+from typing import Annotated
+
+import typer
+
+from logdoctor.cli.diagnose import diagnose, export
+from logdoctor.cli.reference import formats, rules
+from logdoctor.cli.scan import scan
+from logdoctor.cli.watch import watch
+from logdoctor.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (diagnose, watch, scan, export, formats, rules):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"logdoctor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tells you why a training run died, from its console log.
+
+    Exit codes: 0 no failure, 1 the run failed, 2 bad usage or input, 3 nothing recognised, 4 internal error.
+    """

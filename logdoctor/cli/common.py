@@ -1,0 +1,87 @@
+"""What the commands share: options, exit codes, error lines and progress bars."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum, StrEnum, auto
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from logdoctor.redact import Redactor
+from logdoctor.render.terminal import show
+
+_LONG_READ_BYTES = 32 << 20
+
+
+class ExitCode(IntEnum):
+    FINE = 0
+    RUN_FAILED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+    INTERNAL_ERROR = 4
+    INTERRUPTED = 130
+
+
+class FailOn(StrEnum):
+    FAILED = auto()
+    DEGRADED = auto()
+    NEVER = auto()
+
+
+Logs = Annotated[
+    list[str],
+    typer.Argument(metavar="LOG...", help="One run: its log, its several files, its folder, a URL, or - for stdin."),
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Settings and formats. Default: the nearest logdoctor.toml."),
+]
+NoRedact = Annotated[
+    bool,
+    typer.Option("--no-redact", help="Keep credentials, and in Markdown and HTML also names, hosts and addresses."),
+]
+FailOnOption = Annotated[FailOn, typer.Option(help="The verdict from which the exit code is 1.")]
+
+
+def exit_code(verdict: str, fail_on: FailOn = FailOn.FAILED) -> ExitCode:
+    failing = {FailOn.FAILED: ("failed",), FailOn.DEGRADED: ("failed", "degraded"), FailOn.NEVER: ()}[fail_on]
+    return ExitCode.RUN_FAILED if verdict in failing else ExitCode.UNKNOWN if verdict == "unknown" else ExitCode.FINE
+
+
+def complain(message: str) -> None:
+    show([[("logdoctor: ", "bold"), (Redactor(identities=False)(message), "")]], sys.stderr)
+
+
+@contextmanager
+def progress_bar(description: str, total: int | None, threshold: int = 0) -> Iterator[Callable[[int], None]]:
+    """Drawn on stderr if that is a terminal, once the work is known to be over `threshold`."""
+    if not sys.stderr.isatty() or (total is not None and total <= threshold):
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=False)
+    task = progress.add_task(description, total=total)
+
+    def advance(amount: int) -> None:
+        progress.advance(task, amount)
+        if total is not None or progress.tasks[0].completed > threshold:
+            progress.start()
+            progress.refresh()
+
+    try:
+        yield advance
+    finally:
+        if progress.live.is_started:
+            progress.stop()
+
+
+@contextmanager
+def reading_progress(logs: Sequence[str]) -> Iterator[Callable[[int], None]]:
+    total = sum(map(os.path.getsize, logs)) if all(map(os.path.isfile, logs)) else None
+    with progress_bar("Reading", total, _LONG_READ_BYTES) as advance:
+        yield advance

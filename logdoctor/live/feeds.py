@@ -1,0 +1,126 @@
+"""Where a watched run's bytes come from: a growing file, or a pipe that is passed through."""
+
+import os
+import select
+import sys
+import tempfile
+import threading
+import time
+from typing import IO
+
+from logdoctor.errors import InputError
+
+_READ_BYTES = 4 << 20
+_FINGERPRINT_BYTES = 256
+
+
+class Replaced(Exception):
+    """The file was truncated or rotated, and is now read from its start."""
+
+
+class FileFeed:
+    closed = False
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._file: IO[bytes] | None = None
+        self._recent = b""
+
+    @property
+    def exists(self) -> bool:
+        return self._file is not None
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    def read(self) -> bytes:
+        """Some new bytes, or none if there are none yet."""
+        try:
+            return self._read()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise InputError(f"{self._path}: cannot be read ({error.strerror})") from None
+
+    def _read(self) -> bytes:
+        if self._file is None:
+            self._file = open(self._path, "rb", buffering=0)  # noqa: SIM115
+        file = self._file
+        # A file that was truncated may already have grown past the old offset.
+        file.seek(file.tell() - len(self._recent))
+        if file.read(len(self._recent)) == self._recent:
+            data = file.read(_READ_BYTES)
+            self._recent = (self._recent + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
+            if data or os.path.samestat(os.fstat(file.fileno()), os.stat(self._path)):
+                return data
+        file.close()
+        self._file, self._recent = None, b""
+        raise Replaced
+
+
+class PipeFeed:
+    """Copies stdin to stdout on a thread of its own, so that no analysis can hold up or break the writer."""
+
+    exists = True
+
+    def __init__(self) -> None:
+        self._backlog = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
+        self._written = self._taken = 0
+        self._error: OSError | None = None
+        self._ended = threading.Event()
+        threading.Thread(target=self._pass_through, daemon=True).start()
+
+    @property
+    def closed(self) -> bool:
+        return self._ended.is_set()
+
+    def wait(self, seconds: float | None) -> None:
+        self._ended.wait(seconds)
+
+    def read(self) -> bytes:
+        if self._error:
+            raise InputError(f"the text cannot be kept in a temporary file ({self._error.strerror}); set TMPDIR")
+        with self._lock:
+            self._backlog.seek(self._taken)
+            data = self._backlog.read(min(self._written - self._taken, _READ_BYTES))
+            self._taken += len(data)
+            if self._taken == self._written:
+                self._backlog.truncate(0)
+                self._taken = self._written = 0
+        return data
+
+    def _pass_through(self) -> None:
+        has_reader = True
+        try:
+            while data := _read_stdin():
+                has_reader = has_reader and _write_stdout(data)
+                try:
+                    with self._lock:
+                        self._backlog.seek(self._written)
+                        self._written += 0 if self._error else self._backlog.write(data)
+                except OSError as error:
+                    self._error = error
+        finally:
+            self._ended.set()
+
+
+def _read_stdin() -> bytes:
+    while True:
+        try:
+            return os.read(sys.stdin.fileno(), 1 << 16)
+        except BlockingIOError:
+            select.select([sys.stdin], [], [])
+        except OSError:
+            return b""
+
+
+def _write_stdout(data: bytes) -> bool:
+    while data:
+        try:
+            data = data[os.write(sys.stdout.fileno(), data) :]
+        except BlockingIOError:
+            select.select([], [sys.stdout], [])
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Finds many runs, diagnoses them side by side, and says what their failures share."""
