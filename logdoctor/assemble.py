@@ -91,7 +91,7 @@ def _ranked(judgement: Judgement, advice: Sequence[list[Advice]]) -> list[Step]:
     root = judgement.root
     steps: dict[str, str] = {}
     ranked = [
-        (finding.severity == "info", max(place - (finding is root), 0), finding is not root, index, place, step)
+        (finding.severity == "info", max(place - (own[0].id == "resume-from-checkpoint"), 0), index, place, step)
         for index, (finding, own) in enumerate(zip(judgement.findings, advice, strict=True))
         for place, step in enumerate(own)
         if root is None or finding.attempt == root.attempt

@@ -121,7 +121,7 @@ def _cause_of(finding: Finding, earlier: Sequence[Finding], attempt: Attempt) ->
     failure = attempt.ending.cause
     if finding.rule != "crash" or failure is None:
         return None
-    if failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR):
+    if failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) or (failure.exception == "ZeroDivisionError" and lasting):
         return next((other for other in numeric if other.rule == "loss-scale-collapse"), None)
     nan = next(
         (other for other in numeric if other.rule == "first-nan" and (other in lasting or failure.non_finite)), None
@@ -159,7 +159,11 @@ def _absorb(cause: Finding, symptom: Finding, attempt: Attempt) -> Finding:
         label = f"{name}, a consequence: {failure.explanation.rstrip('.')}"
     else:
         label = f"{name}, probably a consequence"
-    moments = () if failure.point[:2] in cited else (Moment(label, failure.point),)
+    point = failure.point
+    # Unscaling fails in the step after the last one that was printed.
+    if failure.cause is Cause.SCALE_ZERO and point.step is not None and attempt.track and not attempt.track.value[-1]:
+        point = point._replace(step=point.step + 1 if attempt.interval == 1 else None)
+    moments = () if point[:2] in cited else (Moment(label, point),)
     traits = cause.traits | (symptom.traits & {Trait.CRASH_LOOP})
     return replace(cause, moments=(*cause.moments, *moments), severity="error", is_ending=True, traits=traits)
 

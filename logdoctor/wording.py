@@ -16,7 +16,7 @@ def number(value: float) -> str:
         return "inf" if value > 0 else "-inf"
     if 1000 <= abs(value) < 1e6:
         return f"{value:.0f}"
-    if 0 < abs(value) < 1e-322:
+    if 0 < abs(value) < 1e-319:
         return repr(float(value))
     mantissa, _, exponent = f"{value:.3g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa

@@ -46,6 +46,8 @@ def name_of(saved: Saved) -> str:
 def resume(finding: Finding, context: Context, suspect_later: bool) -> Iterator[Advice]:
     if not context.is_last_attempt or finding.severity != "error":
         return
+    if context.checkpoint and context.checkpoint.point.step == 0:
+        return
     if context.checkpoint:
         later = (
             suspect_later and context.checkpoint not in context.attempt.checkpoints[-1:] and context.attempt.checkpoints

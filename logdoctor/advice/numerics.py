@@ -59,7 +59,7 @@ def _for_nan(finding: Finding, context: Context) -> Iterator[Advice]:
             "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
         )
     yield from _leave_fp16(context, only_if_known=False)
-    if not traits & {Trait.SUDDEN, Trait.AT_START}:
+    if not traits & {Trait.SUDDEN, Trait.AT_START} and not context.attempt.skips:
         yield _lower_rate(context, rising=False)
 
 

@@ -74,5 +74,8 @@ def clean(raw: bytes) -> Record:
             break
         start = prefix.end()
         if name := prefix.lastgroup:
-            marks[name.rpartition("_")[2]] = prefix.span(name)
+            kind = name.rpartition("_")[2]
+            # The innermost rank is the most exact, and the outermost label is the launcher's.
+            if kind == "rank" or kind not in marks:
+                marks[kind] = prefix.span(name)
     return Record(text, start + text.startswith(" ", start), marks)

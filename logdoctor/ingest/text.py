@@ -108,7 +108,7 @@ def _excerpt(text: str, focus: int) -> str:
     """Cuts only at spaces where it can, so that redaction still sees whole tokens."""
     if len(text) <= _QUOTE_WIDTH:
         return text
-    start = 0 if focus <= _LEAD_IN else text.rfind(" ", max(focus - _LEAD_IN, 0), focus) + 1 or focus
+    start = 0 if focus <= _LEAD_IN else text.rfind(" ", focus - _LEAD_IN, focus + 1) + 1 or focus
     stop = start + _QUOTE_WIDTH
     if stop < len(text):
         space = text.rfind(" ", focus + 1, stop)

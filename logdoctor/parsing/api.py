@@ -32,7 +32,10 @@ class Pattern:
 
 @dataclass(frozen=True)
 class KnownError:
-    """What an exception means. `regex` is searched in `Class: message`, and `frame` in the paths of its frames."""
+    """What an exception means. `regex` is searched in `Class: message`, and `frame` in its last three frames.
+
+    A frame reads `path in function`.
+    """
 
     regex: str
     means: Stop | NonFinite

@@ -1,6 +1,7 @@
 """Gathers matches into one table per pattern."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Collector:
 
     def end_block(self) -> None:
         for (table, names), rows in self._singles.items():
-            position, *values = zip(*rows, strict=True)
+            position, *values = zip(*sorted(rows, key=itemgetter(0)), strict=True)
             fields = {
                 name: np.array(column, object if name in TEXT_FIELDS else np.float64)
                 for name, column in zip(names, values, strict=True)

@@ -188,7 +188,8 @@ def _identify(token: re.Match[str], gap: _Gap, row: _Row, awaited: str, between:
     if awaited and not gap.name:
         return awaited, "", ""
     is_phase = gap.validation is not None and len(words_of(gap.name)) == 1
-    if whole and (not gap.name or is_phase or (token["total"] and not gap.signed)) and not row.numbers:
+    is_bracketed = between.rstrip().endswith("[") and role_of(gap.name) is Role.OTHER
+    if whole and (not gap.name or is_phase or is_bracketed or (token["total"] and not gap.signed)) and not row.numbers:
         return _unnamed_counter(token, row, between)
     return ("" if counter else gap.name), "", ""
 

@@ -26,7 +26,7 @@ _BULK_ROWS = 24
 _INDEX_STRIDE = 128
 _LOOK_BACK_BYTES = 4096
 _NEW, _HOPELESS = -2, -1
-_LAST_NUMBER = re.compile(rb"(?<![\d.])[-+]?[\d.]++(?:[eE][-+]?\d*)?$")
+_LAST_NUMBER = re.compile(rb"(?<![\w.])[-+]?\d[\d.]*+(?:[eE][-+]?\d*)?$")
 
 
 class _Shape:

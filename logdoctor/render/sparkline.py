@@ -35,7 +35,7 @@ def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[St
         marks = [(char, "red" if char == _NOT_FINITE else "cyan") for char in line]
         yield [(f"  {label}".ljust(_LABEL_WIDTH), "dim"), *marks, (f"  {extent}", "dim")]
     if onset is not None:
-        index = reference.count_before(onset._replace(position=onset.position >> 32 << 32))
+        index = max(reference.count_before(onset._replace(position=onset.position + 1)) - 1, 0)
         cell, text = min(index * cells // len(reference), cells - 1), wording.place(onset)
         is_earlier = onset.step is not None and onset.step < reference.step[0]
         yield [(" " * (_LABEL_WIDTH + cell * (not is_earlier)), ""), (f"{'<' if is_earlier else '▲'} {text}", "red")]
@@ -44,9 +44,7 @@ def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[St
 def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
     if series is reference or series.source != reference.source:
         return np.arange(len(series)) * cells // len(series)
-    return np.minimum(
-        np.searchsorted(reference.position >> 32, series.position >> 32) * cells // len(reference), cells - 1
-    )
+    return np.maximum(np.searchsorted(reference.position, series.position, "right") - 1, 0) * cells // len(reference)
 
 
 def _line(values: Floats, cell_of: Ints, cells: int) -> str:

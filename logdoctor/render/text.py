@@ -71,8 +71,8 @@ def _quote(evidence: Evidence, name_the_file: bool, line_width: int, width: int)
 
 def _fitted(text: str, width: int) -> str:
     """Timestamps and logger names lead a line, and what matters tends to follow them."""
-    if len(text) <= width:
-        return text
+    if len(text) <= width or text.startswith("…"):
+        return cut(text, width)
     lowered = text.lower()
     found = [
         at for word in ("nan", "error", "overflow", "loss", "killed", "cancelled") if (at := lowered.find(word)) >= 0

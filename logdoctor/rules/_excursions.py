@@ -34,6 +34,8 @@ class Bar(NamedTuple):
 
 def stretches(values: Floats, bar: Bar, from_scratch: bool) -> list[Excursion]:
     values = bounded(values)
+    if not from_scratch and _jumps_at_once(values):
+        return [Excursion(1, int(np.argmax(values)), None, float(values[0]), float(values.max() / values[0]))]
     blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, _BLOCK_SIZE)))
     rise, opening = blocks.level - blocks.best, float(values[:3].max())
     away = runs(rise > np.maximum(0.25 * np.abs(blocks.best), 0.01 * (opening - blocks.best)))
@@ -51,6 +53,12 @@ def stretches(values: Floats, bar: Bar, from_scratch: bool) -> list[Excursion]:
             if e.size > 3 * usual or len(values) - e.start > 3 * max((p.stop or 0) - p.start for p in passing)
         ]
     return sorted(_beyond_habit(passing) + lasting)
+
+
+def _jumps_at_once(values: Floats) -> bool:
+    """An excerpt that opens on the last good reading. The rest must be too even for that one to be chance."""
+    rest = values[1:]
+    return 4 <= len(rest) < 60 and 0 < 20 * values[0] <= rest.min() and 4 * rest.min() >= median(rest)
 
 
 def _stretch(values: Floats, blocks: Blocks, first: int, past: int, bar: Bar) -> Excursion | None:
@@ -77,6 +85,8 @@ def _stretch(values: Floats, blocks: Blocks, first: int, past: int, bar: Bar) ->
     readings = (past - first) * blocks.size
     final = median(levels[-3:]) if past == len(blocks.level) else base
     stays = past == len(blocks.level) and counts(final, readings) and counts(float(levels[-1]), readings)
+    if not stays and len(history) < 5:
+        return None
     if not stays and not counts(float(np.sort(levels)[-min(len(levels), 1 if blocks.size > 2 else 3)]), readings):
         return None
     edge = base + min(0.3 * (levels.max() - base), max(0.5 * unit, 3 * scatter))

@@ -121,7 +121,8 @@ def _in_norm(attempt: Attempt, norm: Series, limits: Limits, ends_badly: bool) -
         return None
     first = tail_start(bad)
     count = len(bad) - first
-    if _finite_after(attempt, norm.point(-1), 20):
+    others = [other for other in attempt.with_role(Role.GRAD_NORM) if np.isfinite(other.value[-1])]
+    if _finite_after(attempt, norm.point(-1), 20) or any(other.step[-1] > norm.step[-1] for other in others):
         return None
     if not skips_bad_steps(attempt, norm, first):
         return _sighting(norm, first, None, count)
@@ -168,7 +169,7 @@ def _of_guard(attempt: Attempt, guard: Guard, until: Point | None, count: int) -
     name = {Role.LOSS: "the loss", Role.GRAD_NORM: "the gradients"}.get(role, "a tensor in the model")
     if guard.metric and guard.metric != "loss":
         name = guard.metric if role is Role.LOSS else f"{name} ({guard.metric})"
-    reference = attempt.main.finite if attempt.main else None
+    reference = attempt.main.finite if attempt.main and attempt.main.role in (Role.LOSS, Role.GRAD_NORM) else None
     before = reference.count_before(guard.point._replace(step=None)) if reference else 0
     if reference and before and guard.point.step is not None and reference.step[before - 1] >= guard.point.step:
         before -= 1

@@ -177,6 +177,9 @@ def _details(
     others = {series.name for series in attempt.with_role(Role.LOSS)} - set(terms)
     if terms and others and first.role is Role.LOSS and len(set(terms)) <= 4:
         yield f"Only {wording.listed(dict.fromkeys(terms))} went at first; the other loss terms were still finite."
+    if first.guard and not first.last_good and attempt.from_scratch:
+        idle = first.guard.means.first_possible_step
+        yield "No finite loss was ever shown." + (f" Steps 0 to {idle - 1} only initialise layers." if idle else "")
     if Trait.AT_START in traits:
         yield "It came within the first steps, too early to be a slow divergence."
     elif Trait.BUILD_UP in traits:
@@ -191,7 +194,7 @@ def _details(
 
 def _unknowns(attempt: Attempt, first: Sighting, earliest: int | None) -> Iterator[str]:
     if first.last_good is None and earliest is None and not first.guard:
-        yield "When the NaN began. Include the lines from before this excerpt."
+        yield "When the NaN began." + ("" if attempt.skips else " Include the lines from before this excerpt.")
     elif earliest != first.point.step or earliest is None:
         yield "The exact step of the NaN. Log every step to see it."
     missing = "" if attempt.with_role(Role.GRAD_NORM) else "the grad norm and "

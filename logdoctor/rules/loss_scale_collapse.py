@@ -128,7 +128,7 @@ def _collapse(
     if is_tail:
         onset, earliest = _estimate(shown, halvings)
         unit = "steps" if shown.step is not None else "skipped updates"
-        summary += f". It began about {halvings - 1:,} {unit} before this excerpt"
+        summary += f". It began about {round(halvings - 1, -1):,} {unit} before this excerpt"
         moments.append(
             Moment(
                 f"overflows begin (estimate: {halvings:,} halvings from 65536 reach the first scale shown)",
@@ -143,11 +143,11 @@ def _collapse(
             if history.announced
             else f", falling by {wording.place(shown)}"
         )
-    scaler = "" if history.scaler is None or len(attempt.skips) < 2 else f" of scaler {history.scaler}"
+    scaler = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
     if first < stop - 1:
         moments.append(
             Moment(
-                f"the scale{scaler} is {wording.number(history.scale[first])}"
+                f"{scaler} is {wording.number(history.scale[first])}"
                 if is_tail or not history.announced
                 else "overflows begin",
                 shown,
@@ -155,7 +155,7 @@ def _collapse(
         )
     moments.append(
         Moment(
-            "a step is skipped" if np.isnan(end_scale) else f"the scale{scaler} reaches {wording.number(end_scale)}",
+            "a step is skipped" if np.isnan(end_scale) else f"{scaler} reaches {wording.number(end_scale)}",
             last,
         )
     )
@@ -236,7 +236,7 @@ def _unknown_values(attempt: Attempt) -> Iterator[str]:
         for name, role in (("the loss", Role.LOSS), ("the grad norm", Role.GRAD_NORM))
         if not attempt.with_role(role)
     ]
-    if missing:
+    if missing and (not attempt.loss or _has_finite_loss(attempt)):
         yield wording.sentence(
             f"{wording.listed(missing)}, which would show what broke first. Log {'them' if missing[1:] else 'it'} next time"
         )
@@ -268,12 +268,20 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     return replace(
         finding,
         summary=f"The loss scale collapsed to 0{_loss_meanwhile(attempt)}. It began {when}.",
-        moments=(Moment(f"overflows begin (estimate: {halvings:,} halvings take 65536 to 0)", None, onset.step),),
+        moments=(
+            Moment(f"overflows begin (estimate: {halvings:,} halvings take 65536 to 0)", None, onset.step),
+            *(
+                [Moment("the loss is still finite", attempt.loss.point(-1))]
+                if attempt.loss and _has_finite_loss(attempt)
+                else ()
+            ),
+        ),
         onset=onset,
         onset_estimated=onset.step is not None,
         earliest_step=earliest,
         details=(
-            "No overflow line is shown, but only a scale of 0 gives this error.",
+            "No overflow line is shown, but only a scale of 0 gives this error."
+            + ("" if onset.step is None else f" The scale was below 1 by step {onset.step + USUAL_START} for certain."),
             *_details(attempt, 0, False, True),
         ),
         unknowns=(_where_to_look(earliest), *finding.unknowns),

@@ -36,6 +36,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         if bad.all() and len(bad) > 1
         else f"{'from' if bad[first:].all() else 'at'} {wording.place(onset)}"
     )
+    finite = [other.finite for other in attempt.with_role(Role.VAL_LOSS) if other.name == series.name]
+    earlier = [other.point(count - 1) for other in finite if (count := other.count_before(onset))]
     training = ", while the training loss stayed finite" if attempt.loss else ""
     yield Finding(
         severity="warning",
@@ -45,7 +47,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         moments=(Moment(f"{wording.metric(series)} is not finite", onset),),
         onset=onset,
         until=None if bad[-1] else series.point(-1),
-        last_good=series.point(first - 1) if first else None,
+        last_good=max(earlier, key=lambda point: point[:2], default=None),
         unknowns=() if attempt.loss else ("The training loss, so the weights may be NaN too.",),
         traits=frozenset({Trait.AT_START} if not first else ()),
     )

@@ -149,7 +149,7 @@ def _failure(traceback: _Traceback, source: int, known: Sequence[Known]) -> Fail
         if entry.cues and not any(fold(cue.encode()) in folded for cue in entry.cues):
             continue
         if (match := search(entry.regex, said)) and (
-            not entry.frame or any(search(entry.frame, f.file) for f in failure.frames[-3:])
+            not entry.frame or any(search(entry.frame, f"{f.file} in {f.function}") for f in failure.frames[-3:])
         ):
             return _with_meaning(
                 failure,

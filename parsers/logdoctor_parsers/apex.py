@@ -65,7 +65,7 @@ PARSER = Parser(
         KnownError(
             r"^ZeroDivisionError",
             Stop(Cause.SCALE_ZERO, "apex divided by a loss scale of 0"),
-            frame=r"amp[/\\](?:scaler|handle)\.py|scaler\.py",
+            frame=r"scaler\.py|amp\S* in (?:unscale|scale_loss)",
             sample="ZeroDivisionError: float division by zero",
         ),
     ),

@@ -19,6 +19,7 @@ from logdoctor.plugin import (
     Pattern,
     Readings,
     Rows,
+    Setting,
     Start,
     Tables,
     number_steps,
@@ -42,6 +43,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     yield begun
     if len(begun):
         yield metrics.assign(step=_global_step(metrics, begun))
+        yield _resumed_epoch(begun.where(np.arange(len(begun)) == len(begun) - 1))
         yield triples.drop("batch", "batches").meaning(Readings(validation=True, summary=True))
     else:
         yield number_steps(metrics.rename({"batch": "step"}))
@@ -50,6 +52,12 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     yield number_steps(tables["resnet"])
     old, batches = tables["nvlog"], number_steps(tables["nvlog_batch"], first_epoch=0)
     yield old.assign(step=old.before(batches, "step"), epoch=old.before(batches, "epoch"))
+
+
+def _resumed_epoch(last: Rows) -> Rows:
+    epoch = last["epoch"] - (last["step"] - last["batch"]) // np.maximum(last["batches"], 1)
+    told = f"glob_iter, which counts from a resume at epoch {epoch[0]:.0f}"
+    return last.assign(value=told).where(epoch > 0).meaning(Setting("steps"))
 
 
 def _global_step(metrics: Rows, begun: Rows) -> NDArray[np.float64]:

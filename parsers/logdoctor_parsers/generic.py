@@ -44,7 +44,9 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     main = 0 if kinds[0].any() else 1 if 2 * kinds[1].sum() >= kinds[2].sum() else 2
     steps = _with_scale(number_steps(rows.where(kinds[0] | (supporting & counted & ~validation))))
     yield steps
-    yield rows.where(kinds[1]).meaning(Readings(summary=main != 1))
+    yield rows.where(kinds[1] | (supporting & ~training & ~validation & ~counted & own_epoch)).meaning(
+        Readings(summary=main != 1)
+    )
     yield _supported(rows.where(kinds[2])).meaning(Readings(summary=main != 2 or kinds[2].sum() < 3))
     evaluations = rows.where(validation & ~training)
     is_global = not steps.has("batch").any() and bool((np.diff(evaluations["step"][evaluations.has("step")]) > 0).all())
@@ -76,7 +78,7 @@ def _join_split_records(rows: Rows, bare: _Mask) -> Rows:
         counting = rows.where(rows.has(counter))
         lacks_loss = ~_any_of(counting, [name for name in counting.names if role_of(name) is Role.LOSS])
         counting = counting.assign(_wrapped=np.where(lacks_loss & bool(len(counting.names)), counting.lines, np.nan))
-        above = uncounted & ~below & (rows.after(counting, "_wrapped") == rows.lines + 1)
+        above = uncounted & ~below & (rows.after(counting, "_wrapped") <= rows.lines + 2)
         if (below | above).any():
             value = np.where(
                 below, rows.before(headers, counter), np.where(above, rows.after(counting, counter), rows[counter])
@@ -97,6 +99,8 @@ def _with_scale(rows: Rows) -> Rows:
 
 def _supported(rows: Rows) -> Rows:
     """With no counter, a value that never changes is a setting or a line of code, unless its name is plain."""
+    if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
+        return rows
     for name in rows.names:
         values = rows[name][rows.has(name)]
         if np.isfinite(values).all() and np.ptp(values) == 0 and len(values) < 5:

@@ -34,6 +34,8 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     yield saves
     frames = bar_readings(merge(tables["bar"], tables["rich_bar"]).drop("v_num"))
     frames = _with_steps(frames, merge(saves, tables["not_saved"]))
+    if not any(role_of(name) is Role.VAL_LOSS for name in frames.names):
+        yield saves.meaning(Readings(validation=True))
     # 1.x shows loss=nan until a loss has been recorded.
     unrecorded = np.logical_and.accumulate(np.isnan(frames["loss"])) & frames.has("loss")
     others = [name for name in frames.names if name != "loss" and role_of(name) is Role.LOSS]
@@ -88,7 +90,7 @@ PARSER = Parser(
         ),
         Pattern(
             "checkpoint",
-            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): .{1,160}? saving model to ['\"]?(?P<path>[^'\"]{1,600}?)['\"]? as top",
+            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): (?:'?val\w*loss'? reached (?P<val_loss>[-\d.]+))?.{1,160}? saving model to ['\"]?(?P<path>[^'\"]{1,600}?)['\"]? as top",
             Checkpoint(),
             cues=("saving model",),
             sample="Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to 'e3.ckpt' as top 1",
