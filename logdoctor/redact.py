@@ -1,4 +1,8 @@
-"""Masks credentials, and for what is handed to others also user names, host names and addresses."""
+"""Masks credentials, and for what is handed to others also user names, host names and addresses.
+
+Every repeat in these patterns is bounded, or is tried only once per word, so the time is linear in the text. The
+patterns are strings, which `re` compiles when they are first used.
+"""
 
 import ipaddress
 import re
@@ -10,53 +14,86 @@ _Data = TypeVar("_Data")
 MASK = "…"
 """The same mark as for a cut, so that a quote is still a piece of its line."""
 
-_SECRET_NAME = (
-    r"(?:[A-Z][A-Z0-9_]{0,60}_(?:TOKEN|KEY|KEY_ID|SECRET|PASSWORD|PASS)|TOKEN|PASSWORD|SECRET"
-    r"|(?i:(?:\w{1,40}[_-])?(?:api[_-]?key|(?:access|secret|private|account|wandb)[_-]?key|password|passwd|secret"
-    r"|(?:auth|access|api|hub|hf|session|bearer|github|gh)[_-]?token))|token)"
+_QUOTE = r"\\?['\"]"
+_ASSIGNED = rf"(?:{_QUOTE}\]?)?[ \t]{{0,40}}(?:[=:]|\.{{3,100}} )[ \t]{{0,40}}"
+_VALUE = r"(?:\\?'(?P<single>[^'\\\n]{1,400})\\?'|\\?\"(?P<double>[^\"\\\n]{1,400})\\?\"|\\?['\"]?(?P<bare>[^\s'\"]+))"
+_TOKENS = (
+    r"(?:hf|gh[pousr])_(?:[A-Za-z0-9]{20,}|[A-Za-z0-9]{6,}(?=…))|(?:api_org|github_pat)_\w{20,}|glpat-[\w-]{16,}"
+    r"|(?:AKIA|ASIA)(?:[A-Z0-9]{16}|[A-Z0-9]{4,15}(?=…))|sk-[\w-]{20,}|xox[abprs]-[\w-]{10,}|wandb_v\d_[\w-]{20,}"
+    r"|AIza[\w-]{30,}|(?<![_-])eyJ[\w-]{10,}+\.[\w-]{10,}+\.[\w-]*"
 )
-_CREDENTIALS = re.compile(
-    "|".join(
-        (
-            r"(?<=://)(?P<login>[^\s/@:]{0,200}:[^\s/]{1,400}|[\w-]{16,400})(?=@[\w.\[-])",
-            r"(?i:[?&;](?:x-amz-[\w-]+|x-goog-[\w-]+|sig|signature|awsaccesskeyid|googleaccessid|key-pair-id|policy|\w*token|\w*key)=)"
-            r"(?P<parameter>[^\s&'\"<>]+)",
-            r"(?<![A-Za-z0-9])(?P<token>hf_[A-Za-z0-9]{20,}|api_org_\w{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-            r"|(?:AKIA|ASIA)[A-Z0-9]{16}|sk-[\w-]{20,}|xox[abprs]-[\w-]{10,}|wandb_v\d_[\w-]{20,}|AIza[\w-]{30,}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)",
-            rf"(?<![A-Za-z0-9]){_SECRET_NAME}\\?['\"]? ?[=:] ?\\?['\"]?"
-            r"(?!(?:None|True|False|null|true|false)\b|[<…$]|[-\d.]{1,12}(?![\w.-]))(?P<value>[^\s'\",;&)}\\]{3,})",
-            r"--(?:[\w-]{1,30}[_-])?(?:token|key|password|secret) (?P<argument>[^\s'\"-][^\s'\"]{7,})",
-            r"(?i:\b(?:bearer|authorization: (?:basic|token)|wandb login(?: --\w+)*) )(?P<header>[\w.~+/=-]{12,})",
-            r"(?i:(?:wandb|api key)\b[^\n]{0,60}?)(?<![\w/-])(?P<wandb>[0-9a-f]{40})\b",
-        )
-    )
+_CREDENTIALS = (
+    r"://(?P<login>[^\s/@:]{0,200}:(?!\d{1,5}[/…])(?:[^\s/]{1,400}|[^\s@]{1,100})|[\w.%-]{16,400})(?=@[\w.\[-]|…)",
+    r"(?i)[?&;](?:x-(?:amz|goog)-[\w-]{1,40}|sig|signature|awsaccesskeyid|googleaccessid|key-pair-id|policy"
+    r"|\w{0,40}(?:token|key))=(?P<parameter>[^\s&'\"<>]+)",
+    r"hooks\.slack\.com/services/(?P<slack>[\w/]+)|discord(?:app)?\.com/api/webhooks/(?P<discord>[\w/-]+)",
+    rf"(?<![A-Za-z0-9])(?P<token>{_TOKENS})",
+    r"(?i)\b(?:bearer|authorization['\"]?: ['\"]?(?:basic|token)|wandb login(?: --\w{1,20}){0,4}) "
+    r"(?P<header>(?!-)[\w.~+/=-]{12,})",
+    r"(?i)(?:wandb|api key)\b(?:(?!commit|sha|git)[^\n]){0,60}?(?<![\w/-])(?P<wandb>(?:local-)?[0-9a-f]{40})\b",
 )
-_HOME = re.compile(
-    r"(?:/(?:home\d?|homes|Users|users|export/home)/|[A-Za-z]:(?:\\{1,4}|/)Users(?:\\{1,4}|/))(?P<user>[\w.@-]+(?: [A-Z]\w+(?=[\\/]))?)"
+_SECRET_WORD = r"(?i:token|key(?:_id)?|secret|password|passwd)|(?<=_)(?:PASS|PWD)"
+_NAMED_SECRETS = (
+    rf"(?<![\w-])(?P<name>[\w-]{{0,60}}?(?:{_SECRET_WORD})){_ASSIGNED}(?![=:])",
+    rf"(?<![\w-])(?P<name>--[\w-]{{0,60}}?(?:{_SECRET_WORD})) +(?![-=:])",
 )
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z][\w-]{0,62}\.){1,6}[A-Za-z]{2,24}\b")
-_IPV4 = re.compile(r"(?<![\w.+-])(?<!==)(?<![Vv]ersion )(?<![Vv]ersion: )(?:\d{1,3}\.){3}\d{1,3}(?![\w-]|\.\d)")
-_IPV6 = re.compile(r"(?<![\w:.])(?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{1,4}(?![\w:])")
-_NAME = r"(?P<host>[A-Za-z][\w-]{0,62}(?:\.[A-Za-z0-9][\w-]{0,62}){0,6})"
-_HOSTS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        rf"(?i:\b(?:host(?:name)?|node(?:_?name|list)?|master[_ -]addr)['\"]? {{0,8}}[:=] {{0,2}}['\"]?)(?:[\w.-]{{1,40}}@)?{_NAME}",
-        rf"\b(?:ON|Rank \d+ on|, node|slurmstepd-|(?<=srun: )error:|initialized host) ?{_NAME}(?= CANCELLED|[:,] | [a-z])",
-        rf"(?<![\w.-]){_NAME}:\d+(?::\d+)? \[\d+\] NCCL",
-        rf"\b[a-z][a-z0-9+]{{1,10}}://(?:[^\s/@]{{1,400}}@)?{_NAME}",
-        rf"(?<![\w.-])[\w.-]{{1,40}}@{_NAME}(?=:[~/])",
-        rf"tfevents\.\d+\.{_NAME}(?=\.\d|$| )",
-        r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_(?P<host>[\w-]+)",
-        r"(?<![\w.-])(?P<host>[a-z][\w-]{0,62}(?:\.[\w-]{1,62}){0,5}\.(?:internal|local|lan|corp|cluster|edu))(?![\w.(/])",
-    )
+_SURELY_SECRET = (
+    r"(?:^|[_-])(?:TOKEN|KEY|KEY_ID|PASS|PWD)$|(?i:(?:secret|passw(?:or)?d|(?:api|access|secret|private|account|wandb)"
+    r"[_-]?key(?:_id)?|(?:^|[_-])(?:auth|access|api|hub|hf|session|bearer|github|gh|refresh)[_-]?token)$)"
 )
-_PUBLIC = re.compile(
-    r"(?:^|\.)(?:localhost|pytorch\.org|huggingface\.co|github\.com|nvidia\.com|python\.org|wandb\.ai|readthedocs\.io)$"
+_NO_VALUE = r"(?i)(?:none|true|false|null|nan|\*+|…|\.\.\.|<[^>]*>|\$\{?[A-Z_]+\}?)?"
+_METRIC = r"-?\d{1,6}(?:\.\d+)?(?:e[-+]?\d+)?"
+
+_USERS = (
+    r"(?:/(?:homes?\d{0,2}|[Uu]sers|(?<![\w.]/)u)/(?:(?:\w{1,20}/)?[a-z]/(?=\w{2,40}/))?"
+    r"|(?i:\\(?:users|home|documents and settings))\\{1,4})"
+    r"(?P<name>\w[\w.@-]{0,63}(?:(?: [^\W\d][\w.-]{0,30}){1,2}(?=\\)| [A-Z]\w{1,30}(?=/))?)(?<!\.)",
+    r"(?:\b(?:USER(?:NAME)?|LOGNAME|SLURM_JOB_USER|UserId)['\"]?(?:=|: )['\"]?|logged in as: )"
+    r"(?P<name>\w[\w.-]{0,63})",
+    r"//wandb\.ai/(?P<name>\w[\w.-]{0,63})/",
+    r"(?<![\w.-])(?P<name>[A-Za-z][\w.-]{0,40})@[A-Za-z][\w.-]{0,100}(?::[~/]| ~| [\w-]{1,40}\]\$)",
+    r"(?<![\w~])~(?P<name>[a-z][\w.-]{0,40})/",
 )
-_ORDINARY_WORDS = frozenset(
-    "user users root home data train main model test admin shared none true false gpu cuda node loss step".split()
+_HOST = r"(?P<name>[A-Za-z0-9][\w-]{0,62}+(?:\.[A-Za-z][\w-]{0,62}+){0,6})"
+_HOST_WITH_DIGIT = rf"(?=[A-Za-z][A-Za-z_.-]{{0,62}}\d){_HOST}"
+_HOSTS = (
+    r"(?i:(?<![a-z-])(?:host(?:_?name)?|node(?:_?name|list)?|master[_ -]addr|rdzv[_-]endpoint|running on)"
+    rf"['\"]? {{0,12}}[:=] {{0,2}}['\"]?)(?:[\w.-]{{1,40}}@)?{_HOST}",
+    rf"(?:\bON (?=\S{{1,200}} CANCELLED)|\bslurmstepd-|\binitialized host |--(?:master[_-]addr|host|nodelist) ){_HOST}",
+    rf"(?:\b[Rr]ank \d{{1,6}} on |\b(?:[Nn]ode|[Hh]ost|[Rr]unning on|[Cc]onnect(?:ing|ed)? to) '?){_HOST_WITH_DIGIT}",
+    rf"\bsrun: error: {_HOST}(?=: task)",
+    rf"(?<![\w.-]){_HOST}:\d{{1,9}}(?::\d{{1,9}})? \[\d{{1,3}}\] (?:NCCL|\S{{1,60}} NCCL)",
+    rf"\[{_HOST_WITH_DIGIT}\]?:\d{{4,7}}\b",
+    rf"\b(?:https?|tcp|s?ftp|ssh|grpc|wss?|redis|hdfs|nfs|etcd|postgres(?:ql)?|mysql|mongodb)://(?:[^\s/@]{{1,400}}@)?{_HOST}",
+    rf"(?<![\w.-])[\w.-]{{1,40}}@{_HOST}(?=:[~/]| ~| [\w-]{{1,40}}\]\$)",
+    rf"tfevents\.\d{{1,12}}\.{_HOST}",
+    r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_(?P<name>[A-Za-z0-9-]{1,63})",
+    r"(?<![\w.-])(?P<name>ip(?:-\d{1,3}){4}(?:\.[a-z][\w-]{0,62}){0,4})",
+    r"(?<![\w./-])(?P<name>(?!self\.|threading\.|torch\.|args\.)[a-z][\w-]{0,62}+(?:\.[\w-]{1,62}+){0,5}"
+    r"\.(?:internal|local|lan|corp|cluster|edu))(?![\w(/-]|\.\w)",
 )
+_PUBLIC_HOST = (
+    r"(?:^|\.)(?:localhost|(?:pytorch|python|tensorflow|numpy|arxiv)\.org|huggingface\.co|hf\.co"
+    r"|(?:github|nvidia)\.com|(?:wandb|lightning|deepspeed)\.ai|readthedocs\.io)$"
+)
+_EMAIL = (
+    r"(?<![\w.+-])(?!git@)(?P<name>[\w.+-]{1,64}@(?:[A-Za-z0-9][\w-]{0,62}\.){1,6}"
+    r"(?!(?:png|jpg|wav|pth?|ckpt|log|txt|json)\b)[A-Za-z]{2,24})\b"
+)
+_ADDRESS = (
+    r"(?<![A-Za-z0-9.])(?P<four>(?:\d{1,3}\.){3}\d{1,3})(?![A-Za-z0-9+]|\.\d)"
+    r"|(?<![\w.])(?P<six>[23fF][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7})(?!\w)"
+)
+_BEFORE_A_VERSION = (
+    r"(?i)(?:[=~><]=|(?:version|\bver|\bv|release|driver|cuda|cudnn|nccl|tensorrt|torch|\b(?:nvidia|opencv|types)-[\w-]+)"
+    r"[\s_'\":=(-]*|[a-z\d]-(?<!ip-)(?<!host-)(?<!node-)(?<!worker-))$"
+)
+_ORDINARY_WORD = (
+    r"(?i)users?|root|home|data|train|main|models?|test|admin|shared|public|none|null|true|false|[gc]pu|cuda\d?|node|host"
+    r"|loss|step|epoch|rank\d*|nan|inf|the|python\d?|(?:py)?torch|(?:fp|bf)\d\d|checkpoints?|logs?|runs?|[\d.e-]+"
+)
+_OUR_MASK = r"USER|HOST\d+|EMAIL|IP"
+_NEIGHBOURHOOD = 8
 
 
 def map_strings(data: _Data, change: Callable[[str], str]) -> _Data:
@@ -71,55 +108,167 @@ def map_strings(data: _Data, change: Callable[[str], str]) -> _Data:
 
 
 class Redactor:
-    """`learn` finds the names of users and hosts, so that they are also masked where nothing marks them as such."""
+    """`learn` finds the names of users and hosts, so that they are also masked where nothing marks them as such.
+
+    Call it on the log's own text, and use `sentence` for a sentence of ours that may quote the log.
+    """
 
     def __init__(self, identities: bool) -> None:
         self.replaced: set[str] = set()
         self._identities = identities
-        self._names: dict[str, str] = {}
-        self._known: re.Pattern[str] | None = None
+        self._is_host: dict[str, bool] = {}
+        self._lengths: dict[str, set[int]] = {}
+        self._host_numbers: dict[str, int] = {}
+        self._log_text = ""
 
     def learn(self, texts: Iterable[str], hosts: Iterable[str] = ()) -> None:
-        found = dict.fromkeys(hosts, "HOST")
-        for text in texts:
-            found |= {home["user"]: "USER" for home in _HOME.finditer(text)}
-            found |= {host["host"]: "HOST" for pattern in _HOSTS for host in pattern.finditer(text)}
-        found |= {
-            name.partition(".")[0]: kind
-            for name, kind in found.items()
-            if kind == "HOST" and re.search(r"\d", name.partition(".")[0])
-        }
-        for name, kind in found.items():
-            if len(name) > 2 and name.lower() not in _ORDINARY_WORDS and not _PUBLIC.search(name):
-                self._names.setdefault(name, kind)
-        if self._names:
-            names = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-            self._known = re.compile(rf"(?<![A-Za-z0-9])(?:{names})(?![A-Za-z0-9])")
+        if not self._identities:
+            return
+        # A password must not be taken for a name.
+        text = Redactor(identities=False)("\n".join(texts))
+        self._log_text += f"{text}\n"
+        for user in _names_in(text, _USERS):
+            self._remember(user, is_host=False)
+        for host in filter(_is_private_host, [*hosts, *_names_in(text, _HOSTS)]):
+            self._remember(host, is_host=True)
+            if not (short := host.partition(".")[0]).isalpha():
+                self._remember(short, is_host=True)
 
     def __call__(self, text: str) -> str:
-        text = _CREDENTIALS.sub(lambda found: self._swap(found, found.lastgroup or 0, MASK), text)
+        return self._redact(text, ours=False)
+
+    def sentence(self, text: str) -> str:
+        """A user called `resume` must not cost us the word."""
+        return self._redact(text, ours=True)
+
+    def _remember(self, name: str, is_host: bool) -> None:
+        first_word = re.match(r"[^\W_]+", name)
+        if first_word and len(name) > 2 and not re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name):
+            self._is_host.setdefault(name.lower(), is_host)
+            self._lengths.setdefault(first_word.group().lower(), set()).add(len(name))
+
+    def _redact(self, text: str, ours: bool) -> str:
+        for pattern in _CREDENTIALS:
+            text = self._replace(pattern, text, lambda found: MASK)
+        for pattern in _NAMED_SECRETS:
+            text = self._mask_named_secrets(pattern, text)
         if not self._identities:
             return text
-        text = _EMAIL.sub(lambda found: self._swap(found, 0, "EMAIL"), text)
-        text = _HOME.sub(lambda found: self._swap(found, "user", "USER"), text)
-        for pattern in (_IPV4, _IPV6):
-            text = pattern.sub(
-                lambda found: self._swap(found, 0, "IP") if _is_address(found.group()) else found.group(), text
-            )
-        if self._known:
-            text = self._known.sub(lambda found: self._swap(found, 0, self._names[found.group()]), text)
-        return text
+        text = self._replace(_EMAIL, text, lambda found: "EMAIL")
+        text = self._replace(_ADDRESS, text, lambda found: "IP" if _is_address(found) else None)
+        for pattern in _USERS:
+            text = self._replace(pattern, text, lambda found: "USER")
+        for pattern in _HOSTS:
+            text = self._replace(pattern, text, lambda found: self._marked_host(found["name"], ours))
+        return self._mask_learned(text, ours) if self._is_host else text
 
-    def _swap(self, found: re.Match[str], group: str | int, mask: str) -> str:
-        if found[group] != mask:
-            self.replaced.add(found[group])
-        start, end = (edge - found.start() for edge in found.span(group))
-        return found.group()[:start] + mask + found.group()[end:]
+    def _replace(self, pattern: str, text: str, mask_for: Callable[[re.Match[str]], str | None]) -> str:
+        """Swaps the last group of each match, unless `mask_for` spares it."""
+
+        def swap(found: re.Match[str]) -> str:
+            start, end = found.span(found.lastgroup or 0)
+            if re.fullmatch(f"{MASK}|{_OUR_MASK}", text[start:end]) or (mask := mask_for(found)) is None:
+                return found.group()
+            self.replaced.add(text[start:end])
+            return text[found.start() : start] + mask + text[end : found.end()]
+
+        return re.sub(pattern, swap, text)
+
+    def _mask_named_secrets(self, pattern: str, text: str) -> str:
+        pieces, done = [], 0
+        for named in re.finditer(pattern, text):
+            # Names can follow each other without a space, so look only a little ahead before reading a whole value.
+            start = named.end()
+            glimpse = re.compile(_VALUE).match(text, start, start + 420) if start >= done else None
+            if glimpse and _is_secret(named["name"], text[slice(*_value_span(glimpse))]):
+                first, last = _value_span(glimpse)
+                if last == glimpse.endpos and (rest := re.compile(r"[^\s'\"]+").match(text, last)):
+                    last = rest.end()
+                self.replaced.add(text[first:last])
+                pieces += [text[done:first], MASK]
+                done = last
+        return "".join(pieces) + text[done:]
+
+    def _marked_host(self, name: str, ours: bool) -> str | None:
+        is_word = ours and name.isalpha() and name.lower() not in self._is_host
+        return self._host_mask(name) if _is_private_host(name) and not is_word else None
+
+    def _host_mask(self, name: str) -> str:
+        """Numbered, since it matters whether two failures were on one machine."""
+        short = name.lower().partition(".")[0]
+        machine = name.lower() if short.isalpha() else short
+        return f"HOST{self._host_numbers.setdefault(machine, len(self._host_numbers) + 1)}"
+
+    def _mask_learned(self, text: str, ours: bool) -> str:
+        pieces, done = [], 0
+        for word in re.finditer(r"[^\W_]+", text):
+            start = word.start()
+            name = self._learned_at(text, word) if start >= done else None
+            if name and not (ours and name.isalpha() and not self._is_quoted(text, start, start + len(name))):
+                self.replaced.add(name)
+                pieces += [text[done:start], self._host_mask(name) if self._is_host[name.lower()] else "USER"]
+                done = start + len(name)
+        return "".join(pieces) + text[done:]
+
+    def _learned_at(self, text: str, word: re.Match[str]) -> str | None:
+        for length in sorted(self._lengths.get(word.group().lower(), ()), reverse=True):
+            end = word.start() + length
+            if text[word.start() : end].lower() in self._is_host and not text[end : end + 1].isalnum():
+                return text[word.start() : end]
+        return None
+
+    def _is_quoted(self, text: str, start: int, end: int) -> bool:
+        """Whether a plain word in our sentence is part of a path, is given as a host, or came from the log."""
+        before, name, after = (
+            text[max(start - _NEIGHBOURHOOD, 0) : start],
+            text[start:end],
+            text[end : end + _NEIGHBOURHOOD],
+        )
+        if before.endswith(("/", "\\", "@")) or after.startswith(("/", "\\", "@")):
+            return True
+        if self._is_host[name.lower()] and before.endswith((" on ", "host ", "node ", "(")):
+            return True
+        return (
+            (len(before) > 2 and before + name in self._log_text)
+            or (len(after) > 2 and name + after in self._log_text)
+            or (before.endswith(": ") and f": {name}" in self._log_text)
+        )
 
 
-def _is_address(text: str) -> bool:
+def _names_in(text: str, patterns: Iterable[str]) -> list[str]:
+    return [found["name"] for pattern in patterns for found in re.finditer(pattern, text)]
+
+
+def _value_span(value: re.Match[str]) -> tuple[int, int]:
+    """A bare value ends where the next argument or a closing bracket begins."""
+    start, end = value.span(value.lastgroup or 0)
+    if value.lastgroup == "bare" and (rest := re.search(r"[,;&][\w-]{1,40}=|[,;)\]}\\]{1,8}$", value["bare"])):
+        end = start + rest.start()
+    return start, end
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """`eos_token`, `sort_key` and `LOSS_PER_TOKEN=0.5` are not."""
+    if re.fullmatch(_NO_VALUE, value) or value.startswith(MASK):
+        return False
+    if re.search(_SURELY_SECRET, name):
+        return "pass" in name.lower() or not re.fullmatch(_METRIC, value)
+    is_random = re.fullmatch(r"[\w+/=-]{16,}", value) and len(re.findall(r"\d[A-Za-z]|[a-z][A-Z]", value)) > 1
+    return bool(
+        is_random or (name.lower().lstrip("-") == "token" and re.fullmatch(r"(?=.*\d)[A-Za-z][\w.-]{7,}", value))
+    )
+
+
+def _is_private_host(name: str) -> bool:
+    return not (re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name) or re.search(_PUBLIC_HOST, name.lower()))
+
+
+def _is_address(found: re.Match[str]) -> bool:
+    before = found.string[max(found.start() - 60, 0) : found.start()]
+    if found["four"] and re.search(_BEFORE_A_VERSION, before):
+        return False
     try:
-        address = ipaddress.ip_address(text)
+        address = ipaddress.ip_address(found.group())
     except ValueError:
         return False
     return not (address.is_loopback or address.is_unspecified)
