@@ -1,0 +1,69 @@
+"""The axis that all charts share: the step, or the position in the log where it has no steps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logdoctor.parsing.rows import Floats, Ints
+from logdoctor.position import OFFSET_BITS
+from logdoctor.timeline.model import Attempt, Point, Series
+
+STEP, LINE, READING = "step", "log line", "reading"
+
+
+class Axis:
+    def __init__(self, shown: Sequence[tuple[Attempt, Series]]) -> None:
+        self._anchors = {attempt.number: _anchors(attempt) for attempt, _ in shown}
+        self._order: Ints = np.empty(0, np.int64)
+        stepped = sum(len(series) for attempt, series in shown if self._anchors[attempt.number])
+        if stepped >= 0.9 * sum(len(series) for _, series in shown):
+            self.unit = STEP
+            return
+        longest = max((series for _, series in shown), key=len)
+        if 2 * len(np.unique(longest.position >> OFFSET_BITS)) > len(longest):
+            self.unit = LINE
+        else:
+            # A paste that lost its line breaks, or a progress bar, has many readings on one line.
+            self.unit = READING
+            self._order = np.sort(np.concatenate([s.position for _, s in shown if s.name == longest.name]))
+
+    def place(self, attempt: Attempt, source: int, position: Ints, step: Floats) -> Floats:
+        """What has no step of its own stands at the last step printed before it. NaN where there is no telling."""
+        if self.unit == LINE:
+            return (position >> OFFSET_BITS).astype(np.float64)
+        if self.unit == READING:
+            return np.maximum(np.searchsorted(self._order, position, "right"), 1).astype(np.float64)
+        x = np.where(np.abs(step) < 2**53, step, np.nan)
+        missing = np.isnan(x)
+        if missing.any() and (anchor := self._anchors.get(attempt.number, {}).get(source)):
+            before = np.searchsorted(anchor.position, position[missing], "right") - 1
+            x[missing] = anchor.step[np.maximum(before, 0)]
+        return x
+
+    def of_series(self, attempt: Attempt, series: Series) -> Floats:
+        step = series.step
+        if np.isnan(step).all():
+            # An overflow message names no step, but the timeline has counted them.
+            step = step.copy()
+            for skips in (skips for skips in attempt.skips if skips.source == series.source):
+                _, own, theirs = np.intersect1d(series.position, skips.position, return_indices=True)
+                step[own] = skips.step[theirs]
+        return self.place(attempt, series.source, series.position, step)
+
+    def of_point(self, attempt: Attempt, point: Point) -> float | None:
+        step = np.array([np.nan if point.step is None else point.step], np.float64)
+        x = float(self.place(attempt, point.source, np.array([point.position]), step)[0])
+        return None if np.isnan(x) else x
+
+
+def _anchors(attempt: Attempt) -> dict[int, Series]:
+    """For each source, the series with the most steps, cut to the readings that have one."""
+    best: dict[int, tuple[int, Series]] = {}
+    for series in filter(None, (attempt.track, *attempt.series)):
+        count = int((np.abs(series.step) < 2**53).sum())
+        if count > best.get(series.source, (0,))[0]:
+            best[series.source] = count, series
+    return {
+        source: series if count == len(series) else series.take(np.abs(series.step) < 2**53)
+        for source, (count, series) in best.items()
+    }

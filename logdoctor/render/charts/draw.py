@@ -1,0 +1,247 @@
+"""Draws a chart: lettered flags, a panel for each kind of value, the run's events, and the shared axis."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from logdoctor.parsing.rows import Floats
+from logdoctor.parsing.vocabulary import Role
+from logdoctor.render.charts.canvas import Canvas
+from logdoctor.render.charts.model import Chart, Mark, Panel, Span, Trace
+from logdoctor.render.charts.scale import Scale, scale_for
+from logdoctor.render.charts.style import CHARACTER_WIDTH, COLOURS, DASHES
+
+_GUTTER, _MARGIN, _INSET = 68, 8, 10
+_ROW = 18
+_FEW_READINGS = 60
+
+
+class Painter:
+    """Paints one chart on a canvas, from `top` down. Afterwards `y` is where it ended."""
+
+    def __init__(self, canvas: Canvas, chart: Chart, top: float = 0) -> None:
+        self._canvas, self._chart = canvas, chart
+        self._edges = _GUTTER, canvas.width - _MARGIN
+        self._areas: list[Span] = []
+        start, stop = chart.span
+        self.span = (start, stop) if stop > start else (start - 1, stop + 1)
+        self.left, self.right = self._edges[0] + _INSET, self._edges[1] - _INSET
+        self.y = top
+
+    def paint(self) -> "Painter":
+        flags_at = self.y + 11
+        self.y += 24 if self._chart.marks else 0
+        for panel in self._chart.panels:
+            self._panel(panel)
+        self._events()
+        self._gaps()
+        self._verticals(self._chart.events.restarts, "muted", DASHES[3])
+        self._marks(flags_at)
+        self._axis()
+        return self
+
+    def _across(self, x: Any) -> Floats:
+        share = (np.asarray(x, np.float64) - self.span[0]) / (self.span[1] - self.span[0])
+        return np.asarray(self.left + share * (self.right - self.left))
+
+    def _panel(self, panel: Panel) -> None:
+        values = np.concatenate([trace.value for trace in panel.traces])
+        scale, bad = scale_for(values, panel.role), values[~np.isfinite(values)]
+        self._heading(panel, scale)
+        top = self.y
+        if len(bad):
+            name = "NaN" if np.isnan(bad).all() else "inf" if np.isinf(bad).all() else "NaN, inf"
+            self._canvas.text(_GUTTER - 6, top + 9, name, "failed", "right", weight="bold")
+        first = top + 7 + (_ROW if len(bad) else 0)
+        height = self._height(panel, values)
+        lowest = min([0, *(at for at, _ in scale.ticks if at < -0.1)])
+
+        def down(heights: Any) -> Floats:
+            return np.asarray(first + (1 - np.asarray(heights)) / (1 - lowest) * height)
+
+        self.y = first + height + 7
+        for at, label in scale.ticks:
+            self._canvas.line(self._edges, down([at, at]), "grid", zorder=0.5)
+            self._canvas.text(_GUTTER - 6, float(down(at)), label, align="right")
+        for trace in panel.traces:
+            for part in filter(None, (trace, trace.trend)):
+                finite = np.isfinite(part.value)
+                heights = np.full(len(part), np.nan)
+                heights[finite] = scale.height(part.value[finite])
+                self._trace(part, down(heights), crowded=len(panel.traces) > 3)
+        self._not_finite(panel, top)
+        self._close_area(top)
+
+    def _height(self, panel: Panel, values: Floats) -> float:
+        if len(np.unique(values[np.isfinite(values)])) < 2:
+            return 12 if np.isfinite(values).any() else -12
+        tall = panel.role is Role.LOSS or panel is self._chart.panels[0]
+        return (140 if tall else 84) if self._canvas.width > 500 else (110 if tall else 80)
+
+    def _close_area(self, top: float) -> None:
+        self._canvas.line(self._edges, [self.y, self.y], "faded", 0.8)
+        self._areas.append((top, self.y))
+        self.y += 8
+
+    def _heading(self, panel: Panel, scale: Scale) -> None:
+        self.y += 12
+        self._canvas.text(0, self.y, panel.title, "ink", size=13, weight="bold")
+        x = len(panel.title) * 7.6 + 22
+        notes = [f"{scale.kind} axis"] if scale.kind != "linear" else []
+        notes += ["bold line: median"] if any(trace.trend for trace in panel.traces) else []
+        for label, trace in (*_legend(panel), *((note, None) for note in notes)):
+            width = len(label) * CHARACTER_WIDTH + (28 if trace else 0)
+            if x + width > self._canvas.width:
+                x, self.y = 0, self.y + 16
+            if trace:
+                self._canvas.line([x, x + 11, x + 22], [self.y] * 3, width=1.8, markevery=[1], **_look(trace))
+            self._canvas.text(x + (28 if trace else 0), self.y, label, style="normal" if trace else "italic")
+            x += width + 12
+        self.y += 14
+
+    def _trace(self, trace: Trace, y: Floats, crowded: bool) -> None:
+        breaks = np.flatnonzero(np.diff(trace.stroke)) + 1
+        x, y = np.insert(self._across(trace.x), breaks, np.nan), np.insert(y, breaks, np.nan)
+        look = _look(trace)
+        if trace.trend:
+            look |= {
+                "linestyle": "solid",
+                "marker": "",
+                "alpha": 0.16 if crowded else 0.33,
+                "width": 1.3,
+                "zorder": 1.5,
+            }
+        elif len(trace) > _FEW_READINGS:
+            look |= {"width": 1.5, "markevery": max(len(trace) // 25, 1)}
+        else:
+            look |= {"width": 1.5, "marker": look["marker"] or "o", "markersize": 4.5 if look["marker"] else 2.6}
+        # A scale holds until the next reading.
+        self._canvas.line(x, y, drawstyle="steps-post" if trace.role is Role.LOSS_SCALE else "default", **look)
+        drawn = np.pad(~np.isnan(y), 1)
+        alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]
+        self._canvas.dots(x[alone], y[alone], look["colour"], _look(trace)["marker"] or "o", 4)
+
+    def _not_finite(self, panel: Panel, top: float) -> None:
+        """Crosses on a row of their own, over a tinted stretch."""
+        spans: list[Span] = []
+        places: list[float] = []
+        for trace in panel.traces:
+            x, bad = self._across(trace.x), ~np.isfinite(trace.value)
+            joined = np.pad(bad[1:] & bad[:-1] & (np.diff(trace.stroke) == 0), 1)
+            spans += zip(x[bad & ~joined[:-1]] - 1, x[bad & ~joined[1:]] + 1, strict=True)
+            places += x[bad].tolist()
+        crosses: list[float] = []
+        for place in sorted(places):
+            if not crosses or place - crosses[-1] >= 9:
+                crosses.append(place)
+        self._canvas.bands(spans, top, self.y, "failed", 0.11)
+        self._canvas.dots(crosses, top + 9, "failed", "x", 5, markeredgewidth=1.4)
+
+    def _events(self) -> None:
+        events, top = self._chart.events, self.y
+        rows = (
+            ("skipped", events.skipped, "series-1", "|", 9),
+            ("saved", events.saved, "muted", "v", 5 if len(events.saved) < 60 else 2.5),
+            ("restart", events.restarts, "ink", ">", 6),
+        )
+        for label, x, colour, marker, size in (row for row in rows if len(row[1])):
+            self._canvas.text(_GUTTER - 6, self.y + 8, label, align="right")
+            self._canvas.dots(self._across(x), self.y + 8, colour, marker, size)
+            if x is events.saved and events.last_good is not None:
+                self._last_good(float(self._across(events.last_good)))
+            self.y += _ROW
+        if self.y > top:
+            self._close_area(top)
+
+    def _last_good(self, x: float) -> None:
+        self._canvas.dots([x], self.y + 8, "healthy", "*", 13, markeredgecolor=COLOURS["paper"], markeredgewidth=0.6)
+        self.y += 14
+        backing = {"facecolor": COLOURS["paper"], "linewidth": 0, "pad": 1}
+        x = min(max(x, self._edges[0] + 30), self._edges[1] - 30)
+        self._canvas.text(x, self.y + 8, "last good", "healthy", "center", 11, bbox=backing)
+
+    def _gaps(self) -> None:
+        spans = [(float(start), float(stop)) for start, stop in map(self._across, self._chart.gaps)]
+        for top, bottom in self._areas:
+            self._canvas.bands(spans, top, bottom, "faded", 0.13)
+        for start, stop in (span for span in spans if span[1] - span[0] > 100):
+            self._canvas.text(
+                (start + stop) / 2, self._areas[0][0] + 9, "not in the log", align="center", style="italic"
+            )
+
+    def _verticals(self, places: Any, colour: str, dashes: Any) -> None:
+        """Through the panels, but not through their headings."""
+        if len(places):
+            y = [edge for top, bottom in self._areas for edge in (top, bottom, np.nan)]
+            x = np.repeat(self._across(places), len(y))
+            self._canvas.line(x, y * len(places), colour, 0.9, linestyle=dashes, alpha=0.6, zorder=1)
+
+    def _marks(self, y: float) -> None:
+        marks = sorted(self._chart.marks, key=lambda mark: mark.x)
+        self._verticals(sorted({mark.x for mark in marks if not mark.estimated}), "ink", "solid")
+        self._verticals([mark.x for mark in marks if mark.estimated], "ink", DASHES[1])
+        for x, group in self._flags(marks):
+            estimated = all(mark.estimated for mark in group)
+            box = {
+                "boxstyle": "round,pad=0.28,rounding_size=0.5",
+                "facecolor": COLOURS["paper" if estimated else "ink"],
+                "edgecolor": COLOURS["ink"],
+                "linestyle": (0, (2.5, 1.5)) if estimated else "solid",
+            }
+            colour = "ink" if estimated else "paper"
+            self._canvas.text(x, y, _flag_text(group), colour, "center", 11, weight="bold", bbox=box)
+
+    def _flags(self, marks: list[Mark]) -> list[tuple[float, list[Mark]]]:
+        """Marks too close for a flag each share one."""
+        groups: list[list[Mark]] = []
+        for mark in marks:
+            groups.append([mark])
+            while groups[1:] and self._flag_span(groups[-1])[0] < self._flag_span(groups[-2])[1] + 2:
+                groups[-2:] = [groups[-2] + groups[-1]]
+        return [(sum(self._flag_span(group)) / 2, group) for group in groups]
+
+    def _flag_span(self, group: list[Mark]) -> Span:
+        half = len(_flag_text(group)) * 3.6 + 5
+        middle = min(float(self._across((group[0].x + group[-1].x) / 2)), self._canvas.width - half - 1)
+        return middle - half, middle + half
+
+    def _axis(self) -> None:
+        y = self.y - 8
+        count = int((self.right - self.left) / (len(f"{self.span[1]:.0f}") * CHARACTER_WIDTH + 34))
+        locator = MaxNLocator(min(max(count, 2), 10), steps=[1, 2, 5, 10], integer=True)
+        ticks = [t for t in np.asarray(locator.tick_values(*self.span)).tolist() if self.span[0] <= t <= self.span[1]]
+        self._canvas.dots(self._across(ticks), y + 2, "faded", "|", 4)
+        for tick in ticks:
+            label = f"{tick + 0:.0f}"
+            half = len(label) * CHARACTER_WIDTH / 2 + 1
+            x = min(max(float(self._across(tick)), _GUTTER + half), self._canvas.width - half)
+            self._canvas.text(x, y + 14, label, align="center")
+        self._canvas.text(_GUTTER - 10, y + 14, self._chart.unit, "ink", "right")
+        self.y = y + 26
+
+
+def _look(trace: Trace) -> dict[str, Any]:
+    """Each series has a dash of its own as well as a colour, and validation has diamonds."""
+    return {
+        "colour": "faded" if trace.abandoned else f"series-{trace.style}",
+        "linestyle": DASHES[2] if trace.abandoned else DASHES[trace.style],
+        "marker": "D" if trace.role is Role.VAL_LOSS else "",
+        "markersize": 4,
+        "markeredgewidth": 0,
+    }
+
+
+def _legend(panel: Panel) -> Iterator[tuple[str, Trace]]:
+    abandoned = [trace for trace in panel.traces if trace.abandoned]
+    yield from ((trace.label, trace) for trace in panel.traces if not trace.abandoned)
+    yield from (("before a restart", trace) for trace in abandoned[:1])
+
+
+def _flag_text(group: list[Mark]) -> str:
+    letters = sorted(mark.letter for mark in group)
+    if all(mark.estimated for mark in group):
+        return f"{' '.join(letters)}: estimate"
+    is_run = len(letters) > 2 and ord(letters[-1]) - ord(letters[0]) == len(letters) - 1
+    return f"{letters[0]}–{letters[-1]}" if is_run else " ".join(letters)

@@ -1,0 +1,119 @@
+"""Value axes. Values are turned into heights here, because matplotlib's own scales overflow at 5e-324 and 1e308."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from logdoctor import wording
+from logdoctor.parsing.rows import Floats
+from logdoctor.parsing.vocabulary import Role
+
+_WIDE_RATIO = 25
+_ZERO_ROW = -0.22
+"""Where 0 stands on a log axis, whose other values have heights from 0 to 1."""
+
+Ticks = list[tuple[float, str]]
+
+
+class Scale(NamedTuple):
+    kind: str
+    height: Callable[[Floats], Floats]
+    ticks: Ticks
+    """Heights and their labels."""
+
+
+def scale_for(values: Floats, role: Role) -> Scale:
+    finite = values[np.isfinite(values)]
+    if not len(finite) or finite.min() == finite.max():
+        only = [(0.5, wording.number(float(value))) for value in finite[:1]]
+        return Scale("linear", lambda value: np.full(len(value), 0.5), only)
+    sizes = np.abs(finite[finite != 0])
+    if not _spans_decades(sizes, role):
+        return _linear(finite)
+    return _symlog(finite, sizes) if finite.min() < 0 else _log(sizes, role, has_zero=bool(finite.min() == 0))
+
+
+def _spans_decades(sizes: Floats, role: Role) -> bool:
+    """A warm-up from almost 0, or a loss that crosses 0, passes through tiny values and is still best seen linear."""
+    logs = np.log10(sizes)
+    usual = np.quantile(logs, 0.4 if role is Role.LR else 0.15, method="lower")
+    return bool(role is Role.LOSS_SCALE or logs.max() - usual > math.log10(_WIDE_RATIO) or abs(logs.max()) > 15)
+
+
+def _fitted(kind: str, warp: Callable[[Floats], Floats], ends: Floats, ticks: list[tuple[float, str]]) -> Scale:
+    low, high = warp(ends)
+    if low == high:
+        low, high = low - 1, high + 1
+
+    def height(value: Floats) -> Floats:
+        return np.asarray((warp(value) - low) / (high - low))
+
+    heights = height(np.array([value for value, _ in ticks]))
+    placed: Ticks = []
+    for at, (_, label) in zip(heights.tolist(), ticks, strict=True):
+        if -0.04 <= at <= 1.04 and all(abs(at - other) > 0.16 for other, _ in placed):
+            placed.append((at, label))
+    return Scale(kind, height, placed)
+
+
+def _linear(values: Floats) -> Scale:
+    low, high = float(values.min()), float(values.max())
+    if 0 < low < high / 4:
+        low = 0
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high))
+    spacing = ticks[1] - ticks[0]
+    digits = min(max(3, math.ceil(math.log10(max(abs(low), abs(high)) / spacing)) + 1), 7)
+    labels = [(tick, _label(0 if abs(tick) < spacing / 1e6 else tick, digits)) for tick in ticks.tolist()]
+    return _fitted("linear", lambda value: value, np.array([low, high]), labels)
+
+
+def _log(sizes: Floats, role: Role, has_zero: bool) -> Scale:
+    low, high = float(sizes.min()), float(sizes.max())
+    decades = math.log10(high) - math.log10(low)
+    if role is Role.LOSS_SCALE and decades < 8:
+        top, bottom = math.floor(math.log2(high)), math.ceil(math.log2(low))
+        ticks = [2.0**power for power in range(top, bottom - 1, -max(math.ceil((top - bottom) / 4), 1))]
+    elif decades < 2:
+        ticks = [float(f"{lead}e{power}") for lead in (1, 3) for power in _powers(low, high, 1)]
+    else:
+        stride = next(stride for stride in (1, 2, 3, 5, 10, 20, 50, 100, 200) if decades / stride <= 5)
+        ticks = [float(f"1e{power}") for power in _powers(low, high, stride)]
+    ends = (high, low) if sum(low <= tick <= high for tick in ticks) < 3 else ()
+    labels = [(tick, _label(tick)) for tick in (*ticks, *ends) if 0 < tick < math.inf]
+    inner = _fitted("log", np.log10, np.array([low, high]), labels)
+
+    def height(value: Floats) -> Floats:
+        return np.where(value == 0, _ZERO_ROW, inner.height(np.where(value == 0, high, value)))
+
+    return Scale("log", height, [(_ZERO_ROW, "0"), *inner.ticks] if has_zero else inner.ticks)
+
+
+def _symlog(values: Floats, sizes: Floats) -> Scale:
+    """Linear up to the size of a usual value, and logarithmic beyond."""
+    knee = max(math.floor(np.quantile(np.log10(sizes), 0.3, method="lower")), -300)
+    top = math.log10(sizes.max())
+    # However far the run blows up, the usual values keep a share of the height.
+    squeeze = max((top - knee) / 4, 1)
+
+    def warp(value: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            decades = np.logaddexp(0, np.log(np.abs(value)) - knee * math.log(10)) / math.log(10)
+        return np.asarray(np.sign(value) * (np.minimum(decades, 1) + np.maximum(decades - 1, 0) / squeeze))
+
+    ticks = [sign * float(f"1e{power}") for power in range(math.floor(top), knee - 1, -1) for sign in (1, -1)]
+    ends = np.array([values.min(), values.max()])
+    return _fitted("symlog", warp, ends, [(tick, _label(tick)) for tick in (0, *ticks, *ends.tolist())])
+
+
+def _powers(low: float, high: float, stride: int) -> range:
+    return range(math.floor(math.log10(low) / stride) * stride, math.ceil(math.log10(high)) + 1, stride)
+
+
+def _label(value: float, digits: int = 3) -> str:
+    if 0 < abs(value) < 1e-3 and digits == 3:
+        mantissa, exponent = (repr(value) if abs(value) < 1e-320 else f"{value:.2e}").split("e")
+        return f"{float(mantissa):.3g}e{int(exponent)}"
+    return wording.number(value) if digits == 3 else f"{value:.{digits}g}"
