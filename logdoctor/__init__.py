@@ -3,8 +3,25 @@
 The public API is what this module and `logdoctor.plugin` export. Every other module is private.
 """
 
+from typing import TYPE_CHECKING
+
 from logdoctor.errors import InputError
-from logdoctor.report import Report, diagnose
 from logdoctor.version import __version__
 
+if TYPE_CHECKING:
+    from logdoctor.report import Report, diagnose
+
 __all__ = ["InputError", "Report", "__version__", "diagnose"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loads the rest on first use, so that the command line can set things up before numpy is imported."""
+        if name not in __all__:
+            raise AttributeError(f"module 'logdoctor' has no attribute {name!r}")
+        from logdoctor import report
+
+        return getattr(report, name)
+
+    def __dir__() -> list[str]:
+        return __all__

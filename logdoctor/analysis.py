@@ -30,7 +30,7 @@ class Analysis:
 
 @cache
 def _installed_recogniser() -> Recogniser:
-    return Recogniser(installed_parsers().parsers)
+    return Recogniser(installed_parsers().parsers, installed_parsers().built_in)
 
 
 def all_parsers(config: Config) -> tuple[Parser, ...]:
@@ -43,7 +43,7 @@ def all_parsers(config: Config) -> tuple[Parser, ...]:
 
 
 def recogniser_for(config: Config) -> Recogniser:
-    return Recogniser(all_parsers(config)) if config.parsers else _installed_recogniser()
+    return Recogniser(all_parsers(config), installed_parsers().built_in) if config.parsers else _installed_recogniser()
 
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:

@@ -1,26 +1,24 @@
 """Reads `logdoctor.toml`: the user's own formats, roles and thresholds. It is data, and never runs code."""
 
-import difflib
 import math
-import tomllib
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import regex
-
 from logdoctor.errors import InputError
 from logdoctor.findings import Limits
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.counters import number_steps
+from logdoctor.parsing.regexes import compiled
 from logdoctor.parsing.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
 from logdoctor.rules import RULES
 
 FILE_NAME = "logdoctor.toml"
 VERSION = 1
 _PRIORITY = 50
-_PLACEHOLDER = regex.compile(r"\{([A-Za-z_]\w*|)\}")
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*|)\}")
 
 _Value = TypeVar("_Value")
 
@@ -64,6 +62,8 @@ def _read(path: Path) -> bytes:
 
 
 def _load(path: Path) -> Config:
+    import tomllib
+
     data = _read(path)
     try:
         table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
@@ -90,7 +90,7 @@ def parse_config(table: Mapping[str, Any]) -> Config:
     for number, entry in enumerate(formats, start=1):
         key = f"format[{number}]"
         name = _typed(_typed(entry, dict, key).get("name", "custom"), str, f"{key}.name")
-        if not regex.fullmatch(r"[\w-]+", name):
+        if not re.fullmatch(r"[\w-]+", name):
             raise _Mistake(f"{key}.name: use letters, digits, - and _ only")
         patterns.setdefault(name, []).append(_pattern(entry, key, f"line{number}"))
     roles = _roles(table.get("roles", {}), "roles")
@@ -115,6 +115,8 @@ def _check_keys(table: Mapping[str, Any], known: Collection[str], prefix: str) -
 
 
 def _suggest(word: str, known: Collection[str]) -> str:
+    import difflib
+
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}"
 
@@ -145,8 +147,8 @@ def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
     text = _typed(entry[kind], str, f"{key}.{kind}")
     source, cues = _from_template(text) if kind == "line" else (text, ())
     try:
-        fields = set(regex.compile(source).groupindex)
-    except (regex.error, RecursionError, OverflowError) as error:
+        fields = set(compiled(source).groupindex)
+    except Exception as error:  # regex.error, or a pattern nested too deeply
         raise _Mistake(f"{key}.{kind}: not a valid regular expression ({error})") from None
     if reserved := fields & TEXT_FIELDS:
         raise _Mistake(f"{key}.{kind}: the field name {min(reserved)} is reserved; choose another")
@@ -168,7 +170,7 @@ def _from_template(template: str) -> tuple[str, tuple[str, ...]]:
     """`{name}` is a number, and `{}` is any word. Spacing does not matter."""
     pieces = _PLACEHOLDER.split(" ".join(template.split()))
     source = "".join(
-        " ?".join(map(regex.escape, piece.split(" ")))
+        " ?".join(map(re.escape, piece.split(" ")))
         if index % 2 == 0
         else rf" ?(?<![\d.])(?P<{piece}>{NUMBER})"
         if piece

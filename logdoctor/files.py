@@ -1,7 +1,6 @@
 """Writes output files without ever harming an input or leaving half a file."""
 
 import os
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[str]) -> None:
 
 def write_atomically(path: Path, data: bytes) -> None:
     target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
         # A device or a pipe cannot be replaced.
         if path.exists() and not path.is_file():

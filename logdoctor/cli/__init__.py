@@ -1,23 +1,30 @@
 """The command line. It parses arguments and prints; the work is done elsewhere."""
 
+import gc
 import os
 import sys
 
-from logdoctor.cli.app import app
-from logdoctor.cli.common import ExitCode, complain
-from logdoctor.errors import InputError
+_INTERRUPTED = 130
 
 
 def main() -> None:
     try:
-        app(prog_name="logdoctor")
-    except InputError as error:
-        complain(str(error))
-        sys.exit(ExitCode.BAD_INPUT)
+        _load_and_run()
     except KeyboardInterrupt:
-        sys.exit(ExitCode.INTERRUPTED)
-    except Exception as error:
-        if os.environ.get("LOGDOCTOR_DEBUG"):
-            raise
-        complain(f"internal error: {type(error).__name__}: {error}. LOGDOCTOR_DEBUG=1 shows the traceback.")
-        sys.exit(ExitCode.INTERNAL_ERROR)
+        sys.exit(_INTERRUPTED)
+
+
+def _load_and_run() -> None:
+    # Nothing here multiplies matrices, and starting a thread per core takes longer than diagnosing a short log.
+    threads = os.environ.get("OPENBLAS_NUM_THREADS")
+    os.environ["OPENBLAS_NUM_THREADS"] = threads or "1"
+    gc.disable()
+    from logdoctor.cli.app import run
+    from logdoctor.parsing.registry import installed_parsers
+
+    installed_parsers()
+    gc.freeze()
+    gc.enable()
+    if threads is None:
+        del os.environ["OPENBLAS_NUM_THREADS"]
+    run()

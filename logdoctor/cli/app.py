@@ -1,13 +1,17 @@
 """The `logdoctor` command and its subcommands."""
 
+import os
+import sys
 from typing import Annotated
 
 import typer
 
+from logdoctor.cli.common import ExitCode, complain
 from logdoctor.cli.diagnose import diagnose, export
 from logdoctor.cli.reference import formats, rules
 from logdoctor.cli.scan import scan
 from logdoctor.cli.watch import watch
+from logdoctor.errors import InputError
 from logdoctor.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -31,3 +35,16 @@ def _options(
 
     Exit codes: 0 no failure, 1 the run failed, 2 bad usage or input, 3 nothing recognised, 4 internal error.
     """
+
+
+def run() -> None:
+    try:
+        app(prog_name="logdoctor")
+    except InputError as error:
+        complain(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("LOGDOCTOR_DEBUG"):
+            raise
+        complain(f"internal error: {type(error).__name__}: {error}. LOGDOCTOR_DEBUG=1 shows the traceback.")
+        sys.exit(ExitCode.INTERNAL_ERROR)

@@ -12,6 +12,8 @@ _FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xa0", b"abcdefghijklmnopqrstuvwxyz000000000    "
 ).replace(b"\xc2", b" ")
 _SPACES = re.compile(rb"  +")
+_LETTERS = np.array([bytes([byte]).isalpha() for byte in range(256)])
+_LETTERS_AND_DIGITS = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _GRAM = 4
 _HASH_FACTOR = np.uint32(2654435761)
 _HASH_BITS = 18
@@ -21,7 +23,17 @@ _SLICE = 1 << 16
 def fold(raw: bytes) -> bytes:
     """Lower case, 0 for every digit, and one space for any white space, the no-break kind too."""
     folded = without_escapes(raw).translate(_FOLD)
-    return _SPACES.sub(b" ", folded) if b"  " in folded else folded
+    if len(folded) < _SLICE:
+        return _SPACES.sub(b" ", folded)
+    data = np.frombuffer(folded, np.uint8)
+    space = data == ord(" ")
+    repeated = space[1:] & space[:-1]
+    return data[np.append(True, ~repeated)].tobytes() if repeated.any() else folded
+
+
+def _word_bytes(cue: bytes) -> NDArray[np.bool_]:
+    """A cue with these on both sides is part of something else, as in `glossy` or a hex number."""
+    return _LETTERS_AND_DIGITS if cue[:1].isalpha() else _LETTERS
 
 
 class Cues:
@@ -48,8 +60,8 @@ class Cues:
         """The definition, one record at a time."""
         text, found = b"\n\n" + fold(raw) + b"\n\n", self.always
         for cue, patterns in self._patterns.items():
-            at = text.find(cue, 1, -1)
-            while at >= 0 and text[at - 1 : at].isalpha() and text[at + len(cue) : at + len(cue) + 1].isalpha():
+            at, inside = text.find(cue, 1, -1), _word_bytes(cue)
+            while at >= 0 and inside[text[at - 1]] and inside[text[at + len(cue)]]:
                 at = text.find(cue, at + 1, -1)
             if at >= 0:
                 found |= patterns
@@ -75,7 +87,8 @@ class Cues:
                         break
                     at = at[data[at + offset] == cue[offset]]
                 if len(at):
-                    at = at[(data[at - 1] - np.uint8(97) > 25) | (data[at + len(cue)] - np.uint8(97) > 25)]
+                    inside = _word_bytes(cue)
+                    at = at[~(inside[data[at - 1]] & inside[data[at + len(cue)]])]
                     for record in (np.searchsorted(breaks, at, "right") - 1).tolist():
                         found[record] = found.get(record, self.always) | self._patterns[cue]
         return {index: found.get(index, self.always) for index in range(len(records))} if self.always else found

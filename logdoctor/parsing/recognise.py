@@ -2,11 +2,8 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple, cast
-
-import regex
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from logdoctor import limits
 from logdoctor.errors import InputError
@@ -14,6 +11,7 @@ from logdoctor.ingest.records import Record, Span
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.cues import Cues
 from logdoctor.parsing.pairs import Pairs, read_pairs
+from logdoctor.parsing.regexes import find_all, search  # noqa: F401
 from logdoctor.parsing.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
 
 LABEL, PROCESS, STRAY_WORDS, AT_START = "_label", "_process", "_stray_words", "_at_start"
@@ -38,11 +36,6 @@ class Hit(NamedTuple):
     names: list[Span]
 
 
-@lru_cache(maxsize=None)
-def compiled(source: str) -> "regex.Pattern[str]":
-    return regex.compile(source)
-
-
 def to_number(text: str) -> float | None:
     try:
         return float(text)
@@ -57,10 +50,11 @@ def to_number(text: str) -> float | None:
 class Recogniser:
     """All patterns of a set of parsers, in an order that does not depend on how they were found."""
 
-    def __init__(self, parsers: Sequence[Parser]) -> None:
+    def __init__(self, parsers: Sequence[Parser], trusted: Collection[str] = ()) -> None:
+        """`trusted` names the parsers whose patterns are known not to run away."""
         entries = [(parser, pattern) for parser in sorted(parsers, key=lambda p: p.name) for pattern in parser.patterns]
         entries.sort(key=lambda entry: (entry[1].regex == LEFTOVER, -entry[1].priority))
-        self.parsers = tuple(parsers)
+        self._trusted = [parser.name in trusted for parser, _ in entries]
         self.patterns: list[Pattern] = [pattern for _, pattern in entries]
         self.keys = [f"{parser.name}.{pattern.name}" for parser, pattern in entries]
         self.cues = Cues([pattern.cues for pattern in self.patterns])
@@ -77,11 +71,10 @@ class Recogniser:
             if pattern.regex == LEFTOVER:
                 leftover = index if leftover is None else leftover
                 continue
-            for match in self._matches(index, text):
-                start, end = match.span()
+            for start, end, fields in self._matches(index, text):
                 is_setting = isinstance(pattern.means, Setting)
                 if start < end and (is_setting or claimed.find(1, start, end) < 0):
-                    hits.append(_hit(index, match, record))
+                    hits.append(_hit(index, start, fields, record))
                     if not is_setting:
                         claimed[start:end] = b"\1" * (end - start)
                         claims.append((start + shift, end + shift, hits[-1]))
@@ -90,10 +83,10 @@ class Recogniser:
         _add_prefixes(record, hits)
         return hits
 
-    def _matches(self, index: int, text: str) -> list["regex.Match[str]"]:
+    def _matches(self, index: int, text: str) -> list[tuple[int, int, dict[str, Span]]]:
         seconds = limits.PATTERN_SECONDS * (1 + len(text) / 100_000)
         try:
-            return list(compiled(self.patterns[index].regex).finditer(text, timeout=seconds))
+            return find_all(self.patterns[index].regex, text, None if self._trusted[index] else seconds)
         except TimeoutError:
             raise InputError(
                 f"the pattern {self.keys[index]} was stopped after {seconds:.0f} s on one line: "
@@ -134,25 +127,22 @@ def _tells_digits_apart(source: str) -> bool:
     return any(char.isdigit() for char in rest) or any(mark in rest for mark in ("(?P=", r"\g<", r"\N{", r"\p{", "(?&"))
 
 
-def _hit(index: int, match: "regex.Match[str]", record: Record) -> Hit:
-    shift = record.start
-    hit = Hit(index, match.start() + shift, {}, {}, {}, [])
-    for name in match.re.groupindex:
-        start, end = match.span(name)
-        span = (start + shift, end + shift)
-        if start == end or name == "pairs":
-            continue
+def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit:
+    text, shift = record.text, record.start
+    hit = Hit(index, start + shift, {}, {}, {}, [])
+    spans = {name: (begin + shift, end + shift) for name, (begin, end) in fields.items()}
+    for name, span in spans.items():
         if name in TEXT_FIELDS:
             hit.texts[name] = span
         elif name == "cells":
-            cells = enumerate(_CELL.finditer(record.text, *span))
+            cells = enumerate(_CELL.finditer(text, *span))
             hit.numbers.update({f"#{column}": cell.span(1) for column, cell in cells if cell[1]})
-        elif to_number(match[name]) is not None:
+        elif name != "pairs" and to_number(text[span[0] : span[1]]) is not None:
             hit.numbers[name] = span
     if "exception" in hit.texts:
-        hit.constants[AT_START] = float(match.start() == 0 or match.string.endswith(_PREFIX_ENDS, 0, match.start()))
-    if "pairs" in match.re.groupindex and match["pairs"]:
-        _add_pairs(hit, next(read_pairs(record.text, match.start("pairs") + shift, match.end("pairs") + shift)))
+        hit.constants[AT_START] = float(start == 0 or text.endswith(_PREFIX_ENDS, 0, hit.start))
+    if "pairs" in spans:
+        _add_pairs(hit, next(read_pairs(text, *spans["pairs"])))
     return hit
 
 
@@ -177,16 +167,3 @@ def _add_prefixes(record: Record, hits: list[Hit]) -> None:
                 hit.numbers[name] = record.marks[mark]
         if "host" in record.marks:
             hit.texts.setdefault("host", record.marks["host"])
-
-
-@lru_cache(maxsize=None)
-def _quickly_compiled(source: str) -> Any:
-    try:
-        return re.compile(source)
-    except re.error:
-        return compiled(source)
-
-
-def search(source: str, text: str) -> "re.Match[str] | None":
-    """For patterns that run once or twice, where `re` wins because it compiles several times faster."""
-    return cast("re.Match[str] | None", _quickly_compiled(source).search(text))

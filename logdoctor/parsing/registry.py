@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from logdoctor.parsing.api import Parser
-from logdoctor.parsing.recognise import compiled
+from logdoctor.parsing.regexes import compiled
 
 GROUP = "logdoctor.parsers"
 _BUILT_IN = "logdoctor_parsers."
@@ -14,12 +14,13 @@ _BUILT_IN = "logdoctor_parsers."
 class Installed(NamedTuple):
     parsers: tuple[Parser, ...]
     errors: tuple[str, ...]
+    built_in: frozenset[str]
 
 
 @cache
 def installed_parsers() -> Installed:
     parsers: dict[str, Parser] = {}
-    errors = []
+    errors, built_in = [], set()
     for entry in sorted(entry_points(group=GROUP), key=lambda e: (not e.value.startswith(_BUILT_IN), e.name, e.value)):
         try:
             parser = entry.load()
@@ -27,12 +28,14 @@ def installed_parsers() -> Installed:
                 raise TypeError(f"{entry.value} is not a logdoctor.plugin.Parser")
             if parser.name in parsers:
                 raise ValueError(f"another parser is already named {parser.name!r}")
-            if not entry.value.startswith(_BUILT_IN):
+            if entry.value.startswith(_BUILT_IN):
+                built_in.add(parser.name)
+            else:
                 _check(parser)
             parsers[parser.name] = parser
         except Exception as error:  # a broken plugin must not cost the diagnosis
             errors.append(f"The parser {entry.name} could not be loaded: {type(error).__name__}: {error}")
-    return Installed(tuple(parsers.values()), tuple(errors))
+    return Installed(tuple(parsers.values()), tuple(errors), frozenset(built_in))
 
 
 def _check(parser: Parser) -> None:

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from itertools import repeat
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from logdoctor import limits
 from logdoctor.errors import InputError
 from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import LogText
 from logdoctor.parsing.collector import Collector
+from logdoctor.parsing.decimals import MASK_DIGITS, Matrix, read_numbers
 from logdoctor.parsing.recognise import Recogniser, to_number
 from logdoctor.parsing.rows import Ints, Mask, Rows
-from logdoctor.parsing.shapes import MASK_DIGITS, Matrix, Plan, make_plan, read_numbers
+from logdoctor.parsing.shapes import Plan, make_plan
 from logdoctor.position import OFFSET_BITS, line_of, position_at
 
 BLOCK_BYTES = 4 << 20
@@ -118,13 +119,15 @@ class Scanner:
         if self._text:
             marks = slice(None, -1, _INDEX_STRIDE)
             self._text.index(position[marks].tolist(), (starts[marks] + self._offset).tolist())
+        for long in np.flatnonzero(ends - starts[:-1] > limits.RECORD_BYTES).tolist():
+            self._note_long(block[starts[long] : ends[long]])
         if self._plain:
             for start, end, at in zip(starts.tolist(), ends.tolist(), position.tolist(), strict=False):
                 self._match_pieces(block[start:end], at)
         else:
             for shape, records in self._by_shape(masked.split(b"\n")[:-1]):
                 width = int(ends[records[0]] - starts[records[0]])
-                self._scan_shape(shape, block, data, starts[records], width, position[records])
+                self._scan_shape(shape, block, starts[records], width, position[records])
         self._collector.end_block()
         self._recent = (self._recent + block[-_LOOK_BACK_BYTES:])[-_LOOK_BACK_BYTES:]
         self._advance(int(position[-1]), len(block))
@@ -141,33 +144,39 @@ class Scanner:
         return ((line + np.cumsum(begins_line)) << OFFSET_BITS) + starts - line_start
 
     def _by_shape(self, records: list[bytes]) -> Iterator[tuple[_Shape, Ints]]:
-        if len(self._ids) > _MOST_SHAPES:
+        if max(len(self._ids), len(self._shapes)) > _MOST_SHAPES:
             self._ids, self._shapes = {}, []
         ids = np.fromiter(map(self._ids.get, records, repeat(_NEW)), np.int32, len(records))
         unknown = np.flatnonzero(ids == _NEW)
         if len(unknown):
-            fresh = [records[index] for index in unknown.tolist()]
-            distinct = list(dict.fromkeys(fresh))
-            for index, candidates in sorted(self._recogniser.cues.in_records(distinct).items()):
-                self._ids[distinct[index]] = len(self._shapes)
-                self._shapes.append(_Shape(candidates))
-            for long in (record for record in distinct if len(record) > limits.RECORD_BYTES):
-                self._note_long(long)
-            ids[unknown] = np.fromiter(map(self._ids.get, fresh, repeat(_HOPELESS)), np.int32, len(fresh))
-            # Free text never repeats, so remembering it would only flush the cache.
-            if len(distinct) < 1000:
-                for record in distinct:
-                    if len(record) <= _LONGEST_SHAPE:
-                        self._ids.setdefault(record, _HOPELESS)
+            ids[unknown] = self._learn(
+                records if len(unknown) == len(records) else [records[i] for i in unknown.tolist()]
+            )
         hopeful = np.flatnonzero(ids >= 0)
         keys = ids[hopeful].astype(np.uint16 if len(self._shapes) < 1 << 16 else np.int32)
         order = hopeful[np.argsort(keys, kind="stable")]
         for group in np.split(order, np.flatnonzero(np.diff(ids[order])) + 1) if len(order) else ():
             yield self._shapes[ids[group[0]]], group
-            if len(records[group[0]]) > _LONGEST_SHAPE:
-                del self._ids[records[group[0]]]
 
-    def _scan_shape(self, shape: _Shape, block: bytes, data: Matrix, starts: Ints, width: int, position: Ints) -> None:
+    def _learn(self, fresh: list[bytes]) -> NDArray[np.int32]:
+        """Gives each new shape an id, unless it has no cue."""
+        sample = fresh[:: len(fresh) // 256 + 1]
+        # Free text never repeats, so remembering it would only flush the cache.
+        is_free_text = len(fresh) > 4096 and len(set(sample)) > 0.9 * len(sample)
+        distinct = fresh if is_free_text else list(dict.fromkeys(fresh))
+        ids = np.full(len(distinct), _HOPELESS, np.int32)
+        learnt: dict[bytes, int] = {}
+        for index, candidates in self._recogniser.cues.in_records(distinct).items():
+            ids[index] = learnt.setdefault(distinct[index], len(self._shapes))
+            if ids[index] == len(self._shapes):
+                self._shapes.append(_Shape(candidates))
+        if not is_free_text:
+            learnt = dict(zip(distinct, ids.tolist(), strict=True))
+            ids = np.fromiter(map(learnt.__getitem__, fresh), np.int32, len(fresh))
+        self._ids.update((shape, number) for shape, number in learnt.items() if len(shape) <= _LONGEST_SHAPE)
+        return ids
+
+    def _scan_shape(self, shape: _Shape, block: bytes, starts: Ints, width: int, position: Ints) -> None:
         first = block[starts[0] : starts[0] + width]
         is_one_off = len(starts) == 1 and not shape.plans
         if is_one_off or width > _LONGEST_SHAPE or shape.candidates & self._recogniser.reads_digits or b"\0" in first:
@@ -180,7 +189,7 @@ class Scanner:
             shape.plans[bytes(first[at] for at in shape.telling_digits)] = plan
         if not shape.telling_digits and (plan := shape.plans[b""]) and not plan.layouts:
             return
-        matrix = sliding_window_view(data, width)[starts]
+        matrix = np.ndarray((len(block) - width, width), np.uint8, block, strides=(1, 1))[starts]
         if not shape.telling_digits:
             self._apply(shape, b"", matrix, position)
             return
@@ -217,7 +226,6 @@ class Scanner:
 
     def _match_pieces(self, raw: bytes, position: int, candidates: int | None = None) -> None:
         if len(raw) > limits.RECORD_BYTES:
-            self._note_long(raw)
             candidates = None
         for start in range(0, len(raw), limits.RECORD_BYTES):
             piece = raw[start : start + limits.RECORD_BYTES]
