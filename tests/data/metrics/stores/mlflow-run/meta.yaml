@@ -1,0 +1,14 @@
+artifact_uri: mlflow-artifacts:/demo/c04df85317ce4becb9120e9d28e2401b/artifacts
+end_time: 1798194928564
+entry_point_name: ''
+experiment_id: '408488442574123094'
+lifecycle_stage: active
+run_id: c04df85317ce4becb9120e9d28e2401b
+run_name: broken
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1798194928464
+status: 3
+tags: []
+user_id: user
