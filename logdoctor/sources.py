@@ -5,16 +5,16 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
 from logdoctor.errors import InputError
 from logdoctor.ingest import containers, streams
-from logdoctor.ingest.locate import STDIN, is_mlflow_run, is_url, locate, open_location
+from logdoctor.ingest.locate import STDIN, Location, is_mlflow_run, is_url, locate, open_location
 from logdoctor.ingest.text import LogText, Quotable
-from logdoctor.metricfiles import delimited, documents, mlflow, tensorboard
-from logdoctor.metricfiles.recording import Recording
+from logdoctor.metricfiles import delimited, documents, jsonlines, mlflow, tensorboard
+from logdoctor.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.rows import Rows
 from logdoctor.parsing.scanner import Scanner
@@ -27,6 +27,10 @@ _SPOOL_IN_MEMORY = 4 << 20
 
 class NotALog(InputError):
     """Empty or binary: an error where the user named the file, and nothing unusual in a folder."""
+
+
+class Empty(NotALog):
+    """No error beside other files: an empty stderr is normal."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +48,13 @@ def read_sources(
 ) -> list[Source]:
     """Files stay open on `stack`, since quotes are fetched from them after the verdict."""
     locations = {_identity(location.name): location for name in names for location in locate(name)}
-    sources, refusals = [], []
+    sources: list[Source] = []
+    refusals: list[InputError] = []
     for location in locations.values():
         with ExitStack() as files:
             try:
-                source = read_source(location.name, recogniser, files, progress)
-            except NotALog as refusal:
-                # An empty stderr beside a full stdout is normal.
+                source = _read(location, recogniser, files, progress)
+            except (NotALog, BadMetricFile) as refusal:
                 if location.named and not isinstance(refusal, Empty):
                     raise
                 refusals.append(refusal)
@@ -58,13 +62,25 @@ def read_sources(
             if location.named or source.matches or source.recording:
                 sources.append(source)
                 stack.push(files.pop_all())
+    unusable = [refusal for refusal in refusals if isinstance(refusal, BadMetricFile)]
     if not sources:
-        raise refusals[0] if len(locations) == 1 and refusals else NotALog(f"{', '.join(names)}: no log text in there")
-    return sources
+        if unusable or (len(locations) == 1 and refusals):
+            raise (unusable or refusals)[0]
+        raise NotALog(f"{', '.join(names)}: no log text in there")
+    first, *rest = _without_older_states(sources)
+    return [replace(first, notes=[*first.notes, *(f"Left out {refusal}." for refusal in unusable)]), *rest]
 
 
-class Empty(NotALog):
-    pass
+def _without_older_states(sources: Sequence[Source]) -> list[Source]:
+    """Each of the Trainer's checkpoints holds the whole history so far, so the longest has all."""
+    lengths: dict[Path, dict[str, int]] = {}
+    for source in sources:
+        if source.recording and source.recording.format == "trainer_state.json":
+            folder = Path(source.name).parent
+            run = folder.parent if folder.name.startswith("checkpoint-") else folder
+            lengths.setdefault(run / Path(source.name).name, {})[source.name] = source.recording.records
+    older = {name for states in lengths.values() for name in sorted(states, key=states.__getitem__)[:-1]}
+    return [source for source in sources if source.name not in older]
 
 
 def _identity(name: str) -> str:
@@ -72,6 +88,11 @@ def _identity(name: str) -> str:
 
 
 def read_source(name: str, recogniser: Recogniser, stack: ExitStack, progress: Progress | None = None) -> Source:
+    return _read(Location(name), recogniser, stack, progress)
+
+
+def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress: Progress | None) -> Source:
+    name = location.name
     path, _, run = name.rpartition(mlflow.RUN_MARK)
     if path and not os.path.exists(name) and os.path.isfile(path):
         return _recorded(name, mlflow.read_database(path, run))
@@ -84,7 +105,7 @@ def read_source(name: str, recogniser: Recogniser, stack: ExitStack, progress: P
     notes: list[str] = []
     head, chunks, changed = streams.decompress(_counted(streams.read_chunks(file, name), progress), name, notes)
     if tensorboard.is_event_file(head):
-        return _recorded(name, tensorboard.read_events(chunks), notes)
+        return _recorded(name, tensorboard.read_events(chunks, name), notes)
     if mlflow.is_database(head) and is_file and not changed:
         return _recorded(name, mlflow.read_database(name, ""))
     if encoding := streams.wide_encoding(head):
@@ -97,10 +118,20 @@ def read_source(name: str, recogniser: Recogniser, stack: ExitStack, progress: P
         chunks, changed = iter([containers.notebook_text(streams.read_whole(chunks, name), name)]), True
     elif containers.is_docker(head):
         chunks, changed = containers.docker_text(chunks), True
-    elif source := _read_text_metrics(name, head, chunks, notes):
-        return source
-    spool = None if is_file and not changed else stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))
-    return _scan(name, chunks, recogniser, spool or file, spool, notes)
+    elif mlflow.is_metric_file(head):
+        return _recorded(name, mlflow.read_metric_file(streams.read_whole(chunks, name), name), notes)
+    elif read := _text_metrics_reader(head):
+        data = streams.read_whole(chunks, name)
+        data = data if b"\n" in data else data.replace(b"\r", b"\n")
+        if recording := read(data, name):
+            return _with_other_lines(name, data, recording, recogniser, notes)
+        chunks = iter([data])
+    elif not location.named and _is_data(name):
+        raise NotALog(f"{name}: holds no metrics")
+    if is_file and not changed:
+        return _scan(name, chunks, recogniser, file, None, notes)
+    spool = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115 - the stack closes it
+    return _scan(name, chunks, recogniser, spool, spool, notes)
 
 
 def _counted(chunks: streams.Chunks, progress: Progress | None) -> streams.Chunks:
@@ -110,19 +141,32 @@ def _counted(chunks: streams.Chunks, progress: Progress | None) -> streams.Chunk
             progress(len(chunk))
 
 
-def _read_text_metrics(name: str, head: bytes, chunks: streams.Chunks, notes: list[str]) -> Source | None:
+def _is_data(name: str) -> bool:
+    """A data set or a file of settings in a run's folder could be taken for readings, or even for a traceback."""
+    path = Path(name.lower())
+    return path.suffix in (".json", ".jsonl", ".csv", ".tsv") and "log" not in path.stem
+
+
+def _text_metrics_reader(head: bytes) -> Callable[[bytes, str], Recording | None] | None:
     if documents.is_document(head):
-        data = streams.read_whole(chunks, name)
-        recording = documents.read_document(data, name)
-    elif mlflow.is_metric_file(head):
-        return _recorded(name, mlflow.read_metric_file(streams.read_whole(chunks, name), name), notes)
-    elif header := delimited.find_header(head):
-        data = streams.read_whole(chunks, name)
-        data = data if b"\n" in data else data.replace(b"\r", b"\n")
-        recording = delimited.read_delimited(data, header, name)
-    else:
-        return None
-    return Source(name, LogText(io.BytesIO(data)), data.count(b"\n"), [*notes, *recording.notes], recording=recording)
+        return documents.read_document
+    if jsonlines.is_json_lines(head):
+        return jsonlines.read_json_lines
+    header = delimited.find_header(head)
+    return (lambda data, name: delimited.read_delimited(data, header, name)) if header else None
+
+
+def _with_other_lines(name: str, data: bytes, recording: Recording, recogniser: Recogniser, notes: list[str]) -> Source:
+    """Metrics printed to the console may have a traceback around them, so the parsers get the remaining lines."""
+    source = Source(name, LogText(io.BytesIO(data)), data.count(b"\n") + (not data.endswith(b"\n")))
+    if others := set(recording.other_lines):
+        lines = enumerate(data.split(b"\n"), start=1)
+        rest = b"\n".join(line if number in others else b"" for number, line in lines)
+        scanner = Scanner(recogniser, LogText(io.BytesIO(rest)))
+        scanner.feed(rest)
+        scanner.finish()
+        source, notes = replace(source, matches=scanner.tables()), [*notes, *scanner.notes]
+    return replace(source, notes=[*notes, *recording.notes], recording=recording)
 
 
 def _recorded(name: str, recording: Recording, notes: Sequence[str] = ()) -> Source:

@@ -1,178 +1,187 @@
 """CSV and TSV: Lightning's metrics.csv, W&B and TensorBoard exports, and what a spreadsheet makes of them."""
 
 import csv
-import io
-import math
 import re
-from pathlib import PurePath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
 
-from logdoctor.errors import InputError
 from logdoctor.ingest.records import decode
-from logdoctor.metricfiles.recording import Recording
-from logdoctor.parsing.pairs import counter_of
-from logdoctor.parsing.roles import role_of
-from logdoctor.parsing.vocabulary import NUMBER, Role
+from logdoctor.metricfiles.cells import ABSENT, AmbiguousComma, Notation, is_number
+from logdoctor.metricfiles.layout import Layout, RowReader, layout_of, metric_in
+from logdoctor.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.position import position_at
 
 _SEPARATORS = ",;\t|"
+_CONSOLE_SEPARATORS = "\t|"
 _MOST_TITLE_ROWS = 12
-_NUMBER = re.compile(NUMBER)
-_ABSENT = frozenset({"", "-", "–", "—", "none", "null", "n/a", "na", "#n/a", "no log"})
-_NAME_COLUMNS = ("name", "key", "tag", "metric")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d+(?:[eE][-+]?\d+)?")
-_SPACED = re.compile(r"(?<=\d)[ \xa0\u202f'’](?=\d{3}\b)")
+_MOST_LINES_IN_A_ROW = 20
+_SAMPLE_ROWS = 500
+_HOLDS_A_VALUE = re.compile(r"[:={] ?[-\d'\"]|(?:^| )-?\d+\.\d+(?: |$)|\x1b")
+_INVISIBLE = " \t\r\xa0\u200b\ufeff"
+# The Trainer's notebook table masks NaN in a way of its own, which its parser knows.
+_NOTEBOOK_TABLE = re.compile(r"\s*(?:Step|Epoch)\s*\t\s*Training Loss\s*\t\s*Validation Loss")
 
 
 class Header(NamedTuple):
     line: int
     separator: str
-    names: list[str]
+    names: tuple[str, ...]
 
 
 def _lines(data: bytes) -> list[str]:
-    text = decode(data).removeprefix("\ufeff")
+    text = decode(data)
     return text.split("\n" if "\n" in text else "\r")
 
 
+def _cells(line: str, separator: str) -> list[str]:
+    cells = line.split(separator)
+    if '"' in line:
+        try:
+            bare = line.lstrip("\ufeff").rstrip("\r")
+            cells = next(csv.reader([bare], delimiter=separator, skipinitialspace=separator != "\t"))
+        except csv.Error:
+            return []
+    return [cell.strip(_INVISIBLE) for cell in cells]
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip(_SEPARATORS + _INVISIBLE + '"-:+=')
+
+
 def find_header(head: bytes) -> Header | None:
-    """A row of names, one of them a metric that rules use, over rows that are mostly numbers."""
+    """A row of names, one of them a metric that rules use, over rows that hold numbers."""
     lines = _lines(head)[:200]
-    filled = [number for number, line in enumerate(lines) if line.strip(_SEPARATORS + ' \r"')]
+    filled = [number for number, line in enumerate(lines) if not _is_blank(line)]
     for order, number in enumerate(filled[:_MOST_TITLE_ROWS]):
+        if _NOTEBOOK_TABLE.match(lines[number]):
+            return None
         for separator in sorted(_SEPARATORS, key=lines[number].count, reverse=True)[:2]:
-            names = _cells(lines[number], separator)
-            if sum(map(bool, names)) < 2 or not _names_metrics(names):
-                continue
-            body = [_cells(lines[below], separator) for below in filled[order + 1 : order + 40]]
-            numeric = [
-                row for row in body if len(row) > 1 and any(_NUMBER.fullmatch(cell.replace(",", ".")) for cell in row)
-            ]
-            if numeric and len(numeric) >= 0.6 * len(body):
-                return Header(number + 1, separator, names)
+            header = Header(number + 1, separator, tuple(_cells(lines[number].lstrip("# "), separator)))
+            body = (_cells(lines[below], separator) for below in filled[order + 1 : order + 4])
+            if _names_metrics(header.names) and any(len(row) > 1 and _is_row(row, header) for row in body):
+                return header
     return None
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return [
-            cell.strip()
-            for cell in next(
-                csv.reader([line.rstrip("\r")], delimiter=separator, skipinitialspace=separator != "\t"), []
-            )
-        ]
-    except csv.Error:
-        return []
-
-
-def _names_metrics(names: list[str]) -> bool:
-    if any(
-        len(name) > 200 or re.search(r"[:={] ?[-\d'\"]| -?\d+\.\d+", name) or _NUMBER.fullmatch(name) for name in names
-    ):
+def _names_metrics(names: tuple[str, ...]) -> bool:
+    metrics = [metric_in(name) for name in names if name]
+    if len(metrics) < 2 or any(len(name) > 200 or _HOLDS_A_VALUE.search(name) or is_number(name) for name in metrics):
         return False
-    lowered = {name.lower() for name in names}
-    is_long = "value" in lowered and any(counter_of(name) for name in names)
-    return is_long or any(role_of(_metric(name)) in (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM) for name in names)
+    return bool(layout_of(names).judged)
 
 
-def _metric(name: str) -> str:
-    """W&B heads a column `run name - metric`."""
-    return name.rpartition(" - ")[2]
+def _is_row(cells: Sequence[str], header: Header) -> bool:
+    """Rows hold numbers, and one that has a word for its step is a total or a remark."""
+    layout = layout_of(header.names)
+    counter = layout.step or layout.epoch
+    for cell in cells[header.names.index(counter) :][:1] if counter else ():
+        if cell.isdecimal():
+            return len(cells) > 1
+        if cell.lower() not in ABSENT and not is_number(cell.partition("/")[0]):
+            return False
+    return len(cells) > 1 and any(map(is_number, cells))
 
 
-def read_delimited(data: bytes, header: Header, name: str) -> Recording:
-    recording = Recording("csv")
-    lines = _lines(data)
-    if lines[-1].strip() and len(lines) > header.line + 1 and _looks_cut(lines[-1], lines[-2], header.separator):
+def read_delimited(data: bytes, header: Header, name: str) -> Recording | None:
+    """None for a console log that merely opens with a table."""
+    recording, lines = Recording("csv"), _lines(data)
+    layout = layout_of(header.names)
+    _check_one_run(header, layout, name)
+    if len(lines) > header.line + 1 and _looks_cut(lines[-1], lines[-2], header.separator):
         recording.notes.append("The last row has no line break and looks cut, so it was not read.")
         lines.pop()
-    try:
-        reader = csv.reader(
-            io.StringIO("\n".join(lines[header.line :])),
-            delimiter=header.separator,
-            skipinitialspace=header.separator != "\t",
-        )
-        rows = [(header.line + reader.line_num, [cell.strip() for cell in row]) for row in reader if any(row)]
-    except csv.Error as error:
-        raise InputError(f"{name}: damaged CSV ({error})") from None
-    rows = [(line, row) for line, row in rows if row != header.names]
-    for line, row in rows:
-        if any(row[len(header.names) :]):
-            raise InputError(
-                f"{name}: line {line} has {len(row)} cells and the header has {len(header.names)}. "
+    recording.other_lines += range(1, header.line)
+    rows = list(_rows(lines, header, recording.other_lines))
+    interrupted = rows and any(header.line < line < rows[-1][0] for line in recording.other_lines)
+    if not rows or (interrupted and header.separator in _CONSOLE_SEPARATORS):
+        return None
+
+    with_commas = (cell for _, cells in rows for cell in cells if "," in cell)
+    sample = (cell for _, cells in rows[:: len(rows) // _SAMPLE_ROWS + 1] for cell in cells)
+    notation = Notation(chain(islice(with_commas, 20 * _SAMPLE_ROWS), sample))
+    reader = RowReader(recording, name)
+    for line, cells in rows:
+        if any(cells[len(header.names) :]):
+            if header.separator in _CONSOLE_SEPARATORS:
+                return None
+            raise BadMetricFile(
+                f"{name}: line {line} has {len(cells)} cells and the header has {len(header.names)}. "
                 "If numbers have a decimal comma, save the file with semicolons"
             )
-    _check_one_run(header.names, name)
-    columns = _Columns(header, rows, name)
-    step, epoch = columns.counter("global", "step", "batch"), columns.counter("epoch")
-    lowered = [column.lower() for column in header.names]
-    naming = next((lowered.index(word) for word in _NAME_COLUMNS if word in lowered), None)
-    for index, column in enumerate(header.names):
-        if not column or counter_of(column) or column.endswith(("__MIN", "__MAX")):
-            continue
-        is_value = lowered[index] == "value"
-        for row, value in columns.numbers(index, strict=is_value or role_of(_metric(column)) is not Role.OTHER).items():
-            line, cells = rows[row]
-            metric = _metric(column) if not is_value else PurePath(name).stem if naming is None else cells[naming]
-            recording.add(position_at(line), metric, value, step.get(row, math.nan), epoch.get(row, math.nan))
+        row = dict(zip(header.names, cells, strict=False))
+        try:
+            numbers = _numbers(row, layout, notation)
+        except ValueError as error:
+            if header.separator in _CONSOLE_SEPARATORS and recording.other_lines:
+                return None
+            raise BadMetricFile(f"{name}: line {line}: {error}") from None
+        reader.add(position_at(line), layout, numbers, row)
+    recording.note_vanished_loss("empty")
     return recording
 
 
+def _rows(lines: list[str], header: Header, others: list[int]) -> Iterator[tuple[int, list[str]]]:
+    """Each row with its line. The lines that are no rows are added to `others`."""
+    at, in_traceback = header.line, False
+    while at < len(lines):
+        first, (text, at) = at, _record(lines, at, header)
+        cells = _cells(text, header.separator)
+        if _is_blank(text) or tuple(cells) == header.names:
+            continue
+        # Indented source code in a traceback can have commas and numbers too.
+        in_traceback = text.lstrip().startswith('File "') or (in_traceback and text.startswith(" "))
+        if not in_traceback and _is_row(cells, header):
+            yield first + 1, cells
+        else:
+            others += range(first + 1, at + 1)
+
+
+def _record(lines: list[str], first: int, header: Header) -> tuple[str, int]:
+    """Its text and end. A quoted cell may hold line breaks, but a stray quote must not swallow the rows below."""
+    if lines[first].count('"') % 2:
+        for last in range(first + 1, min(first + _MOST_LINES_IN_A_ROW, len(lines))):
+            if lines[last].count('"') % 2:
+                joined = " ".join(line.rstrip("\r") for line in lines[first : last + 1])
+                if len(_cells(joined, header.separator)) == len(header.names):
+                    return joined, last + 1
+                break
+    return lines[first], first + 1
+
+
+def _numbers(row: dict[str, str], layout: Layout, notation: Notation) -> dict[str, float]:
+    if not notation.decimal_comma:
+        with suppress(ValueError):  # most rows hold plain numbers only
+            return {column: float(cell) for column, cell in row.items() if cell and column}
+    numbers = {}
+    for column, cell in row.items():
+        is_counter = column in (layout.step, layout.epoch)
+        try:
+            number = notation.read(cell.partition("/")[0] if is_counter else cell, whole=column == layout.step)
+        except AmbiguousComma:
+            raise ValueError(f"{cell} may have a decimal or a thousands comma. Save it with decimal points") from None
+        if column and number is not None:
+            numbers[column] = number
+        elif column in layout.judged and cell.lower() not in ABSENT:
+            raise ValueError(f"{cell[:40]!r} under {column!r} is not a number")
+    return numbers
+
+
 def _looks_cut(last: str, previous: str, separator: str) -> bool:
+    """A cut `2.5e-05` reads as 2.5, so a last cell is doubted if it is far shorter than the one above."""
     cells, whole = _cells(last, separator), _cells(previous, separator)
-    return len(cells) < len(whole) or (
-        bool(cells[-1:] and cells[-1]) and cells[-1][-1] in "0123456789.e-" and len(cells[-1]) < min(len(whole[-1]), 5)
-    )
+    if _is_blank(last) or not cells or not whole or not any(map(is_number, cells)):
+        return False
+    cell, above = cells[-1].lower(), whole[-1].lower()
+    if len(cells) != len(whole) or not cell or cell in ("nan", "inf", "-inf"):
+        return len(cells) < len(whole)
+    lost_exponent = "e-" in above and "e-" not in cell and not cell.startswith("0")
+    return is_number(above) and (not is_number(cell) or lost_exponent or len(cell) < min(len(above) - 2, 5))
 
 
-def _check_one_run(names: list[str], name: str) -> None:
-    metrics = [_metric(column) for column in names if " - " in column]
-    if len(set(metrics)) < len(metrics):
-        raise InputError(f"{name}: the export holds several runs. Export one run at a time")
-
-
-class _Columns:
-    def __init__(self, header: Header, rows: list[tuple[int, list[str]]], name: str) -> None:
-        self._header, self._rows, self._name = header, rows, name
-        with_comma = [cell for _, row in rows for cell in row if "," in cell]
-        self._decimal_comma = any(
-            _DECIMAL_COMMA.fullmatch(cell) and not _GROUPED.fullmatch(cell) for cell in with_comma
-        )
-        self._decimal_point = any("." in cell and _NUMBER.fullmatch(cell) for _, row in rows[:2000] for cell in row)
-
-    def counter(self, *kinds: str) -> dict[int, float]:
-        found = [(counter_of(column) or ("",))[0] for column in self._header.names]
-        index = next((found.index(kind) for kind in kinds if kind in found), None)
-        return {} if index is None else self.numbers(index, strict=False, whole=kinds != ("epoch",))
-
-    def numbers(self, index: int, strict: bool, whole: bool = False) -> dict[int, float]:
-        """An empty cell means "not logged". With `strict`, a cell that is no number is an error, not a gap."""
-        values = {}
-        for row, (line, cells) in enumerate(self._rows):
-            cell = cells[index] if index < len(cells) else ""
-            if cell.lower() in _ABSENT:
-                continue
-            try:
-                values[row] = float(self._plain(cell, line, whole))
-            except ValueError:
-                if strict and sum(bool(_NUMBER.match(other)) for other in cells):
-                    column = self._header.names[index]
-                    raise InputError(
-                        f"{self._name}: line {line}: {cell[:40]!r} under {column!r} is not a number"
-                    ) from None
-        return values
-
-    def _plain(self, cell: str, line: int, whole: bool) -> str:
-        cell = _SPACED.sub("", cell.replace("−", "-").removeprefix("'"))
-        if whole and re.fullmatch(r"[1-9]\d{0,2}(?:[.,]\d{3})+", cell) and (self._decimal_comma or "," in cell):
-            return re.sub(r"[.,]", "", cell)
-        if "," not in cell:
-            return cell.removeprefix("tensor(").removesuffix(")") if cell.startswith("tensor(") else cell
-        if self._decimal_comma:
-            return cell.replace(".", "").replace(",", ".")
-        if not self._decimal_point and _GROUPED.fullmatch(cell):
-            raise InputError(
-                f"{self._name}: line {line}: {cell} may have a decimal comma or a thousands comma. Save it with points"
-            )
-        return cell.replace(",", "") if _GROUPED.fullmatch(cell) else cell
+def _check_one_run(header: Header, layout: Layout, name: str) -> None:
+    metrics = [metric_in(column) for column in header.names if column in layout.judged]
+    for metric in metrics:
+        if metrics.count(metric) > 1:
+            raise BadMetricFile(f"{name}: several columns hold {metric!r}. If they are runs, export one at a time")

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from logdoctor.errors import InputError
-from logdoctor.metricfiles.recording import Recording
+from logdoctor.ingest.locate import is_mlflow_run
+from logdoctor.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.parsing.vocabulary import NUMBER, Cause, Stop
 from logdoctor.position import position_at
 
@@ -37,26 +37,22 @@ def is_metric_file(head: bytes) -> bool:
 
 
 def read_metric_file(data: bytes, name: str) -> Recording:
-    path = Path(name)
-    key = (
-        "/".join(path.parts[len(path.parts) - path.parts[::-1].index("metrics") :])
-        if "metrics" in path.parts[:-1]
-        else path.name
-    )
+    # A slash in a metric's name makes subfolders of `metrics`.
+    path = Path(name).absolute()
+    store = next((folder for folder in path.parents if is_mlflow_run(folder)), None)
+    is_stored = store is not None and path.is_relative_to(store / "metrics")
+    key = path.relative_to(store / "metrics").as_posix() if store and is_stored else path.name
     return _recording(_file_values(data, key), "")
 
 
 def read_run_folder(folder: Path) -> Recording:
+    metrics, values = folder / "metrics", []
     try:
-        files = sorted(path for path in (folder / "metrics").rglob("*") if path.is_file())
-        values = [
-            v
-            for file in files
-            for v in _file_values(file.read_bytes(), file.relative_to(folder / "metrics").as_posix())
-        ]
+        for file in sorted(path for path in metrics.rglob("*") if path.is_file()):
+            values += _file_values(file.read_bytes(), file.relative_to(metrics).as_posix())
         status = re.search(r"^status: (\d)", (folder / "meta.yaml").read_text(errors="replace"), re.MULTILINE)
     except OSError as error:
-        raise InputError(f"{folder}: cannot be read ({error.strerror})") from None
+        raise BadMetricFile(f"{folder}: cannot be read ({error.strerror})") from None
     return _recording(values, _STATUSES.get(status[1], "") if status else "")
 
 
@@ -81,14 +77,20 @@ def database_runs(path: str) -> dict[str, tuple[str, str]]:
         with closing(_connect(path)) as database:
             return {run: (name, status) for run, name, status in database.execute(query)}
     except sqlite3.Error as error:
-        raise InputError(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
+        raise BadMetricFile(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
 
 
 def read_database(path: str, wanted: str) -> Recording:
     runs = {run: about for run, about in database_runs(path).items() if run.startswith(wanted) or about[0] == wanted}
-    if len(runs) != 1:
+    if not runs:
+        raise BadMetricFile(
+            f"{path}: the store has no run with metrics" + (f" that matches {wanted!r}" if wanted else "")
+        )
+    if len(runs) > 1:
         count = f"{len(runs)} runs" + (f" that match {wanted!r}" if wanted else "")
-        raise InputError(f"{path}: the store holds {count}. Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan")
+        raise BadMetricFile(
+            f"{path}: the store holds {count}. Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan"
+        )
     ((run, (_, status)),) = runs.items()
     try:
         with closing(_connect(path)) as database:
@@ -97,7 +99,7 @@ def read_database(path: str, wanted: str) -> Recording:
             )
             values = [(time, float(step), key, _stored(value, is_nan)) for time, step, key, value, is_nan in rows]
     except (sqlite3.Error, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the MLflow store is damaged ({error})") from None
+        raise BadMetricFile(f"{path}: the MLflow store is damaged ({error})") from None
     return _recording(values, status)
 
 
@@ -112,6 +114,9 @@ def _recording(values: Iterable[_Value], status: str) -> Recording:
         recording.add(position_at(number), key, value, step)
     if status == "FINISHED":
         recording.finish()
+        recording.notes.append(
+            "MLflow can mark a run as finished although it crashed. Its console log would show that."
+        )
     elif status in _ENDINGS:
         recording.event(position_at(recording.records + 1), _ENDINGS[status])
     return recording

@@ -3,9 +3,12 @@
 The `tensorboard` package samples by default and brings grpc and protobuf along, so the few fields are read here.
 """
 
+import glob
+import math
 import struct
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from logdoctor import limits
 from logdoctor.ingest.streams import Chunks
@@ -14,6 +17,7 @@ from logdoctor.position import position_at
 
 _HEADER = 12
 _TRAILER = 4
+_VALIDATION_FOLDERS = ("validation", "valid", "val", "eval", "test")
 _FLOAT, _DOUBLE, _INT32, _INT64, _BFLOAT16, _HALF = 1, 2, 3, 9, 14, 19
 _RAW_FORMATS = {_FLOAT: "<f", _DOUBLE: "<d", _INT32: "<i", _INT64: "<q", _HALF: "<e"}
 
@@ -27,6 +31,7 @@ def _crc_table() -> list[int]:
 
 
 def _checksum(data: bytes) -> bytes:
+    """CRC-32C, masked as TensorFlow does."""
     table, crc = _crc_table(), 0xFFFFFFFF
     for byte in data:
         crc = table[(crc ^ byte) & 0xFF] ^ (crc >> 8)
@@ -35,22 +40,45 @@ def _checksum(data: bytes) -> bytes:
 
 
 def is_event_file(head: bytes) -> bool:
-    return len(head) >= _HEADER and _checksum(head[:8]) == head[8:_HEADER]
+    """A data set in TFRecord files has the same framing, but does not open with a wall time or a version."""
+    return _is_header(head[:_HEADER]) and (head[_HEADER : _HEADER + 1] == b"\x09" or b"brain.Event" in head[:64])
 
 
-def read_events(chunks: Chunks) -> Recording:
-    recording = Recording("tensorboard")
+@lru_cache(maxsize=1024)
+def _is_header(header: bytes) -> bool:
+    return len(header) == _HEADER and _checksum(header[:8]) == header[8:]
+
+
+def read_events(chunks: Chunks, name: str) -> Recording:
+    recording, folder = Recording("tensorboard"), Path(name).absolute().parent
+    names: dict[str, str] = {}
     for number, payload in enumerate(_records(chunks, recording.notes), start=1):
         try:
             event = dict(_fields(payload))
-            summary, step = event.get(5), event.get(2, 0)
-            for _, value in _fields(summary) if isinstance(summary, bytes) and isinstance(step, int) else ():
-                if isinstance(value, bytes) and (scalar := _scalar(dict(_fields(value)))):
-                    recording.add(position_at(number), *scalar, step=float(step))
+            clock, step, summary = event.get(1), event.get(2, 0), event.get(5)
+            if not isinstance(summary, bytes) or not isinstance(step, int):
+                continue
+            for tag, value in _scalars(summary):
+                if tag not in names:
+                    names[tag] = _full_name(tag, folder)
+                recording.add(position_at(number), names[tag], value, float(step))
+            if isinstance(clock, bytes):
+                recording.ended = struct.unpack("<d", clock)[0]
+                recording.began = recording.ended if math.isnan(recording.began) else recording.began
         except (ValueError, IndexError, TypeError, struct.error):
             recording.notes.append(f"Record {number} is damaged. The file was read up to it.")
             break
+    recording.finish_if_complete()
     return recording
+
+
+def _full_name(tag: str, folder: Path) -> str:
+    """Keras and PyTorch's `add_scalars` give several curves one tag, and tell them apart by their folder."""
+    group = tag.replace("/", "_") + "_"
+    if folder.name.startswith(group) and any(other != folder for other in folder.parent.glob(glob.escape(group) + "*")):
+        return f"{tag}/{folder.name.removeprefix(group)}"
+    is_validation = folder.name in _VALIDATION_FOLDERS and (folder.parent / "train").is_dir()
+    return f"{folder.name}/{tag}" if is_validation else tag
 
 
 def _records(chunks: Chunks, notes: list[str]) -> Iterator[bytes]:
@@ -61,7 +89,7 @@ def _records(chunks: Chunks, notes: list[str]) -> Iterator[bytes]:
         while len(buffer) - at >= _HEADER:
             size = int.from_bytes(buffer[at : at + 8], "little")
             end = at + _HEADER + size
-            if not is_event_file(bytes(buffer[at : at + _HEADER])) or size > limits.DOCUMENT_BYTES:
+            if not _is_header(bytes(buffer[at : at + _HEADER])) or size > limits.DOCUMENT_BYTES:
                 notes.append("The event file is damaged. It was read up to the damage.")
                 return
             if end + _TRAILER > len(buffer):
@@ -105,17 +133,20 @@ def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
         at += size
 
 
-def _scalar(value: dict[int, int | bytes]) -> tuple[str, float] | None:
-    tag, simple, tensor = value.get(1), value.get(2), value.get(8)
-    if not isinstance(tag, bytes):
-        return None
-    number = struct.unpack("<f", simple)[0] if isinstance(simple, bytes) else None
-    if isinstance(tensor, bytes):
-        number = _tensor_value(dict(_fields(tensor)))
-    return None if number is None else (tag.decode(errors="replace"), float(number))
+def _scalars(summary: bytes) -> Iterator[tuple[str, float]]:
+    """Fields of a value: 1 is its tag, 2 a plain float, 8 a tensor."""
+    for _, message in _fields(summary):
+        value = dict(_fields(message)) if isinstance(message, bytes) else {}
+        tag, simple, tensor = value.get(1), value.get(2), value.get(8)
+        number = struct.unpack("<f", simple)[0] if isinstance(simple, bytes) else None
+        if isinstance(tensor, bytes):
+            number = _tensor_value(dict(_fields(tensor)))
+        if isinstance(tag, bytes) and number is not None:
+            yield tag.decode(errors="replace"), number
 
 
 def _tensor_value(tensor: dict[int, int | bytes]) -> float | None:
+    """Fields: 1 is the type, 2 the shape, 4 raw bytes, 5 and 6 floats, 7 and 10 integers, 13 the bits of a half."""
     kind = tensor.get(1)
     if tensor.get(2):
         return None
