@@ -1,20 +1,23 @@
-"""Decides how several files relate: the same run twice, its ranks, its later attempts, or different runs."""
+"""Compares the series of several files, and counts a reading once however many files hold it."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from logdoctor.errors import InputError
+from logdoctor.metricfiles.recording import FORMATS
 from logdoctor.parsing.rows import Floats, Mask
 from logdoctor.parsing.vocabulary import Role
 from logdoctor.timeline.model import Series
 
 RANK_IN_NAME = re.compile(
-    r"(?i)(?<![a-z])(?:rank|gpu|worker|workerlog|proc|node|task|trainer)[-_.=]?(\d{1,5})(?!\d)"
-    r"|(?:^|[/\\])(\d{1,4})(?:[/\\]std(?:out|err))?\.(?:log|out|err)$"
+    r"(?i)(?<![a-z])(?P<word>rank|workerlog|worker|node|gpu|proc|task|trainer)[-_.=]?(?P<rank>\d{1,5})(?!\d)"
+    r"|(?:^|[/\\])(?P<bare>\d{1,4})(?:[/\\]std(?:out|err))?\.(?:log|out|err)$"
 )
+_MOST_COMPARED = 200_000
 
 
 class DifferentRuns(InputError):
@@ -23,55 +26,96 @@ class DifferentRuns(InputError):
 
 
 def ranks_in_names(names: Sequence[str]) -> list[int | None]:
-    """Only where the names differ in their rank, since `gpu8` may as well count the GPUs of a whole run."""
-    found = [[*RANK_IN_NAME.finditer(name)][-1:] for name in names]
-    ranks = [int(match[0][1] or match[0][2]) if match else None for match in found]
-    return ranks if len(set(ranks) - {None}) > 1 or (len(names) > 1 and None in ranks) else [None] * len(names)
+    """`gpu8` may count a run's GPUs and `4711.out` is a job, so such numbers are ranks only if they count up from 0."""
+    folders = zip(*(re.split(r"(?<=[/\\])", name)[:-1] for name in names), strict=False)
+    shared = sum(len(level[0]) for level in takewhile(lambda level: len(set(level)) == 1, folders))
+    # An event file is named after its host, such as node01.
+    own = [name[shared:].partition("events.out.tfevents")[0] for name in names]
+    found = [next(reversed([*RANK_IN_NAME.finditer(name)]), None) for name in own]
+    ranks = [int(match["rank"] or match["bare"]) if match else None for match in found]
+    words = {(match["word"] or "").lower() for match in found if match}
+    numbers = sorted({rank for rank in ranks if rank is not None})
+    counts_up = len(numbers) > 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    is_certain = words <= {"rank", "workerlog"} and len(set(ranks)) > 1
+    if is_certain or (counts_up and numbers[0] <= (1 if words <= {"node", "worker"} else 0)):
+        return ranks
+    return [None] * len(names)
+
+
+def has_steps(series: Series) -> bool:
+    return not np.isnan(series.step).all()
+
+
+def likeness(one: Series, other: Series) -> float | None:
+    """The share of their common readings that are equal, as far as printing allows. None if there are none."""
+    shares = []
+    for mine, theirs in _pairings(one, other):
+        # Any two dead runs agree on their NaNs, and on the zeros that stand for them.
+        telling = (np.isfinite(mine) & (mine != 0)) | (np.isfinite(theirs) & (theirs != 0))
+        if len(mine):
+            close = _close(mine, theirs)
+            shares.append(float((close[telling] if telling.any() else close).mean()))
+    return max(shares, default=None)
+
+
+def _pairings(one: Series, other: Series) -> list[tuple[Floats, Floats]]:
+    if not has_steps(one) or not has_steps(other):
+        count = min(len(one), len(other))
+        return [
+            (one.value[:count], other.value[:count]),
+            (one.value[len(one) - count :], other.value[len(other) - count :]),
+        ]
+    pairings = []
+    # Loggers count steps from 0 or from 1.
+    for shift in (0, 1, -1):
+        steps = one.step[:_MOST_COMPARED] + shift, other.step[:_MOST_COMPARED]
+        _, mine, theirs = np.intersect1d(*steps, return_indices=True)
+        pairings.append((one.value[mine], other.value[theirs]))
+    return pairings
 
 
 def agree(one: Series, other: Series) -> bool:
-    """Whether these are the same readings, as far as printing allows. Loggers count steps from 0 or from 1."""
-    if one.role is not other.role:
-        return False
-    if np.isnan(one.step).all() or np.isnan(other.step).all():
-        count = min(len(one), len(other), 200)
-        return count > 0 and _close(one.value[:count], other.value[:count]).mean() > 0.8
-    for shift in (0, 1, -1):
-        _, mine, theirs = np.intersect1d(one.step[:50_000] + shift, other.step[:50_000], return_indices=True)
-        if len(mine) and _close(one.value[mine], other.value[theirs]).mean() > 0.8:
-            return True
-    return False
+    return one.role is other.role and (likeness(one, other) or 0) > 0.8
 
 
 def _close(one: Floats, other: Floats) -> Mask:
-    return np.isclose(one, other, rtol=5e-3, atol=6e-5, equal_nan=True)
+    with np.errstate(all="ignore"):
+        return np.isclose(one, other, rtol=5e-3, atol=0.51 * max(_rounding(one), _rounding(other)), equal_nan=True)
 
 
-def continues(earlier: Series, later: Series) -> bool:
-    """Whether `later` picks up where `earlier` stopped, or from one of its checkpoints."""
-    start, end, resumed = earlier.step[0], earlier.step[-1], later.step[0]
-    gap = np.median(np.diff(later.step[:50])) if len(later) > 1 else 1
-    return earlier.name == later.name and bool(resumed > start + 1.5 * max(gap, 1) or resumed > end)
+def _rounding(values: Floats) -> float:
+    """The last decimal of values that were printed with few."""
+    sample = values[np.abs(values) < 1e6][:200]
+    if not sample.any():
+        return 0.0
+    return next((10.0**-digits for digits in range(2, 7) if (sample.round(digits) == sample).all()), 0.0)
 
 
 def without_doubles(found: Sequence[Series]) -> list[Series]:
-    """Of a series that two files hold, keeps the fuller copy, and whatever the other has past its end."""
+    """Of a series that two files hold, keeps the fuller copy, and whatever the other has past its end.
+
+    Between equals one with steps wins, and then the console's, whose lines are in order with checkpoints and errors.
+    """
     kept: list[Series] = []
-    for series in sorted(found, key=lambda series: (series.summary, -len(series))):
-        rivals = (
-            k for k in kept if k.source != series.source and (k.rank == series.rank or None in (k.rank, series.rank))
-        )
-        twin = next((k for k in rivals if _same_metric(k, series) and agree(k, series)), None)
+    for series in sorted(found, key=lambda s: (s.summary, -len(s), not has_steps(s), s.format in FORMATS)):
+        twin = next((other for other in kept if _is_copy(series, other)), None)
         if twin is None:
             kept.append(series)
-        elif (beyond := series.step > np.nanmax(twin.step, initial=-1) + 1).any() and not np.isnan(twin.step).all():
-            kept.append(replace(series.take(beyond), name=twin.name))
+        elif len(rest := _not_in(series, twin)) and not any(_is_copy(rest, k) for k in kept if k is not twin):
+            kept.append(rest)
     return sorted(kept, key=lambda series: series.source)
 
 
-def _same_metric(one: Series, other: Series) -> bool:
-    return (
-        one.role is not Role.OTHER
-        or one.name.rpartition("/")[2] in other.name
-        or other.name.rpartition("/")[2] in one.name
-    )
+def _is_copy(one: Series, other: Series) -> bool:
+    if one.source == other.source or (one.rank != other.rank and None not in (one.rank, other.rank)):
+        return False
+    names = [series.name.rpartition("/")[2] for series in (one, other)]
+    return (one.role is not Role.OTHER or names[0] in other.name or names[1] in one.name) and agree(one, other)
+
+
+def _not_in(series: Series, twin: Series) -> Series:
+    """The readings past the twin's end, and any NaN that the twin does not show."""
+    missed = ~np.isfinite(series.value) & bool(np.isfinite(twin.measured.value).all())
+    if has_steps(twin):
+        missed |= series.step > np.nanmax(twin.step) + 1
+    return replace(series.take(missed), name=twin.name)
