@@ -151,6 +151,14 @@ class Failure:
     is_traceback: bool = False
     cut_off: bool = False
     from_launcher: bool = False
+    code: int | None = None
+    """The exit code that a launcher reports."""
+    signal: str = ""
+    """Its name, such as `SIGTERM`."""
+    process: int | None = None
+    """The process id, where a prefix gives that in place of a rank."""
+    aliases: tuple[int, ...] = ()
+    """In a launcher's report, what prefixes may call this rank: its local rank, or its node's task."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +171,8 @@ class Ending:
     """The exception that ended the run, which may only follow from the cause."""
     failures: tuple[Failure, ...] = ()
     """Everything that was reported on the way out, wrappers and victims too."""
+    after_finish: bool = False
+    """Training had ended as planned when the process died."""
 
 
 @dataclass(frozen=True, eq=False)
