@@ -45,11 +45,11 @@ _NO_VALUE = r"(?i)(?:none|true|false|null|nan|\*+|…|\.\.\.|<[^>]*>|\$\{?[A-Z_]
 _METRIC = r"-?\d{1,6}(?:\.\d+)?(?:e[-+]?\d+)?"
 
 _USERS = (
-    r"(?:/(?:homes?\d{0,2}|[Uu]sers|(?<![\w.]/)u)/(?:(?:\w{1,20}/)?[a-z]/(?=\w{2,40}/))?"
+    r"(?:/(?:homes?\d{0,2}|[Uu]sers|(?<![\w.]/)u)/(?:users/)?(?:(?:\w{1,20}/)?[a-z]/(?=\w{2,40}/))?"
     r"|(?i:\\(?:users|home|documents and settings))\\{1,4})"
     r"(?P<name>\w[\w.@-]{0,63}(?:(?: [^\W\d][\w.-]{0,30}){1,2}(?=\\)| [A-Z]\w{1,30}(?=/))?)(?<!\.)",
     r"(?:\b(?:USER(?:NAME)?|LOGNAME|SLURM_JOB_USER|UserId)['\"]?(?:=|: )['\"]?|logged in as: )"
-    r"(?P<name>\w[\w.-]{0,63})",
+    r"(?P<name>\w[\w.-]{0,63})(?<!\.)",
     r"//wandb\.ai/(?P<name>\w[\w.-]{0,63})/",
     r"(?<![\w.-])(?P<name>[A-Za-z][\w.-]{0,40})@[A-Za-z][\w.-]{0,100}(?::[~/]| ~| [\w-]{1,40}\]\$)",
     r"(?<![\w~])~(?P<name>[a-z][\w.-]{0,40})/",
@@ -72,8 +72,8 @@ _HOSTS = (
     r"(?<![\w./-])(?P<name>(?!self\.|threading\.|torch\.|args\.)[a-z][\w-]{0,62}+(?:\.[\w-]{1,62}+){0,5}"
     r"\.(?:internal|local|lan|corp|cluster|edu))(?![\w(/-]|\.\w)",
 )
-_PUBLIC_HOST = (
-    r"(?:^|\.)(?:localhost|(?:pytorch|python|tensorflow|numpy|arxiv)\.org|huggingface\.co|hf\.co"
+_NO_PRIVATE_HOST = (
+    r"(?:^|\.)(?:localhost|(?<=\.)(?:py|cpp|cc|cu|hpp|h|c)|(?:pytorch|python|tensorflow|numpy|arxiv)\.org|huggingface\.co|hf\.co"
     r"|(?:github|nvidia)\.com|(?:wandb|lightning|deepspeed)\.ai|readthedocs\.io)$"
 )
 _EMAIL = (
@@ -85,7 +85,7 @@ _ADDRESS = (
     r"|(?<![\w.])(?P<six>[23fF][0-9a-fA-F]{3}(?::[0-9a-fA-F]{0,4}){2,7})(?!\w)"
 )
 _BEFORE_A_VERSION = (
-    r"(?i)(?:[=~><]=|(?:version|\bver|\bv|release|driver|cuda|cudnn|nccl|tensorrt|torch|\b(?:nvidia|opencv|types)-[\w-]+)"
+    r"(?i)(?:[=~><]=|(?:version|\bver|\bv|release|linux|kernel|driver|cuda|cudnn|nccl|tensorrt|torch|\b(?:nvidia|opencv|types)-[\w-]+)"
     r"[\s_'\":=(-]*|[a-z\d]-(?<!ip-)(?<!host-)(?<!node-)(?<!worker-))$"
 )
 _ORDINARY_WORD = (
@@ -240,9 +240,9 @@ def _names_in(text: str, patterns: Iterable[str]) -> list[str]:
 
 
 def _value_span(value: re.Match[str]) -> tuple[int, int]:
-    """A bare value ends where the next argument or a closing bracket begins."""
+    """A bare value ends before the next argument, a closing bracket or a full stop."""
     start, end = value.span(value.lastgroup or 0)
-    if value.lastgroup == "bare" and (rest := re.search(r"[,;&][\w-]{1,40}=|[,;)\]}\\]{1,8}$", value["bare"])):
+    if value.lastgroup == "bare" and (rest := re.search(r"[,;&][\w-]{1,40}=|[.,;)\]}\\]{1,8}$", value["bare"])):
         end = start + rest.start()
     return start, end
 
@@ -260,7 +260,7 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _is_private_host(name: str) -> bool:
-    return not (re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name) or re.search(_PUBLIC_HOST, name.lower()))
+    return not (re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name) or re.search(_NO_PRIVATE_HOST, name.lower()))
 
 
 def _is_address(found: re.Match[str]) -> bool:
