@@ -47,9 +47,9 @@ def _word(word: str) -> str:
     if not _MEANINGFUL.search(word):
         return shorten(word, _LONGEST_WORD)
     core = word.rstrip(".,;:")
-    if core.count(")") > core.count("("):
+    opening = "(" if core.startswith("(") else ""
+    if core.count(")") > core.count("(", len(opening)):
         core = core.removesuffix(")")
-    opening = "(" if core.startswith("(") and (")" not in core) else ""
     return opening + code(core[len(opening) :]) + word[len(core) :][:8]
 
 

@@ -7,12 +7,13 @@ from logdoctor import wording
 from logdoctor.analysis import Analysis
 from logdoctor.render import facts
 from logdoctor.render.gfm import cell, code, fenced, inline
-from logdoctor.render.handover import Censor, shorten_path
+from logdoctor.render.handover import Censor, shorten, shorten_path
 from logdoctor.schema import Evidence, Link, ReportData
 
 _MOST_LINKS = 8
 _MOST_QUOTES = 8
 _MOST_ITEMS = 4
+_PIECE_WIDTH = 130
 _TRACEBACK_LINES = 11
 _USUAL_QUESTIONS = {"PyTorch": "PyTorch version", "CUDA": "CUDA version", "GPU": "GPU", "precision": "precision"}
 
@@ -86,7 +87,12 @@ def _quotes(data: ReportData) -> list[str]:
     cited = cited or [item for finding in facts.story(data) for item in finding["evidence"]]
     places = [_place(item, data) for item in cited[:_MOST_QUOTES]]
     width = max(map(len, places), default=0)
-    return fenced([f"{place:>{width}} | {item['text']}" for place, item in zip(places, cited, strict=False)])
+    return fenced([f"{place:>{width}} | {_quote(item)}" for place, item in zip(places, cited, strict=False)])
+
+
+def _quote(evidence: Evidence) -> str:
+    """A piece from the middle of a very long line runs on into the records that follow it."""
+    return shorten(evidence["text"], _PIECE_WIDTH) if evidence["text"].startswith("…") else evidence["text"]
 
 
 def _place(evidence: Evidence, data: ReportData) -> str:

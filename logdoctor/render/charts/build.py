@@ -11,12 +11,13 @@ from logdoctor.parsing.rows import Floats
 from logdoctor.parsing.vocabulary import Role
 from logdoctor.position import OFFSET_BITS
 from logdoctor.render.charts.axis import STEP, Axis
-from logdoctor.render.charts.choose import Metric, choose
+from logdoctor.render.charts.choose import Choice, Metric, choose
 from logdoctor.render.charts.downsample import downsample
 from logdoctor.render.charts.marks import events_of, marks_of
 from logdoctor.render.charts.model import Chart, Charts, Events, Panel, Span, Trace
 from logdoctor.render.facts import letter
 from logdoctor.render.handover import Censor, shorten, shorten_path
+from logdoctor.timeline.model import Attempt, Series
 from logdoctor.verdict import NUMERIC
 
 _BUCKETS_IN_ALL = 3600
@@ -43,15 +44,24 @@ def build_charts(analysis: Analysis, censor: Censor) -> Charts | None:
     if any(mark.estimated and mark.x < read[0] for mark in marks):
         gaps.insert(0, (span[0], float(read[0])))
     full = Chart(axis.unit, span, panels, marks, events, gaps)
-    close_up = None
-    if (root := analysis.judgement.root) and (not root.is_ending or root.rule in NUMERIC):
-        # Another attempt's readings at the same steps would hide what happened.
-        own = {title: _of_attempt(metrics, root.attempt) for title, metrics in choice.panels.items()}
-        told = [mark for mark in marks if mark.letter in map(letter, range(len(analysis.data["chain"])))]
-        troubled = full._replace(panels=_panels(own, axis, analysis, censor), marks=told)
-        window = _close_up_span(root, analysis, axis, troubled)
-        close_up = _view(troubled, window) if window else None
+    close_up = _close_up(full, choice, axis, analysis, censor)
     return Charts(_view(full, span), close_up, [censor.quote(name) for name in choice.left_out])
+
+
+def _close_up(full: Chart, choice: Choice, axis: Axis, analysis: Analysis, censor: Censor) -> Chart | None:
+    """Of the troubled attempt alone, since another's readings at the same steps would hide what happened."""
+    root = analysis.judgement.root
+    if root is None or (root.is_ending and root.rule not in NUMERIC):
+        return None
+    own = {title: _of_attempt(metrics, root.attempt) for title, metrics in choice.panels.items()}
+    in_chain = {letter(index) for index in range(len(analysis.data["chain"]))}
+    troubled = full._replace(
+        panels=_panels(own, axis, analysis, censor),
+        marks=[mark for mark in full.marks if mark.letter in in_chain],
+        events=full.events._replace(restarts=np.empty(0)),
+    )
+    window = _close_up_span(root, analysis, axis, troubled)
+    return _view(troubled, window) if window else None
 
 
 def _of_attempt(metrics: list[Metric], number: int) -> list[Metric]:
@@ -88,11 +98,18 @@ def _traces(label: str, metric: Metric, axis: Axis) -> Iterator[Trace]:
     line = np.concatenate([series.position >> OFFSET_BITS for _, series in metric.parts])
     part = np.repeat(np.arange(len(places)), [len(own) for own in places])
     stroke = part + np.cumsum(np.diff(x, prepend=x[0]) < 0)
+    if metric.role is Role.LOSS_SCALE and all(_only_on_overflow(*part) for part in metric.parts):
+        # Between two overflow messages the scale grew back unseen.
+        stroke += np.cumsum(np.concatenate([[False], value[1:] > value[:-1]]))
     starts = np.array([*(np.fmin.reduce(own, initial=np.inf) for own in places[1:]), np.inf])
     redone = (x > np.minimum.accumulate(starts[::-1])[::-1][part]) & (axis.unit == STEP)
     whole = Trace(label, metric.role, x, value, line, stroke)
     yield whole.take(~np.isnan(x) & ~redone)
     yield replace(whole.take(redone), label=f"{label} before a restart", abandoned=True)
+
+
+def _only_on_overflow(attempt: Attempt, series: Series) -> bool:
+    return any(len(skips) and skips.position[0] == series.position[0] for skips in attempt.skips)
 
 
 def _gaps(read: Floats, span: Span) -> list[Span]:

@@ -38,7 +38,7 @@ def downsample(trace: Trace, buckets: int, cited: Floats) -> Trace:
 
 def _edges(x: Floats, buckets: int) -> list[int]:
     """Stretches of equal width, or of equal count where the axis runs back and forth."""
-    bucket = ((x - x.min()) * (buckets / (np.ptp(x) or 1))).astype(np.int64)
+    bucket = ((x - x.min()) * (buckets / (np.ptp(x) or 1))).astype(np.int64).clip(max=buckets - 1)
     starts = np.flatnonzero(np.diff(bucket)) + 1
     if len(starts) > 1.5 * buckets:
         starts = np.linspace(0, len(x), buckets, endpoint=False).astype(np.int64)[1:]
@@ -62,4 +62,4 @@ def _trend(trace: Trace) -> Trace | None:
 def _is_noisy(value: Floats) -> bool:
     sample = value[len(value) // 4 :][:20000]
     rises, falls = np.mean(sample[1:] > sample[:-1]), np.mean(sample[1:] < sample[:-1])
-    return bool(min(rises, falls) > 0.25)
+    return bool(min(rises, falls) > 0.04)

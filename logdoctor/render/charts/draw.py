@@ -121,7 +121,12 @@ class Painter:
         self._canvas.line(x, y, drawstyle="steps-post" if trace.role is Role.LOSS_SCALE else "default", **look)
         drawn = np.pad(~np.isnan(y), 1)
         alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]
-        self._canvas.dots(x[alone], y[alone], look["colour"], _look(trace)["marker"] or "o", 4)
+        if alone.sum() <= _FEW_READINGS:
+            self._canvas.dots(x[alone], y[alone], look["colour"], _look(trace)["marker"] or "o", 4)
+        else:
+            # In SVG, one path of tiny dashes is a quarter of the size of as many markers.
+            dashes = (x[alone, None] + [-1, 1, np.nan]).ravel()
+            self._canvas.line(dashes, np.repeat(y[alone], 3), look["colour"], 2)
 
     def _not_finite(self, panel: Panel, top: float) -> None:
         """Crosses on a row of their own, over a tinted stretch."""

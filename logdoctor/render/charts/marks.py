@@ -46,8 +46,11 @@ def point_of_link(link: Link, analysis: Analysis) -> Point | None:
 def _place_of_link(link: Link, root: Finding, analysis: Analysis, axis: Axis) -> float | None:
     if axis.unit == STEP and link["step"] is not None:
         return float(link["step"])
-    point = point_of_link(link, analysis)
-    return axis.of_point(analysis.timeline.attempts[root.attempt - 1], point) if point else None
+    attempt, point = analysis.timeline.attempts[root.attempt - 1], point_of_link(link, analysis)
+    if point and attempt.last and point.source != attempt.last.source and point == attempt.ending.point:
+        # A traceback in a separate stderr has no readings around it, but it came after the last one.
+        point = attempt.last
+    return axis.of_point(attempt, point) if point else None
 
 
 def events_of(analysis: Analysis, axis: Axis) -> Events:

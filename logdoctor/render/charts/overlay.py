@@ -36,8 +36,8 @@ def overlay(curves: Sequence[Sequence[tuple[float, float]]]) -> Overlay | None:
         return None
     values = np.concatenate(finite)
     # One run that blows up to 1e30 must not flatten all the others.
-    ceiling = 10 * min(float(np.quantile([abs(own[0]) for own in finite], 0.9, method="lower")), 1e300)
-    ceiling = max(ceiling, float(np.quantile(np.abs(values), 0.8, method="lower")))
+    ceiling = 2 * min(float(np.quantile([abs(own[0]) for own in finite], 0.9, method="lower")), 1e300)
+    ceiling = max(ceiling, 2 * min(float(np.quantile(np.abs(values), 0.75, method="lower")), 1e300))
     scale = scale_for(values[np.abs(values) <= ceiling], Role.LOSS)
     steps = np.concatenate([points[:, 0] for points in arrays.values()])
     start, width = float(steps.min()), float(np.ptp(steps)) or 1

@@ -76,11 +76,14 @@ def _log(sizes: Floats, role: Role, has_zero: bool) -> Scale:
     if role is Role.LOSS_SCALE and decades < 8:
         top, bottom = math.floor(math.log2(high)), math.ceil(math.log2(low))
         ticks = [2.0**power for power in range(top, bottom - 1, -max(math.ceil((top - bottom) / 4), 1))]
-    elif decades < 2:
+    elif decades < 2.6:
         ticks = [float(f"{lead}e{power}") for lead in (1, 3) for power in _powers(low, high, 1)]
     else:
         stride = next(stride for stride in (1, 2, 3, 5, 10, 20, 50, 100, 200) if decades / stride <= 5)
         ticks = [float(f"1e{power}") for power in _powers(low, high, stride)]
+    if role is Role.LOSS_SCALE:
+        # Beside 300 decades, 65536 would look like 1.
+        ticks.insert(0, high)
     ends = (high, low) if sum(low <= tick <= high for tick in ticks) < 3 else ()
     labels = [(tick, _label(tick)) for tick in (*ticks, *ends) if 0 < tick < math.inf]
     inner = _fitted("log", np.log10, np.array([low, high]), labels)
