@@ -22,7 +22,8 @@ _PREFIX = re.compile(
       | (?:P\d[ ])?(?P<label>\d{1,9}):(?=[ ]|$)(?![ ][-+]?(?:\d+\.\d[\d.e+-]*|nan|inf)(?:$|[ ](?:\d+:|[A-Z])))
       | \[(?P<bracket_label>\d{1,9})\](?=[ ]|$)
       | (?P<host>(?![a-z_-]*(?:loss|epoch|step|iter|batch|norm|lr|fold|top|acc|[fb][pf]\d))
-          [a-z][a-z-]{0,30}\d[\w.-]{0,40}):(?=[ ](?![-+]?[\d.]+(?:$|[ ,])|nan|inf))
+          (?![\w.]{0,80}\.(?:_?[A-Z]|error:))  # sqlite3.OperationalError: and cv2.error: are exceptions
+          [a-z][a-z-]{0,30}\d[\w.-]{0,40}|localhost):(?=[ ](?![-+]?[\d.]+(?:$|[ ,])|nan|inf))
       | [a-z][\w.-]{0,60}[-_]\d{1,3}[ ]\|(?=[ ])
     )""",
     re.VERBOSE,

@@ -4,11 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import LABEL, PROCESS
-from logdoctor.parsing.rows import Floats, Rows, Tables, columns, was_asked_for
+from logdoctor.parsing.rows import Column, Floats, Rows, Tables, columns, positions, was_asked_for
 from logdoctor.parsing.vocabulary import Marker, Readings
+
+TASK, PID = "_task", "_pid"
+"""The label of a line whose label is a rank, and the process id of one whose rank is only a guess from that."""
+
+_MOST_RANKS = 1e6
+_UNNAMED = -1
 
 
 class Table(NamedTuple):
@@ -20,11 +27,11 @@ class Table(NamedTuple):
 def interpret(matches: Mapping[str, Rows], parsers: Sequence[Parser], errors: list[str]) -> list[Table]:
     """A parser that raises is named in `errors`, and its tables are left out."""
     found: list[Table] = []
-    for rank, tables in _by_rank(_with_ranks(matches)):
-        for parser in sorted(parsers, key=lambda parser: parser.name):
-            own = {key: rows for key, rows in tables.items() if key.partition(".")[0] == parser.name}
-            if not own:
-                continue
+    by_name = {parser.name: parser for parser in parsers}
+    for rank, tables in _by_rank(_with_processes(_with_labels(matches))):
+        for name in sorted({key.partition(".")[0] for key in tables} & by_name.keys()):
+            parser = by_name[name]
+            own = {key: rows for key, rows in tables.items() if key.partition(".")[0] == name}
             try:
                 results = list(_interpreted(parser, own, tables))
             except Exception as error:  # one parser's fault must not cost the diagnosis
@@ -43,25 +50,37 @@ def _interpreted(parser: Parser, own: Mapping[str, Rows], tables: Mapping[str, R
     yield from (rows for key, rows in own.items() if not was_asked_for(view, key))
 
 
-def _with_ranks(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
-    """A leading `3:` is a rank if few values recur, and a step if it keeps rising. Processes are numbered in order."""
-    for field in (LABEL, PROCESS):
-        marked = {key: rows for key, rows in matches.items() if field in columns(rows)}
-        if not marked:
-            continue
-        labels = np.concatenate([columns(rows)[field].values for rows in marked.values()])
-        distinct = np.unique(labels)
-        counting = field == LABEL and any(map(_counts_steps, marked.values()))
-        if counting or (field == LABEL and len(distinct) > 2 and len(distinct) > 0.7 * len(labels) and distinct[0] > 1):
-            continue
-        changed = {}
-        for key, rows in marked.items():
-            label = rows[field]
-            if field == PROCESS:
-                label = np.where(np.isnan(label), np.nan, np.searchsorted(distinct, label))
-            changed[key] = rows.assign(rank=np.where(rows.has("rank"), rows["rank"], label)).drop(field)
-        matches = {**matches, **changed}
-    return matches
+def _marked(matches: Mapping[str, Rows], field: str) -> tuple[dict[str, Rows], Floats]:
+    """The tables that have a field, and all its values."""
+    marked = {key: rows for key, rows in matches.items() if field in columns(rows)}
+    return marked, np.concatenate([np.empty(0), *(columns(rows)[field].values for rows in marked.values())])
+
+
+def _with_labels(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
+    """A leading `3:` is a rank if few values recur, and a step if it keeps rising."""
+    marked, labels = _marked(matches, LABEL)
+    distinct = np.unique(labels)
+    is_stray = len(labels) < 3 and 5 * len(labels) < sum(map(len, matches.values()))
+    is_numbering = len(distinct) > max(2, 0.7 * len(labels)) and distinct[0] > 1
+    if is_stray or is_numbering or any(map(_counts_steps, marked.values())):
+        return matches
+    return {**matches, **{key: _ranked(rows, rows[LABEL]).rename({LABEL: TASK}) for key, rows in marked.items()}}
+
+
+def _with_processes(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
+    """Processes are numbered in the order of their ids, which keeps their readings apart."""
+    marked, ids = _marked(matches, PROCESS)
+    distinct = np.unique(ids)
+    numbered = {}
+    for key, rows in marked.items():
+        number = np.where(rows.has(PROCESS), np.searchsorted(distinct, rows[PROCESS]), np.nan)
+        guessed = rows.drop(PROCESS, where=~np.isnan(rows["rank"])).rename({PROCESS: PID})
+        numbered[key] = _ranked(guessed, number)
+    return {**matches, **numbered}
+
+
+def _ranked(rows: Rows, otherwise: Floats) -> Rows:
+    return rows.assign(rank=np.where(np.isnan(rows["rank"]), otherwise, rows["rank"]))
 
 
 def _counts_steps(rows: Rows) -> bool:
@@ -73,25 +92,38 @@ def _counts_steps(rows: Rows) -> bool:
 
 def _by_rank(matches: Mapping[str, Rows]) -> Iterator[tuple[int | None, dict[str, Rows]]]:
     """Lines that name no rank go with the lowest rank that prints readings: often only some lines are tagged."""
-    printing = [
-        int(np.nanmin(rank))
-        for rows in matches.values()
-        if isinstance(rows.means, Readings) and "rank" in columns(rows) and (rank := _ranks_of(rows, np.nan)).size
-        if not np.isnan(rank).all()
-    ]
-    unnamed = min(printing, default=-1)
+    printing = [rows for rows in matches.values() if isinstance(rows.means, Readings) and "rank" in columns(rows)]
+    lowest = min((_ranks_of(rows, np.inf).min(initial=np.inf) for rows in printing), default=np.inf)
+    unnamed = int(lowest) if np.isfinite(lowest) else _UNNAMED
     ranks: dict[int, dict[str, Rows]] = {}
     for key, rows in matches.items():
-        if "rank" not in columns(rows):
-            ranks.setdefault(unnamed, {})[key] = rows
-            continue
-        rank = _ranks_of(rows, unnamed)
-        for value in np.unique(rank).tolist():
-            ranks.setdefault(int(value), {})[key] = rows.where(rank == value)
-    for value in sorted(ranks):
-        yield None if value < 0 else value, ranks[value]
+        groups = _grouped(rows, _ranks_of(rows, unnamed)) if "rank" in columns(rows) else [(unnamed, rows)]
+        for rank, own in groups:
+            ranks.setdefault(rank, {})[key] = own
+    for rank in sorted(ranks):
+        yield None if rank == _UNNAMED else rank, ranks[rank]
 
 
 def _ranks_of(rows: Rows, unnamed: float) -> Floats:
     rank = rows["rank"]
-    return np.where((rank >= 0) & (rank < 1e6), rank, unnamed)
+    return np.where((rank >= 0) & (rank < _MOST_RANKS), rank, unnamed)
+
+
+def _grouped(rows: Rows, rank: Floats) -> Iterator[tuple[int, Rows]]:
+    """One sort, since a mask for each of thousands of ranks would take quadratic time."""
+    if len(rows) and (rank == rank[0]).all():
+        yield int(rank[0]), rows
+        return
+    order = np.argsort(rank, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(rank[order])) + 1) if len(rows) else ():
+        taken = {name: _taken(column, group) for name, column in columns(rows).items()}
+        filled = {name: column for name, column in taken.items() if len(column.values)}
+        yield int(rank[group[0]]), Rows(rows.means, positions(rows)[group], filled)
+
+
+def _taken(column: Column, group: NDArray[np.intp]) -> Column:
+    if column.rows is None:
+        return Column(None, column.values[group])
+    at = np.minimum(np.searchsorted(column.rows, group), len(column.rows) - 1)
+    present = column.rows[at] == group
+    return Column(np.flatnonzero(present), column.values[at[present]])

@@ -1,49 +1,76 @@
 """What the rules about endings share: where it happened, and what the other ranks said."""
 
 import re
-from collections.abc import Iterator
 
 from logdoctor import wording
 from logdoctor.findings import Finding, Moment, Trait
 from logdoctor.parsing.vocabulary import Cause
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.model import Attempt, Failure, Frame
+from logdoctor.timeline.model import Attempt, Failure, Frame, Point
 
-_LIBRARY = re.compile(r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<frozen|runpy\.py")
-_OPERATION = re.compile(r"OpType=_?(\w+)")
+_LIBRARY = re.compile(r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)|runpy\.py")
+_OPERATION = re.compile(r"OpType=_?([A-Z_]{1,40}?)(?:_BASE|_COALESCED)?\b")
+_OPERATIONS = {"ALLREDUCE": "all-reduce", "ALLGATHER": "all-gather", "ALLTOALL": "all-to-all"}
 _MESSAGE_WIDTH = 160
+_MOST_GROUPS = 5
 
-BRIEFLY = {
+_BRIEFLY = {
     Cause.GPU_MEMORY: "out of memory",
     Cause.HOST_MEMORY: "out of host memory",
     Cause.SHARED_MEMORY: "out of shared memory",
+    Cause.DISK_FULL: "out of disk space",
+    Cause.DEVICE_ASSERT: "device-side assert",
+    Cause.HARDWARE: "hardware error",
     Cause.SIGKILL: "killed by SIGKILL",
     Cause.SEGFAULT: "segmentation fault",
     Cause.ABORT: "aborted",
     Cause.SIGTERM: "terminated",
-    Cause.PEER_LOST: "lost its connection to another rank",
+    Cause.PEER_LOST: "connection lost",
 }
 
 
+def has_place(point: Point) -> bool:
+    return point.step is not None or point.epoch is not None
+
+
 def when(attempt: Attempt, failure: Failure) -> str:
-    point = failure.point
-    if point[2:] == (None, None, None):
+    """With a space in front, or empty."""
+    point, track = failure.point, attempt.track
+    if attempt.ending.after_finish:
+        return " after the end of training"
+    if not has_place(point):
         return " before any step was logged" if not attempt.trained and attempt.started else ""
-    has_begun = attempt.track is not None and attempt.track.value[-1] and point.step == attempt.track.step[-1]
+    has_begun = track is not None and track.value[-1] and point.step == track.step[-1]
     return f" {'in' if has_begun else 'after'} {wording.place(point)}"
 
 
-def who(failure: Failure, otherwise: str = "The run") -> str:
-    if failure.rank is None:
-        return otherwise
-    return f"Rank {failure.rank}" + (f" on {failure.host}" if failure.host and failure.host != "localhost" else "")
+def who(failure: Failure, otherwise: str = "the run") -> str:
+    host = f" on {failure.host}" if failure.host and failure.host != "localhost" else ""
+    if failure.rank is not None:
+        return f"rank {failure.rank}{host}"
+    if failure.process is not None:
+        return f"process {failure.process}{host}"
+    return f"a process{host}" if host else otherwise
+
+
+def shortened(message: str) -> str:
+    """A long path is cut in the middle, since its end names the file."""
+    message = message.strip()
+    if len(message) <= _MESSAGE_WIDTH:
+        return message
+    head = message[:_MESSAGE_WIDTH]
+    sentence, words = head.rpartition(". ")[0], head.rpartition(" ")[0]
+    if len(sentence) > _MESSAGE_WIDTH / 5:
+        return sentence
+    cut_word = message[len(words) :].split()[0]
+    name = re.split(r"[/\\]", cut_word)[-1]
+    quote = cut_word[0] if cut_word[0] in "'\"" else ""
+    return f"{words} {quote}…/{name}" if name != cut_word and 0 < len(name) < _MESSAGE_WIDTH / 2 else f"{words}…"
 
 
 def said(failure: Failure) -> str:
-    message = failure.message.strip()
-    if len(message) > _MESSAGE_WIDTH:
-        message = message[:_MESSAGE_WIDTH].rpartition(" ")[0] + "…"
-    return f"{failure.exception}: {message}" if message and not failure.cut_off else failure.exception or "an error"
+    message = "" if failure.cut_off else shortened(failure.message)
+    return ": ".join(filter(None, [failure.exception, message])) or "an error"
 
 
 def own_frame(failure: Failure) -> Frame | None:
@@ -52,31 +79,44 @@ def own_frame(failure: Failure) -> Frame | None:
 
 
 def describe_frame(frame: Frame) -> str:
-    return (
-        frame.file
-        + ("" if frame.line is None else f", line {frame.line}")
-        + (f", in {frame.function}" if frame.function else "")
-    )
+    line = "" if frame.line is None else f", line {frame.line}"
+    return frame.file + line + (f", in {frame.function}" if frame.function else "")
+
+
+def where_in_code(failure: Failure) -> list[str]:
+    frame = own_frame(failure)
+    return [f"Deepest frame in your code: {describe_frame(frame)}."] if frame else []
+
+
+def operation(failure: Failure) -> str | None:
+    found = _OPERATION.search(failure.message)
+    return _OPERATIONS.get(found[1], found[1].lower().replace("_", "-")) if found else None
 
 
 def briefly(failure: Failure) -> str:
     if failure.cause is Cause.PEER_TIMEOUT:
-        operation = _OPERATION.search(failure.message)
-        return f"waiting in {operation[1].lower().replace('allr', 'all-r').replace('allg', 'all-g') if operation else 'a collective'}"
-    return BRIEFLY.get(failure.cause) or failure.exception or failure.cause.replace("_", " ")
+        return f"waiting in {name}" if (name := operation(failure)) else "waiting for another rank"
+    if failure.cause is Cause.ERROR:
+        return failure.exception or "an error"
+    return _BRIEFLY.get(failure.cause) or failure.exception or failure.cause.replace("_", " ")
 
 
-def by_rank(attempt: Attempt) -> Iterator[str]:
-    """`ranks 0-6: waiting in all-reduce; rank 7: out of memory`."""
+def by_rank(attempt: Attempt) -> list[str]:
+    """`Ranks 0-6: waiting in all-reduce; rank 7: out of memory.`"""
     first: dict[int, str] = {}
     for failure in sorted(attempt.ending.failures, key=lambda failure: failure.from_launcher):
         if failure.rank is not None and failure.cause is not Cause.WRAPPER:
             first.setdefault(failure.rank, briefly(failure))
+    cause = attempt.ending.cause
+    if cause and cause.rank in first and cause.rank is not None:
+        first[cause.rank] = briefly(cause)
     groups: dict[str, list[int]] = {}
     for rank, what in sorted(first.items()):
         groups.setdefault(what, []).append(rank)
-    if len(first) > 1:
-        yield wording.sentence("; ".join(f"{wording.ranks(members)}: {what}" for what, members in groups.items()))
+    if len(first) < 2 or (len(groups) == 1 and cause and cause.cause in VICTIMS):
+        return []
+    told = [f"{wording.ranks(members)}: {what}" for what, members in groups.items()]
+    return [wording.sentence("; ".join(told[:_MOST_GROUPS] + ["and more"] * (len(told) > _MOST_GROUPS)))]
 
 
 def ending_finding(
@@ -87,27 +127,32 @@ def ending_finding(
     unknowns: tuple[str, ...] = (),
     traits: frozenset[Trait] = frozenset(),
 ) -> Finding:
-    cause, raised = attempt.ending.cause, attempt.ending.raised
+    cause = attempt.ending.cause
     assert cause is not None
-    moments = [Moment(label, cause.point)]
-    if raised and raised.point != cause.point:
-        moments.append(Moment(f"{raised.exception}, a consequence", raised.point))
-    victim = next((failure for failure in attempt.ending.failures if failure.cause in VICTIMS), None)
-    if victim and cause.cause not in VICTIMS:
-        moments.append(Moment(f"{who(victim, 'Another rank').lower()} gives up waiting, a consequence", victim.point))
+    explanation = [wording.sentence(cause.explanation)] if cause.explanation else []
     return Finding(
         severity="error",
         summary=wording.sentence(summary),
-        moments=tuple(moments),
+        moments=(Moment(label, cause.point), *_consequences(attempt, cause)),
         onset=cause.point,
         last_good=cause.point,
         rank=cause.rank,
-        details=(
-            *filter(None, [cause.explanation and wording.sentence(cause.explanation)]),
-            *details,
-            *by_rank(attempt),
-        ),
+        details=(*explanation, *details, *by_rank(attempt)),
         unknowns=unknowns,
         traits=traits,
         is_ending=True,
     )
+
+
+def _consequences(attempt: Attempt, cause: Failure) -> list[Moment]:
+    raised, moments = attempt.ending.raised, []
+    if raised and raised.point != cause.point:
+        moments.append(Moment(f"{raised.exception}, a consequence", raised.point))
+    victims = (one for one in attempt.ending.failures if one.cause in VICTIMS and one is not raised)
+    if cause.cause not in VICTIMS and (victim := next(victims, None)):
+        moments.append(Moment(f"{who(victim, 'another rank')} {fate(victim)}, a consequence", victim.point))
+    return moments
+
+
+def fate(victim: Failure) -> str:
+    return "gives up waiting" if victim.cause is Cause.PEER_TIMEOUT else "loses its connection"

@@ -22,7 +22,7 @@ from dataclasses import replace
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.rules._endings import describe_frame, ending_finding, own_frame, said, when, who
+from logdoctor.rules._endings import briefly, ending_finding, said, shortened, when, where_in_code, who
 from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
 from logdoctor.timeline.model import Attempt, Failure
 
@@ -39,73 +39,75 @@ _NATIVE = {
     Cause.DIVERGED: "was stopped by its own check on the loss",
 }
 _FOR_OTHER_RULES = FROM_OUTSIDE | VICTIMS | {Cause.GPU_MEMORY, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
+_LOOPING = frozenset({Trait.CRASH_LOOP})
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    yield from _caught(attempt)
     cause = attempt.ending.cause
-    if caught := [
-        failure
-        for failure in attempt.survived
-        if failure.exception and failure.cause is Cause.ERROR and not failure.non_finite
-    ]:
-        more = f", as were {len(caught) - 1:,} more" if caught[1:] else ""
-        summary = f"{caught[0].exception} was printed{more}, but training went on."
-        yield Finding(severity="info", summary=summary, moments=(Moment("not fatal", caught[0].point),))
     if cause is None:
         return
-    loop = _loop_length(attempt)
-    looping = f"It died {loop} times in a row without getting further." if loop >= limits["loop"] else ""
+    length = _loop_length(attempt)
+    loop = f"It died {length} times in a row without getting further." if length >= limits["loop"] else ""
     if cause.cause not in _FOR_OTHER_RULES:
         finding = _crash(attempt, cause)
-        yield (
-            replace(finding, summary=f"{finding.summary} {looping}", traits=frozenset({Trait.CRASH_LOOP}))
-            if looping
-            else finding
-        )
-    elif looping and cause.cause not in FROM_OUTSIDE - {Cause.SIGKILL}:
+        yield replace(finding, summary=f"{finding.summary} {loop}", traits=_LOOPING) if loop else finding
+    elif loop and cause.cause not in FROM_OUTSIDE - {Cause.SIGKILL}:
         moments = (Moment("the same failure again", cause.point),)
-        yield Finding(
-            severity="error", summary=looping, moments=moments, onset=cause.point, traits=frozenset({Trait.CRASH_LOOP})
-        )
+        yield Finding(severity="error", summary=loop, moments=moments, onset=cause.point, traits=_LOOPING)
+
+
+def _caught(attempt: Attempt) -> Iterator[Finding]:
+    plain = (Cause.ERROR, Cause.DISK_FULL)
+    caught = [one for one in attempt.survived if one.exception and one.cause in plain and not one.non_finite]
+    if caught:
+        others = f" and {wording.count(len(caught) - 1, 'more error')} were" if caught[1:] else " was"
+        summary = f"{caught[0].exception}{others} printed, but training went on."
+        yield Finding(severity="info", summary=summary, moments=(Moment("not fatal", caught[0].point),))
 
 
 def _crash(attempt: Attempt, cause: Failure) -> Finding:
     subject, time = who(cause), when(attempt, cause)
-    unknowns: tuple[str, ...] = ()
+    details, unknowns = where_in_code(cause), []
+    label = cause.exception or "the error"
     if cause.cause in _NATIVE:
-        summary, label = f"{subject} {_NATIVE[cause.cause]}{time}", cause.exception or cause.cause.replace("_", " ")
-    elif cause.cause is Cause.WRAPPER:
-        summary, label = f"{subject} failed{time}, and this log has only the report of that", "the failure is reported"
-        unknowns = ("The error itself. Look above this excerpt, in stderr, or in the failed rank's own log.",)
-    elif cause.exception is None:
-        summary = f"{subject} crashed{time}, and " + (
-            "its traceback is cut off before the exception" if cause.cut_off else "said why"
-        )
-        label, unknowns = (
-            "the traceback",
-            ("The exception, which is the traceback's last line.",) if cause.cut_off else (),
-        )
+        quoted = cause.cause in (Cause.ABORT, Cause.HARDWARE) and cause.message
+        summary = f"{subject} {_NATIVE[cause.cause]}{time}" + (f": {shortened(cause.message)}" if quoted else "")
+        label = briefly(cause)
+    elif cause.cause is Cause.WRAPPER and (cause.from_launcher or not cause.exception):
+        what = f"exited with code {cause.code}" if cause.code else "failed"
+        summary, label = f"{subject} {what}{time}, and this log does not show why", "the failure is reported"
+        details, unknowns = [], ["The error itself. Look above this excerpt, in stderr, or in the failed rank's log."]
+    elif cause.cut_off and cause.exception is None:
+        summary, label = f"{subject} crashed{time}, and its traceback is cut off before the exception", "the traceback"
+        unknowns = ["The exception, which is the traceback's last line."]
+    elif cause.exception or cause.message:
+        summary = f"{subject} crashed{time} with {said(cause)}"
     else:
-        summary, label = f"{subject} crashed{time} with {said(cause)}", cause.exception
-    frame = own_frame(cause)
-    details = [f"Deepest frame in your code: {describe_frame(frame)}."] if frame else []
+        summary = f"{subject} crashed{time}"
     if cause.cause is Cause.DEVICE_ASSERT:
         details = ["CUDA reports it late, so the Python traceback may point at an innocent line."]
-    return ending_finding(attempt, wording.sentence(summary), label, tuple(details), unknowns)
+    elif cause.exception and cause.signal:
+        details = []  # a signal handler raised it, wherever the main process happened to be
+    return ending_finding(attempt, summary, label, tuple(details), tuple(unknowns))
 
 
 def _loop_length(attempt: Attempt) -> int:
-    def reached(one: Attempt) -> int:
-        return (one.last.step or 0) if one.last else -1
-
-    def failure(one: Attempt) -> tuple[Cause, str | None] | None:
-        return (one.ending.cause.cause, one.ending.cause.exception) if one.ending.cause else None
-
     length, earlier = 1, attempt.previous
-    while (
-        earlier
-        and failure(earlier) == failure(attempt)
-        and reached(attempt) <= reached(earlier) + (attempt.interval or 1)
-    ):
+    while earlier and _death(earlier) == _death(attempt) and not _got_further(attempt, earlier):
         length, earlier = length + 1, earlier.previous
     return length
+
+
+def _death(attempt: Attempt) -> tuple[Cause, str | None] | None:
+    cause = attempt.ending.cause
+    return (cause.cause, cause.exception) if cause else None
+
+
+def _got_further(attempt: Attempt, earlier: Attempt) -> bool:
+    now, then = attempt.last, earlier.last
+    if now is None or then is None:
+        return now is not None
+    if now.step is not None and then.step is not None:
+        return now.step > then.step + (attempt.interval or 1)
+    return (now.epoch or 0, now.batch or 0) > (then.epoch or 0, then.batch or 0)

@@ -15,17 +15,18 @@ Read the silent rank's own log, and its node's kernel log. A longer timeout rare
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.rules._endings import briefly, ending_finding, when, who
+from logdoctor.rules._endings import briefly, ending_finding, fate, operation, said, when, who
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.model import Attempt
+from logdoctor.timeline.model import Attempt, Failure
 
-_TIMEOUT = re.compile(r"Timeout\(ms\)=(\d{1,12})")
+_TIMEOUT = re.compile(r"Timeout\(ms\)=(\d{1,12})|Timed out waiting (\d{1,12})ms")
+_SAYS_PEER_LEFT = re.compile(r"peer|remote|Remote|Broken pipe|aborted")
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -33,35 +34,72 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     victims = [failure for failure in attempt.ending.failures if failure.cause in VICTIMS]
     if cause is None or not victims:
         return
-    waiting = {victim.rank for victim in victims if victim.rank is not None}
-    if cause.cause not in VICTIMS:
-        if cause.from_launcher:
-            yield Finding(
-                severity="error",
-                summary=wording.sentence(
-                    f"{wording.ranks(waiting) if waiting else 'the other ranks'} then failed for want of {who(cause, 'It').lower()}"
-                ),
-                moments=(Moment("another rank fails with it", victims[0].point),),
-                onset=cause.point,
-                rank=cause.rank,
-            )
-        return
+    if cause.cause in VICTIMS:
+        yield _unexplained(attempt, cause, victims)
+    elif cause.from_launcher:
+        yield Finding(
+            severity="error",
+            summary=wording.sentence(f"{_named(victims, 'the other ranks')} could not go on without it"),
+            moments=(Moment(f"{who(victims[0], 'another rank')} {fate(victims[0])}, a consequence", victims[0].point),),
+            onset=cause.point,
+            rank=cause.rank,
+        )
 
-    known = {series.rank for series in attempt.series if series.rank is not None} | set(range(max(waiting, default=0)))
-    silent = known - waiting if waiting else set()
-    reporter = wording.ranks(waiting) if waiting else "a rank"
+
+def _ranks(failures: Sequence[Failure]) -> set[int]:
+    return {failure.rank for failure in failures if failure.rank is not None}
+
+
+def _named(failures: Sequence[Failure], otherwise: str) -> str:
+    return wording.ranks(ranks) if (ranks := _ranks(failures)) else otherwise
+
+
+def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> Finding:
+    """No rank shows an error of its own."""
+    time = when(attempt, cause)
+    reporters = _named([victim for victim in victims if victim.cause is cause.cause], "a rank")
     if cause.cause is Cause.PEER_TIMEOUT:
-        summary = f"The job hung{when(attempt, cause)}: {reporter} timed out {briefly(cause)}"
+        summary = f"The job hung{time}: {reporters} timed out {_waiting(cause, victims)}"
+    elif _SAYS_PEER_LEFT.search(cause.message):
+        summary = f"The job broke apart{time}: {reporters} lost contact with another rank"
     else:
-        summary = f"The job broke apart{when(attempt, cause)}: {reporter} lost contact with another rank"
-    suspects = (
-        f"Suspect {wording.ranks(silent)}, which reported nothing."
-        if silent
-        else "Suspect a rank that reported nothing."
-    )
-    details = [f"The ranks that report are the ones that were waiting. {suspects}"]
+        summary = f"Communication between the ranks failed{time}: {reporters} raised {said(cause)}"
+    suspects, suspicion = _suspects(attempt, cause, victims)
+    details = [suspicion]
     if timeout := _TIMEOUT.search(cause.message):
-        details.append(f"The hang began at least {wording.duration(int(timeout[1]) / 1000)} before that message.")
-    unknowns = ("Why that rank stopped. Its own log and its node's `dmesg` may say.",)
+        seconds = int(timeout[1] or timeout[2]) / 1000
+        details.append(f"The hang began at least {wording.duration(seconds)} before that message.")
+    unknowns = ("What stopped the rank that the others waited for. Its own log and its node's `dmesg` may say.",)
     finding = ending_finding(attempt, summary, briefly(cause), tuple(details), unknowns)
-    yield replace(finding, rank=min(silent) if len(silent) == 1 else None)
+    return replace(finding, rank=min(suspects) if len(suspects) == 1 else None)
+
+
+def _operations(victims: Sequence[Failure]) -> set[str]:
+    """What each rank first reported waiting in. It may go on to list the calls that were queued behind that."""
+    first = {victim.rank: name for victim in reversed(victims) if (name := operation(victim))}
+    return set(first.values())
+
+
+def _waiting(cause: Failure, victims: Sequence[Failure]) -> str:
+    return "in different collectives" if len(_operations(victims)) > 1 else briefly(cause)
+
+
+def _suspects(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> tuple[set[int], str]:
+    failures, waiting = attempt.ending.failures, _ranks(victims)
+    known = {None, *waiting}
+    exits = (one for one in failures if one.from_launcher and one.code and one.rank not in known)
+    if waiting and cause.cause is Cause.PEER_LOST and (left := next(exits, None)):
+        return _ranks([left]), wording.sentence(
+            f"{who(left)} had exited with code {left.code} and printed no error here"
+        )
+    printing = {series.rank for series in attempt.series if series.rank is not None}
+    silent = (printing | _ranks(failures) | set(range(max(waiting, default=0)))) - waiting
+    lead = "The ranks that report are the ones that were waiting."
+    # A launcher stops the job at the first report, so many silent ranks are only slower to report.
+    if 0 < len(silent) <= len(waiting):
+        return silent, f"{lead} Suspect {wording.ranks(silent)}, which reported nothing."
+    if len(_operations(victims)) > 1:
+        return set(), "If they share a process group, the ranks took different paths through the code."
+    if len(waiting) > 1 and not silent:
+        return set(), f"{lead} Every rank in this log did, so suspect a rank that it does not show, or the network."
+    return set(), f"{lead} Suspect a rank that reported nothing."

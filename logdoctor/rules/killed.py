@@ -1,8 +1,8 @@
 """A signal, the scheduler or Ctrl-C ended the run.
 
 ## What it detects
-SLURM's time limit, pre-emption and cancellation, a hang-up, Ctrl-C, and a bare `Killed` or killed DataLoader worker.
-A launcher's clean-up signals after another failure do not count.
+A scheduler's time limit, pre-emption and cancellation; SIGTERM, a hang-up and Ctrl-C; and a bare `Killed` or a killed
+DataLoader worker. A launcher's clean-up signals after another failure do not count.
 
 ## Why it matters
 The training itself may be fine, and can go on from its last checkpoint.
@@ -20,17 +20,21 @@ from collections.abc import Iterator
 from logdoctor.findings import Finding, Limits
 from logdoctor.parsing.vocabulary import Cause
 from logdoctor.rules._endings import ending_finding, when, who
-from logdoctor.timeline.model import Attempt
+from logdoctor.timeline.model import Attempt, Failure
 
 _WHAT = {
-    Cause.TIME_LIMIT: ("reached its time limit", "time limit"),
-    Cause.PREEMPTED: ("was pre-empted by the scheduler", "pre-empted"),
-    Cause.NODE_FAILURE: ("was cancelled because a node failed", "node failure"),
-    Cause.CANCELLED: ("was cancelled through the scheduler", "cancelled"),
-    Cause.SIGKILL: ("was killed by SIGKILL", "SIGKILL"),
-    Cause.SIGTERM: ("was told to stop by a signal from outside", "terminated"),
-    Cause.HANGUP: ("was ended by a hang-up (SIGHUP), as when its terminal closes,", "hang-up"),
-    Cause.INTERRUPT: ("was interrupted with Ctrl-C", "Ctrl-C"),
+    Cause.TIME_LIMIT: ("reached its time limit{when}", "time limit"),
+    Cause.PREEMPTED: ("was pre-empted by the scheduler{when}", "pre-empted"),
+    Cause.NODE_FAILURE: ("was cancelled{when} because a node failed", "node failure"),
+    Cause.CANCELLED: ("was cancelled through the scheduler{when}", "cancelled"),
+    Cause.SIGKILL: ("was killed by SIGKILL{when}, probably for lack of host memory", "SIGKILL"),
+    Cause.SIGTERM: ("was stopped from outside by {signal}{when}", "terminated"),
+    Cause.HANGUP: ("was ended by a hang-up (SIGHUP){when}, as happens when its terminal closes", "hang-up"),
+    Cause.INTERRUPT: ("was interrupted with Ctrl-C (SIGINT){when}", "Ctrl-C"),
+}
+_SENDER = {
+    Cause.SIGKILL: "Who sent the signal. `dmesg -T`, or `sacct -j JOB -o State,MaxRSS`, shows if it was for memory.",
+    Cause.SIGTERM: "Who sent the signal. A scheduler, a container runtime, `timeout` and `kill` all do.",
 }
 
 
@@ -39,15 +43,15 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if cause is None or cause.cause not in _WHAT:
         return
     what, label = _WHAT[cause.cause]
-    if cause.cause is not Cause.SIGKILL:
-        yield ending_finding(attempt, f"The run {what}{when(attempt, cause)}".rstrip(","), label)
-        return
-    victim = "A worker process" if cause.exception and not cause.from_launcher else who(cause)
-    yield ending_finding(
-        attempt,
-        f"{victim} {what}{when(attempt, cause)}, probably for lack of host memory",
-        label,
-        unknowns=(
-            "Who sent the signal. `dmesg -T`, or `sacct -j JOB -o State,MaxRSS`, shows whether it was for memory.",
-        ),
-    )
+    summary = f"{_victim(cause)} {what.format(when=when(attempt, cause), signal=cause.signal or 'a signal')}"
+    yield ending_finding(attempt, summary, label, unknowns=(_SENDER[cause.cause],) if cause.cause in _SENDER else ())
+
+
+def _victim(cause: Failure) -> str:
+    if cause.cause not in _SENDER:
+        return "the run"
+    if cause.from_launcher:
+        return who(cause)
+    if cause.exception and cause.explanation:
+        return "a worker process" + ("" if cause.rank is None else f" of {who(cause)}")
+    return who(cause) if cause.cause is Cause.SIGKILL else "the run"

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.rules._endings import describe_frame, ending_finding, own_frame, when, who
+from logdoctor.rules._endings import ending_finding, when, where_in_code, who
 from logdoctor.timeline.model import Attempt
 
 THRESHOLDS = {
@@ -29,7 +29,7 @@ THRESHOLDS = {
 }
 KINDS = {Cause.GPU_MEMORY: "GPU memory", Cause.HOST_MEMORY: "host memory", Cause.SHARED_MEMORY: "shared memory"}
 
-_SIZE = r"([\d.]+) (bytes|[KMGT]iB)"
+_SIZE = r"([\d.]{1,20}) (bytes|[KMGT]iB)"
 _FIGURES = {
     "wanted": rf"Tried to allocate {_SIZE}",
     "total": rf"{_SIZE} total capacity|total capaci?ty of {_SIZE}",
@@ -38,34 +38,48 @@ _FIGURES = {
     "reserved": rf"{_SIZE} reserved in total",
     "unused": rf"{_SIZE} (?:cached|is reserved by PyTorch but unallocated)",
 }
+_WANTED_BYTES = re.compile(r"tried to allocate (\d{1,20}) bytes")
 _GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     cause = attempt.ending.cause
     if cause is None or cause.cause not in KINDS:
-        if caught := [failure for failure in attempt.survived if failure.cause in KINDS]:
-            summary = f"The run was out of memory {wording.count(len(caught), 'time')}, caught that, and went on."
-            yield Finding(severity="info", summary=summary, moments=(Moment("caught", caught[0].point),))
+        yield from _caught(attempt)
         return
-    figures = _figures(cause.message)
-    details = list(_meaning(figures, limits["foreign_share"]))
-    first, last = attempt.first, attempt.last
-    if first and last and (last.step or 0) - ((first.step or 0) if attempt.started else 0) >= limits["late_steps"]:
-        details.append(
-            ("It had trained for a while, so suspect an unusually large batch, or memory that grows.", Trait.LATE)
-        )
-    frame = own_frame(cause)
+    notes = list(_meaning(_figures(cause.message), limits["foreign_share"]))
+    if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
+        late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
+        notes.append((late, Trait.LATE))
+    if cause.cause is Cause.HOST_MEMORY and (wanted := _WANTED_BYTES.search(cause.message)):
+        notes.append((f"It asked for {_size(int(wanted[1]) * _GIB['bytes'])} at once.", None))
+    is_inferred = cause.signal == "SIGBUS"
+    what = "died of a bus error" if is_inferred else f"ran out of {KINDS[cause.cause]}"
+    why = ", probably for lack of shared memory" if is_inferred else ""
+    # A worker's death is raised from a signal handler, whose frames say nothing.
+    frames = [] if cause.cause is Cause.SHARED_MEMORY else where_in_code(cause)
     yield ending_finding(
         attempt,
-        f"{who(cause)} ran out of {KINDS[cause.cause]}{when(attempt, cause)}",
-        f"out of {KINDS[cause.cause]}",
-        details=(
-            *(text for text, _ in details),
-            *([f"Deepest frame in your code: {describe_frame(frame)}."] if frame else ()),
-        ),
-        traits=frozenset(trait for _, trait in details if trait),
+        f"{who(cause)} {what}{when(attempt, cause)}{why}",
+        "bus error" if is_inferred else f"out of {KINDS[cause.cause]}",
+        details=(*(text for text, _ in notes), *frames),
+        traits=frozenset(trait for _, trait in notes if trait),
     )
+
+
+def _caught(attempt: Attempt) -> Iterator[Finding]:
+    if caught := [failure for failure in attempt.survived if failure.cause in KINDS]:
+        often = f" {len(caught):,} times" if caught[1:] else ""
+        summary = f"A lack of {KINDS[caught[0].cause]} was reported{often}, but training went on."
+        yield Finding(severity="info", summary=summary, moments=(Moment("not fatal", caught[0].point),))
+
+
+def _steps_taken(attempt: Attempt) -> int:
+    """An excerpt hides the launch's earlier steps, and a resumed launch did not take them."""
+    first, last = attempt.first, attempt.last
+    if first is None or last is None:
+        return 0
+    return (last.step or 0) - ((first.step or 0) if attempt.started or attempt.previous else 0)
 
 
 def _figures(message: str) -> dict[str, float]:

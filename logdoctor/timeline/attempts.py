@@ -1,59 +1,128 @@
 """Finds where one launch ends and the next begins in one file."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats
+from logdoctor.parsing.rows import Floats, Ints
 from logdoctor.parsing.vocabulary import Finish, Start
 from logdoctor.position import END
 from logdoctor.timeline.events import Event
 from logdoctor.timeline.model import Failure, Series
+from logdoctor.timeline.survival import SCHEDULER, is_final, may_precede_its_output, trailing_readings
 
 _MOST_RESTARTS = 200
 _LOOK_AHEAD = 400
+_FEW_READINGS = 3
+_COPIES_IN_A_SHARED_FILE = 1.6
 
 
-def split_attempts(main: Series | None, events: Sequence[Event], failures: Sequence[Failure]) -> list[tuple[int, int]]:
+class _Progress:
+    """Where the readings stand in the file, and the step or epoch of each."""
+
+    def __init__(self, main: Series | None) -> None:
+        self.places: Ints = main.position if main else np.empty(0, np.int64)
+        self.has_steps = main is not None and not np.isnan(main.step).all()
+        self.counter: Floats = np.empty(0) if main is None else main.step if self.has_steps else main.epoch
+        self.gap = _gap(self.counter)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def before(self, position: int) -> int:
+        return int(np.searchsorted(self.places, position))
+
+
+def split_attempts(
+    main: Series | None, track: Series | None, events: Sequence[Event], failures: Sequence[Failure], line_bytes: int
+) -> list[tuple[int, int]]:
     """The range of positions of each attempt."""
-    counter = _counter(main)
-    places = main.position if main else np.empty(0, np.int64)
-    ends = sorted(failure.point.position for failure in failures)
-    finishes = [event.position for event in events if isinstance(event.means, Finish)]
-    bounds, seen = [0], set()
-    for event in events:
-        if not isinstance(event.means, Start):
-            continue
-        first, at = np.searchsorted(places, [bounds[-1], event.position]).tolist()
-        trained, trains = at > first, at < len(places)
-        stopped = any(bisect_left(marks, event.position) > bisect_left(marks, bounds[-1]) for marks in (ends, finishes))
-        fails = bool(ends) and ends[-1] > event.position
-        if trained and trains:
-            goes_back = counter[at] < counter[at - 1] or (
-                counter[at] == counter[at - 1] and event.table in seen and at - first < 3
-            )
-            is_new = (
-                stopped or goes_back or (event.means.resumed and not counter[at] <= counter[at - 1] + _gap(counter))
-            )
-        else:
-            is_new = (trains and stopped) or (fails and (stopped or trained) and event.table in seen)
-        if is_new:
-            bounds.append(event.position)
-            seen = set()
-        seen.add(event.table)
+    progress = _Progress(main)
+    bounds = [0, *_announced(progress, events, failures, line_bytes)]
+    bounds = sorted({*bounds, *_after_failures(progress, failures, bounds, line_bytes)})
     for low, high in list(pairwise([*bounds, END])):
-        start, stop = np.searchsorted(places, [low, high]).tolist()
-        bounds += [int(places[start + index]) for index in _restarts(counter[start:stop])]
-    bounds.sort()
-    return list(pairwise([0, *bounds[1:][-_MOST_RESTARTS:], END]))
+        start, stop = progress.before(low), progress.before(high)
+        bounds += [int(progress.places[start + index]) for index in _going_back(progress.counter[start:stop])]
+    deaths = [failure.point.position for failure in failures]
+    kept = [_with_its_bars(bound, progress, track, deaths) for bound in sorted(bounds)[1:][-_MOST_RESTARTS:]]
+    return list(pairwise([0, *sorted(set(kept)), END]))
 
 
-def _counter(main: Series | None) -> Floats:
-    if main is None:
-        return np.empty(0)
-    return main.step if not np.isnan(main.step).all() else main.epoch
+def _with_its_bars(bound: int, progress: _Progress, track: Series | None, deaths: list[int]) -> int:
+    """A new attempt's bars go to stderr, so they can come well before its first buffered reading."""
+    readings, ended = progress.before(bound), bisect_left(deaths, bound)
+    if track is None or not readings:
+        return bound
+    since = max(int(progress.places[readings - 1]), deaths[ended - 1] if ended else 0)
+    start, stop = np.searchsorted(track.position, [since, bound]).tolist()
+    start = max(start - 1, 0)
+    drops = [start + drop for drop in _drops(track.step[start:stop]).tolist() if track.position[start + drop] > since]
+    return int(track.position[drops[0]]) if drops else bound
+
+
+def _announced(
+    progress: _Progress, events: Sequence[Event], failures: Sequence[Failure], line_bytes: int
+) -> Iterator[int]:
+    """Start-up output that begins a new attempt. Every rank may print it, and some is printed in mid-run."""
+    starts = [event for event in events if isinstance(event.means, Start)]
+    finishes = [event.position for event in events if isinstance(event.means, Finish)]
+    deaths = [failure.point.position for failure in failures]
+    if starts and not finishes and _is_above_its_own_output(failures, progress, starts[0].position, line_bytes):
+        return
+    ends = sorted(deaths + finishes)
+    began, seen = 0, set[int]()
+    for event in starts:
+        first, at = progress.before(began), progress.before(event.position)
+        trained, trains = at > first, at < len(progress)
+        stopped = bisect_left(ends, event.position) > bisect_left(ends, began)
+        if trained and trains:
+            is_repeat = event.table in seen and at - first < _FEW_READINGS
+            is_new = stopped or _breaks_off(progress, at, is_repeat, event.means == Start(resumed=True))
+        else:
+            fails = bool(deaths) and deaths[-1] > event.position
+            is_relaunch = event.table in seen or (stopped and trained and event.means == Start(resumed=True))
+            is_new = (trains and stopped) or (fails and (stopped or trained) and is_relaunch)
+        if is_new:
+            yield event.position
+            began, seen = event.position, set()
+        seen.add(event.table)
+
+
+def _is_above_its_own_output(failures: Sequence[Failure], progress: _Progress, start: int, line_bytes: int) -> bool:
+    if not failures or failures[-1].point.position > start or progress.before(start):
+        return False
+    return may_precede_its_output(failures[0]) and len(progress) <= trailing_readings(failures[0], line_bytes)
+
+
+def _breaks_off(progress: _Progress, at: int, is_repeat: bool, resumed: bool) -> bool:
+    last, following = progress.counter[at - 1 : at + 1]
+    return bool(
+        following < last or (following == last and is_repeat) or (resumed and not following <= last + progress.gap)
+    )
+
+
+def _after_failures(
+    progress: _Progress, failures: Sequence[Failure], bounds: list[int], line_bytes: int
+) -> Iterator[int]:
+    """With no banner, a new attempt shows as training after a failure that the old one cannot have survived."""
+    for failure in failures:
+        position = failure.point.position
+        following = bisect_left(bounds, position + 1)
+        first, at = progress.before(bounds[following - 1]), progress.before(position)
+        left = (progress.before(bounds[following]) if following < len(bounds) else len(progress)) - at
+        if at == first or not left or not is_final(failure):
+            continue
+        last, then = progress.counter[at - 1 : at + 1]
+        # A bar is drawn once more at the step where it stopped.
+        repeats = then < last or (then == last and progress.has_steps and left >= _FEW_READINGS)
+        is_certain = failure.cause in SCHEDULER or (failure.from_launcher and failure.rank is not None)
+        if repeats or (
+            is_certain and left > (_FEW_READINGS if failure.aliases else trailing_readings(failure, line_bytes))
+        ):
+            yield int(progress.places[at])
 
 
 def _gap(counter: Floats) -> float:
@@ -61,17 +130,47 @@ def _gap(counter: Floats) -> float:
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0
 
 
-def _restarts(counter: Floats) -> list[int]:
-    """Where the count goes back and climbs again from there. Ranks that share a file go back and then leap ahead."""
+def _drops(counter: Floats) -> Ints:
+    return np.flatnonzero(counter[1:] < counter[:-1]) + 1
+
+
+def _going_back(counter: Floats) -> list[int]:
+    """Where the count goes back and climbs again from there."""
     known = np.flatnonzero(~np.isnan(counter)) if np.isnan(counter).any() else None
     counter = counter if known is None else counter[known]
-    drops = np.flatnonzero(counter[1:] < counter[:-1]) + 1
-    if not len(drops) or len(drops) > _MOST_RESTARTS or len(drops) > max(len(counter) / 4, 1):
+    drops = _drops(counter)
+    if not 0 < len(drops) <= min(_MOST_RESTARTS, max(len(counter) / 4, 1)) or _is_shared(counter):
         return []
     gap, found = _gap(counter), []
     for drop in drops.tolist():
-        peak, ahead = counter[drop - 1], counter[drop : drop + _LOOK_AHEAD]
-        leaps_back = (np.diff(ahead) > 1.5 * gap) & (ahead[1:] >= peak) & (ahead[1:] <= peak + 1.5 * gap)
-        if not leaps_back.any() and (peak - counter[drop] > 1.5 * gap or len(drops) == 1):
+        peak = counter[drop - 1]
+        if not _leaps_back(counter, drop, gap) and (peak - counter[drop] > 1.5 * gap or len(drops) == 1):
             found.append(drop if known is None else int(known[drop]))
     return found
+
+
+def _leaps_back(counter: Floats, drop: int, gap: float) -> bool:
+    """Whether the count soon jumps to where it left off, as when another process had a turn."""
+    peak, ahead = counter[drop - 1], counter[drop : drop + _LOOK_AHEAD]
+    return bool(((np.diff(ahead) > 1.5 * gap) & (ahead[1:] >= peak) & (ahead[1:] <= peak + 1.5 * gap)).any())
+
+
+def _is_shared(counter: Floats) -> bool:
+    """Ranks without prefixes write a buffer each in turn: every step comes again, and each goes on where it was."""
+    drops = _drops(counter)
+    if len(drops) < 2 or counter[drops[-1]] <= counter[drops[0]]:
+        return False
+    gap = _gap(counter)
+    turns = np.flatnonzero(np.abs(np.diff(counter[: drops[-1]]) - gap) > gap / 2)
+    goes_on = (np.abs(counter[drops[-1]] - gap - counter[turns]) <= gap).any()
+    return bool(goes_on and len(counter) >= _COPIES_IN_A_SHARED_FILE * len(np.unique(counter)))
+
+
+def without_late_copies(series: Series) -> Series:
+    """Has rules pass over what other ranks print of earlier steps, which would look like a loss that jumps back."""
+    if not _is_shared(series.step):
+        return series
+    late = (series.step < np.fmax.accumulate(series.step)) & np.isfinite(series.value)
+    if series.hidden is not None:
+        late &= ~series.hidden
+    return replace(series, placeholder=late if series.placeholder is None else late | series.placeholder)

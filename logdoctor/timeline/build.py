@@ -9,17 +9,22 @@ import numpy as np
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
 from logdoctor.parsing.vocabulary import Checkpoint, Finish, NonFinite, Overflow, Readings, Role, Setting, Start
+from logdoctor.position import END
 from logdoctor.sources import Source
 from logdoctor.timeline.clock import seconds_at
-from logdoctor.timeline.ending import choose_ending, was_survived
+from logdoctor.timeline.ending import choose_ending
 from logdoctor.timeline.events import Event
+from logdoctor.timeline.failures import known_errors
 from logdoctor.timeline.lanes import lanes_of
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
-from logdoctor.timeline.model import Attempt, Guard, Point, Saved, Timeline
+from logdoctor.timeline.model import Attempt, Failure, Guard, Point, Saved, Timeline
 from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
 from logdoctor.timeline.settings import settings_of
-from logdoctor.timeline.tracebacks import known_errors
+from logdoctor.timeline.survival import sort_out
+
+_SUMMARIES = 2
+"""Readings that may follow the end of training: a last redraw, or the average."""
 
 
 def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
@@ -33,7 +38,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
             tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
         for table in tables:
             weights[table.parser] += _weight(table)
-        by_source.append(parts_of(tables, index, rank, known, roles))
+        by_source.append(parts_of(tables, index, source.text, rank, known, roles))
 
     attempts: list[Attempt] = []
     lanes = lanes_of(by_source, sources)
@@ -110,35 +115,47 @@ def _saved(part: Part, event: Event) -> Saved:
 
 
 def _with_ending(attempt: Attempt, parts: Sequence[Part]) -> Attempt:
-    finish, fatal, survived = None, [], []
-    for part in parts:
-        marks = [event.position for event in part.events if isinstance(event.means, Finish)]
-        own_finish = None
-        if marks and (part.main is None or len(part.main) - part.main.count_before(Point(part.source, marks[-1])) <= 2):
-            finish = own_finish = _placed(part, marks[-1])
-        for failure in part.failures:
-            (survived if was_survived(failure, part.main, own_finish) else fatal).append((part, failure))
-
-    def dated(part: Part, point: Point) -> Point:
-        placed = (
-            _placed(part, point.position)
-            if part.track
-            else (attempt.last or point)._replace(source=point.source, position=point.position)
-        )
-        return placed if point.step is None else placed._replace(step=point.step)
-
+    finish, fatal, survived = None, list[Failure](), list[Failure]()
     guards = [guard for part in parts for guard in _guards(attempt, part)]
-    ending = choose_ending([replace(failure, point=dated(part, failure.point)) for part, failure in fatal], finish)
-    for part, failure in (*survived, *fatal):
-        if failure.non_finite:
-            means = replace(failure.non_finite, stops=(part, failure) not in survived)
-            guards.append(_guard(attempt, part, failure.point, means, failure.metric, failure.rank))
+    for part in parts:
+        own_finish = _finish(part)
+        finish = own_finish or finish
+        caught, uncaught = sort_out(part.failures, part.main, own_finish, part.line_bytes)
+        survived += [_dated(attempt, part, failure, failure.point.position) for failure in caught]
+        # Readings below a fatal error were written late, but made before it.
+        fatal += [_dated(attempt, part, failure, END) for failure in uncaught]
+        guards += [*_raised_guards(attempt, part, caught, False), *_raised_guards(attempt, part, uncaught, True)]
     return replace(
         attempt,
-        ending=ending,
-        survived=tuple(replace(failure, point=dated(part, failure.point)) for part, failure in survived),
+        ending=choose_ending(fatal, finish),
+        survived=tuple(survived),
         guards=tuple(sorted(guards, key=lambda guard: guard.point[:2])),
     )
+
+
+def _finish(part: Part) -> Point | None:
+    """A stage or a fold can finish too, so the last such message counts, and only if training stops there."""
+    last = next((event.position for event in reversed(part.events) if isinstance(event.means, Finish)), None)
+    if last is None or (part.main and len(part.main) - part.main.count_before(Point(part.source, last)) > _SUMMARIES):
+        return None
+    return _placed(part, last)
+
+
+def _dated(attempt: Attempt, part: Part, failure: Failure, as_of: int) -> Failure:
+    point = failure.point
+    placed = _placed(part, point.position) if part.track else attempt.last or point
+    latest = _placed(part, as_of)
+    if (latest.step or 0) > (placed.step or 0) and not failure.non_finite:
+        placed = latest
+    step = placed.step if point.step is None else point.step
+    return replace(failure, point=placed._replace(source=point.source, position=point.position, step=step))
+
+
+def _raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], stops: bool) -> Iterator[Guard]:
+    for failure in failures:
+        if failure.non_finite:
+            means = replace(failure.non_finite, stops=stops)
+            yield _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
 
 
 def _guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
@@ -159,15 +176,15 @@ def _guard(attempt: Attempt, part: Part, point: Point, means: NonFinite, metric:
         return Guard(
             last if point.step is None else last._replace(step=point.step, batch=None), means, metric, rank, True
         )
-    interval = attempt.interval
-    step = last.step + interval if last.step is not None and interval else None
-    if (
-        step is not None
-        and last.step is not None
-        and attempt.main
-        and attempt.main.count_before(point._replace(step=None))
-    ):
-        # A bar may have moved on since the last reading, which is what sets the rhythm.
-        printed = attempt.main.point(attempt.main.count_before(point._replace(step=None)) - 1).step
-        step = printed + interval if printed is not None and interval and printed + interval > last.step else step
-    return Guard(last._replace(step=step, batch=None), means, metric, rank, interval == 1)
+    step = _next_printed(attempt, last)
+    return Guard(last._replace(step=step, batch=None), means, metric, rank, attempt.interval == 1)
+
+
+def _next_printed(attempt: Attempt, last: Point) -> int | None:
+    interval, main = attempt.interval, attempt.main
+    if last.step is None or not interval:
+        return None
+    # A bar may have moved on since the last reading, which is what sets the rhythm.
+    readings = main.count_before(last._replace(step=None)) if main else 0
+    printed = main.point(readings - 1).step if main and readings else None
+    return printed + interval if printed is not None and printed + interval > last.step else last.step + interval

@@ -1,36 +1,37 @@
 """Chooses, among everything that was reported on the way out, what really ended an attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import IntEnum, auto
 
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.timeline.model import Ending, Failure, Point, Series
+from logdoctor.timeline.failures import VICTIMS
+from logdoctor.timeline.model import Ending, Failure, Point
+from logdoctor.timeline.survival import FROM_OUTSIDE, SCHEDULER, was_survived
 
-SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
-FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}
-VICTIMS = frozenset({Cause.PEER_TIMEOUT, Cause.PEER_LOST})
+__all__ = ["FROM_OUTSIDE", "SCHEDULER", "VICTIMS", "choose_ending", "was_survived"]
 
-# Readings can follow a real end: stdout is buffered, a bar is redrawn, or the scheduler grants a last half minute.
-_TRAILING_AFTER_A_KILL = 2000
-_TRAILING_AFTER_A_CRASH = 100
-_TRAILING_OTHERWISE = 2
+_BY_SIGNAL = FROM_OUTSIDE | {Cause.SEGFAULT, Cause.ABORT, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
+_DEADLINES = (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE)
+# One event is often told twice, and the later telling can be the better one.
+_TOLD_BETTER_BY: dict[Cause, tuple[Cause, ...]] = {
+    Cause.SIGKILL: (Cause.HOST_MEMORY, Cause.TIME_LIMIT, Cause.PREEMPTED),
+    Cause.CANCELLED: (Cause.HOST_MEMORY, *_DEADLINES),
+    Cause.SIGTERM: (*_DEADLINES, Cause.CANCELLED),
+    Cause.DEVICE_ASSERT: (Cause.NAN,),
+}
 
-_OWN_CAUSE, _SIGNALLED, _CUT_OFF, _VICTIM, _CLEAN_UP, _WRAPPER = range(6)
 
+class _Tier(IntEnum):
+    """The first failure of the lowest tier is the cause."""
 
-def was_survived(failure: Failure, main: Series | None, finish: Point | None) -> bool:
-    before = after = 0
-    if main is not None and main.source == failure.point.source:
-        before = main.count_before(failure.point)
-        after = len(main) - before
-    reached_the_top = bool(failure.frames) and failure.frames[0].function in ("<module>", "_run_module_as_main")
-    if finish and finish.source == failure.point.source and finish.position > failure.point.position:
-        if after or not (reached_the_top or failure.from_launcher or failure.cause in FROM_OUTSIDE):
-            return True
-    if before and failure.cause in SCHEDULER | {Cause.SIGTERM} and not failure.exception:
-        return after > _TRAILING_AFTER_A_KILL
-    is_final = reached_the_top or failure.from_launcher or failure.cause in FROM_OUTSIDE | VICTIMS
-    return after > (_TRAILING_AFTER_A_CRASH if before and is_final else _TRAILING_OTHERWISE)
+    OWN_CAUSE = auto()
+    SIGNALLED = auto()
+    CUT_OFF = auto()
+    VICTIM = auto()
+    EXITED = auto()
+    CLEAN_UP = auto()
+    WRAPPER = auto()
 
 
 def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
@@ -38,68 +39,112 @@ def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
         return Ending("finished", finish)
     if not failures:
         return Ending("open")
-    launcher = [failure for failure in failures if failure.from_launcher and failure.rank is not None]
-    blamed = max(launcher, key=lambda failure: failure.host is not None, default=None)
-    tiers = [_tier(index, failures) for index in range(len(failures))]
-    candidates = [failure for failure, tier in zip(failures, tiers, strict=True) if tier == min(tiers)]
-    first = next((failure for failure in candidates if blamed and failure.rank == blamed.rank), candidates[0])
-    cause = _most_specific(first, failures)
-    if blamed and cause.cause not in VICTIMS | SCHEDULER and (cause.rank in (None, blamed.rank) or cause.from_launcher):
-        cause = replace(cause, rank=blamed.rank, host=cause.host or blamed.host)
-
-    raised = cause if cause.exception and not cause.from_launcher else None
-    if raised is None and not cause.cut_off:
-        real = [f for f in failures if f.exception and not f.from_launcher and f.cause is not Cause.WRAPPER]
-        is_signal = cause.cause in FROM_OUTSIDE or cause.from_launcher
-        raised = next(
-            (
-                f
-                for f in real
-                if (f.cause is cause.cause if is_signal else f.cause not in VICTIMS or cause.cause in VICTIMS)
-            ),
-            None,
-        )
-    if raised and raised.exception == "SignalException":
-        raised = None
-    by_signal = cause.cause in FROM_OUTSIDE | {Cause.SEGFAULT, Cause.ABORT, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
-    killed = by_signal and (raised is None or raised.exception == "KeyboardInterrupt")
-    return Ending("killed" if killed else "exception", (raised or cause).point, cause, raised, tuple(failures))
+    blamed = _blamed(failures)
+    failures = _with_global_rank(failures, blamed)
+    tiers = list(_tiers(failures))
+    lowest = min(tiers)
+    candidates = [failure for failure, tier in zip(failures, tiers, strict=True) if tier == lowest]
+    first = candidates[0]
+    if blamed and first.cause not in FROM_OUTSIDE:
+        first = next((failure for failure in candidates if failure.rank == blamed.rank), first)
+    cause = _located(_best_told(first, failures, tiers), blamed, failures)
+    raised = _raised(cause, failures)
+    killed = (cause.cause in _BY_SIGNAL and (raised is None or raised.exception == "KeyboardInterrupt")) or (
+        cause.cause in VICTIMS and raised is None and any(failure.cause is Cause.ABORT for failure in failures)
+    )
+    after_finish = finish is not None and finish.source == cause.point.source and finish.precedes(cause.point)
+    point = (raised or cause).point
+    return Ending("killed" if killed else "exception", point, cause, raised, tuple(failures), after_finish)
 
 
-def _tier(index: int, failures: Sequence[Failure]) -> int:
-    failure = failures[index]
-    if failure.cause is Cause.WRAPPER:
-        return _WRAPPER
-    if failure.cause in VICTIMS:
-        return _VICTIM
-    if failure.cause in (FROM_OUTSIDE | {Cause.ABORT}) - {Cause.INTERRUPT}:
-        # A watchdog aborts its own process, and a scheduler ends a job that had already failed.
-        earlier = [other for other in failures[max(index - 200, 0) : index] if other.cause is not Cause.WRAPPER]
-        is_consequence = any(other.cause is Cause.PEER_TIMEOUT for other in earlier)
-        if is_consequence or (
-            failure.cause is Cause.CANCELLED and any(other.cause not in FROM_OUTSIDE for other in earlier)
-        ):
-            return _CLEAN_UP
-    if failure.from_launcher:
-        return _CLEAN_UP if failure.cause in (Cause.SIGTERM, Cause.INTERRUPT) else _SIGNALLED
-    return _CUT_OFF if failure.cut_off and failure.cause is Cause.ERROR and not failure.non_finite else _OWN_CAUSE
+def _blamed(failures: Sequence[Failure]) -> Failure | None:
+    """The first rank whose exit a launcher reports, passing over those that only lost another rank."""
+    victims = {failure.rank for failure in failures if failure.cause in VICTIMS}
+    exits = [one for one in failures if one.from_launcher and one.rank is not None and (one.code or one.signal)]
+    return min(exits, key=lambda one: (one.rank in victims, one.cause is Cause.SIGTERM), default=None)
 
 
-def _most_specific(first: Failure, failures: Sequence[Failure]) -> Failure:
-    """One event is often told twice, and the later telling can be the better one."""
-    better: tuple[Cause, ...] = {
-        Cause.SIGKILL: (Cause.HOST_MEMORY, Cause.TIME_LIMIT, Cause.PREEMPTED),
-        Cause.CANCELLED: (Cause.HOST_MEMORY, Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE),
-        Cause.SIGTERM: (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED),
-        Cause.DEVICE_ASSERT: (Cause.NAN,),
-    }.get(first.cause, ())
+def _with_global_rank(failures: Sequence[Failure], blamed: Failure | None) -> Sequence[Failure]:
+    """A prefix may count the ranks of one node, or the nodes. The launcher's report has the global number."""
+    if blamed is None or any(one.rank == blamed.rank and not one.from_launcher for one in failures):
+        return failures
+    return [replace(one, rank=blamed.rank) if one.rank in blamed.aliases else one for one in failures]
+
+
+def _tiers(failures: Sequence[Failure]) -> Iterator[_Tier]:
+    met_a_deadline = any(failure.cause in _DEADLINES for failure in failures)
+    earlier: set[Cause] = set()
     for failure in failures:
-        if failure.cause in better:
+        is_vague = failure.cause is Cause.ERROR and not failure.non_finite
+        if failure.cause is Cause.WRAPPER:
+            yield _Tier.EXITED if failure.code else _Tier.WRAPPER
+        elif failure.cause in VICTIMS:
+            yield _Tier.VICTIM
+        elif _is_clean_up(failure, earlier):
+            yield _Tier.CLEAN_UP
+        elif failure.from_launcher or (failure.cause is Cause.ABORT and not failure.message):
+            yield _Tier.SIGNALLED
+        elif is_vague and (failure.cut_off or (met_a_deadline and not failure.is_traceback)):
+            yield _Tier.CUT_OFF
+        else:
+            yield _Tier.OWN_CAUSE
+        if failure.cause is not Cause.WRAPPER or failure.code:
+            earlier.add(failure.cause)
+
+
+def _is_clean_up(failure: Failure, earlier: set[Cause]) -> bool:
+    """A watchdog aborts its own process, and a launcher or a scheduler ends what is left of a job that has failed."""
+    if failure.cause not in FROM_OUTSIDE | {Cause.ABORT}:
+        return False
+    if Cause.PEER_TIMEOUT in earlier:
+        return True
+    if failure.cause is Cause.ABORT:
+        return Cause.PEER_LOST in earlier
+    if failure.cause is Cause.SIGKILL:
+        return Cause.CANCELLED in earlier
+    if failure.cause is Cause.SIGTERM and failure.from_launcher:
+        return bool(earlier - VICTIMS)
+    return failure.cause in (Cause.CANCELLED, Cause.SIGTERM) and bool(earlier - FROM_OUTSIDE)
+
+
+def _best_told(first: Failure, failures: Sequence[Failure], tiers: Sequence[_Tier]) -> Failure:
+    for failure, tier in zip(failures, tiers, strict=True):
+        if failure.cause in _TOLD_BETTER_BY.get(first.cause, ()) and tier is not _Tier.CLEAN_UP:
             return replace(failure, rank=first.rank if failure.rank is None else failure.rank)
     alike = [failure for failure in failures if failure.cause is first.cause]
     if first.cause is Cause.DEVICE_ASSERT:
         return next((failure for failure in alike if failure.explanation), first)
     # The title of a bug report often quotes the exception that its traceback then shows.
     if first.exception and not first.is_traceback:
-        return next((f for f in alike if f.is_traceback and f.exception == first.exception), first)
+        return next((one for one in alike if one.is_traceback and one.exception == first.exception), first)
     return first
+
+
+def _located(cause: Failure, blamed: Failure | None, failures: Sequence[Failure]) -> Failure:
+    """With the rank and the host that a launcher gives for it."""
+    is_everyones = cause.cause in FROM_OUTSIDE - {Cause.SIGKILL}
+    if cause.rank is None and blamed and cause.cause not in VICTIMS and not is_everyones:
+        cause = replace(cause, rank=blamed.rank)
+    if cause.rank is None or cause.host:
+        return cause
+    return replace(cause, host=next((one.host for one in failures if one.rank == cause.rank and one.host), None))
+
+
+def _raised(cause: Failure, failures: Sequence[Failure]) -> Failure | None:
+    """The exception that goes with the cause, which may be a message that came before it."""
+    if cause.cut_off and not cause.exception:
+        return None
+    real = [one for one in failures if one.exception and not one.from_launcher and one.exception != "SignalException"]
+    if any(one.point == cause.point for one in real):
+        return cause
+    real = [one for one in real if one.cause is not Cause.WRAPPER]
+    if cause.cause in FROM_OUTSIDE or cause.from_launcher:
+        return next((one for one in real if one.cause is cause.cause), None)
+    # Another rank's lost connection is not this one's exception.
+    return next((one for one in real if _is_its_own(one, cause)), None)
+
+
+def _is_its_own(raised: Failure, cause: Failure) -> bool:
+    if raised.cause is Cause.INTERRUPT:
+        return False
+    return raised.cause not in VICTIMS or cause.cause in VICTIMS or (raised.rank == cause.rank and bool(cause.message))

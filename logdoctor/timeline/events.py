@@ -6,10 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logdoctor import limits
-from logdoctor.parsing.interpret import Table
+from logdoctor.parsing.interpret import PID, Table
 from logdoctor.parsing.rows import columns, positions
 from logdoctor.parsing.vocabulary import TEXT_FIELDS, Meaning, Overflow, Readings
 from logdoctor.timeline.model import whole
+
+
+class Speaker(NamedTuple):
+    """Who printed a line, as far as its prefixes say."""
+
+    rank: int | None
+    host: str | None
+    process: int | None
 
 
 class Event(NamedTuple):
@@ -24,6 +32,11 @@ class Event(NamedTuple):
 
     def integer(self, name: str) -> int | None:
         return whole(self.fields.get(name, np.nan))
+
+    @property
+    def speaker(self) -> Speaker:
+        process = self.integer(PID)
+        return Speaker(self.integer("rank") if process is None else None, self.text("host") or None, process)
 
 
 def events_of(tables: Iterable[Table]) -> list[Event]:

@@ -1,19 +1,25 @@
 """What one file says about one attempt."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from logdoctor.ingest.text import Quotable
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.rows import Floats, Rows, columns, merge, positions
 from logdoctor.parsing.vocabulary import NonFinite, Readings, Role
-from logdoctor.timeline.attempts import split_attempts
+from logdoctor.timeline.attempts import split_attempts, without_late_copies
 from logdoctor.timeline.events import Event, events_of
+from logdoctor.timeline.failures import Known, failures_of
 from logdoctor.timeline.model import Failure, Series, Skips
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of, unmask_zero_losses
 from logdoctor.timeline.skips import overflow_rows, skips_of
-from logdoctor.timeline.tracebacks import Known, failures_of
+from logdoctor.timeline.survival import USUAL_LINE_BYTES
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,38 +32,52 @@ class Part:
     skips: list[Skips]
     events: list[Event]
     failures: list[Failure]
+    line_bytes: int = USUAL_LINE_BYTES
+    """The length of a line with a reading, which says how many of them a buffer holds."""
 
 
 def parts_of(
-    tables: Sequence[Table], source: int, rank: int | None, known: Sequence[Known], roles: Mapping[str, Role]
+    tables: Sequence[Table],
+    source: int,
+    text: Quotable,
+    rank: int | None,
+    known: Sequence[Known],
+    roles: Mapping[str, Role],
 ) -> list[Part]:
     tables = [table if table.rank is not None else table._replace(rank=rank) for table in tables]
     series = unmask_zero_losses(_with_epochs(series_of(tables, source, roles), tables))
     main = main_series(promote_summaries(series))
-    track = track_of(main, tables, source)
     events = events_of(tables)
-    failures = [
-        f if f.rank is not None or f.from_launcher else replace(f, rank=rank)
-        for f in failures_of(events, source, known)
-    ]
+    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, known)]
     if main is not None:
         events, failures = _without_titles(events, failures, int(main.position[0]))
+    line_bytes = len(text.quote(int(main.position[-1]))) if main and failures else USUAL_LINE_BYTES
+    whole = Part(source, rank, series, main, track_of(main, tables, source), [], events, failures, line_bytes)
     overflows = overflow_rows(tables)
+    ranges = split_attempts(main, whole.track, events, failures, line_bytes)
+    return [_part(whole, overflows, low, high) for low, high in ranges]
 
-    parts = []
-    for low, high in split_attempts(main, events, failures):
-        own_events = [event for event in events if low <= event.position < high]
-        own_series = [cut for whole in series if (cut := _between(whole, low, high))]
-        own_track = _between(track, low, high) if track else None
-        skips = []
-        if overflows and len(rows := overflows.where((positions(overflows) >= low) & (positions(overflows) < high))):
-            reports = np.array([e.position for e in own_events if isinstance(e.means, NonFinite)], np.int64)
-            evidence = np.sort(np.concatenate([reports, own_track.position])) if own_track else reports
-            skips = skips_of(rows, source, own_track, evidence)
-        own_failures = [failure for failure in failures if low <= failure.point.position < high]
-        own_main = main_series(promote_summaries(own_series))
-        parts.append(Part(source, rank, own_series, own_main, own_track or None, skips, own_events, own_failures))
-    return parts
+
+def _in_file_of(rank: int | None, failure: Failure) -> Failure:
+    return failure if rank is None or failure.rank is not None or failure.from_launcher else replace(failure, rank=rank)
+
+
+def _part(whole: Part, overflows: Rows | None, low: int, high: int) -> Part:
+    events = _within(whole.events, low, high, lambda event: event.position)
+    series = [without_late_copies(cut) for one in whole.series if (cut := _between(one, low, high))]
+    track = (_between(whole.track, low, high) or None) if whole.track else None
+    skips = []
+    if overflows and len(rows := overflows.where((positions(overflows) >= low) & (positions(overflows) < high))):
+        reports = np.array([event.position for event in events if isinstance(event.means, NonFinite)], np.int64)
+        evidence = np.sort(np.concatenate([reports, track.position])) if track else reports
+        skips = skips_of(rows, whole.source, track, evidence)
+    failures = _within(whole.failures, low, high, lambda failure: failure.point.position)
+    main = main_series(promote_summaries(series))
+    return replace(whole, series=series, main=main, track=track, skips=skips, events=events, failures=failures)
+
+
+def _within(items: list[_Item], low: int, high: int, position: Callable[[_Item], int]) -> list[_Item]:
+    return items[bisect_left(items, low, key=position) : bisect_left(items, high, key=position)]
 
 
 def _between(series: Series, low: int, high: int) -> Series:

@@ -5,7 +5,7 @@ from logdoctor.plugin import Cause, KnownError, Parser, Stop
 # What the exception says, a sample of it, what it means, what to do.
 _TABLE = (
     (
-        r"shapes cannot be multiplied|size mismatch|must match the size of tensor|is invalid for input of size"
+        r"shapes cannot be multiplied|size mismatch(?! for)|must match the size of tensor|is invalid for input of size"
         r"|Sizes of tensors must match|to match target batch_size|but got \d+ channels instead|Incompatible shapes",
         "RuntimeError: mat1 and mat2 shapes cannot be multiplied (32x64 and 128x10)",
         "Two tensors have shapes that do not fit together.",
@@ -13,23 +13,24 @@ _TABLE = (
     ),
     (
         r"stack expects each tensor to be equal size|each element in list of batch should be of equal size",
-        "RuntimeError: stack expects each tensor to be equal size, but got [3, 224] at entry 0 and [1, 224] at entry 5",
+        "RuntimeError: stack expects each tensor to be equal size, but got [3, 224] and [1, 224]",
         "The samples of one batch differ in shape.",
         "Pad or resize the samples, or pass a collate_fn that does.",
     ),
     (
-        r"to be on the same device|expected device \S+ but got device|Input type \(torch\.(?:cuda\.)?FloatTensor\) and weight"
-        r"|can't convert cuda\S* device type tensor",
-        "RuntimeError: Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!",
+        r"to be on the same device|expected device \S+ but got device|can't convert cuda\S* device type tensor"
+        r"|Input type \(torch\.(cuda\.)?(\w+)\) and weight type \(torch\.(?(1)|cuda\.)\2\)",
+        "RuntimeError: Expected all tensors to be on the same device, but found at least two devices",
         "One tensor is on another device than the rest.",
         "Move it with .to(device), or register it as a buffer so that it moves with the model.",
     ),
     (
-        r"expected scalar type|must have the same dtype|Found dtype \w+ but expected|and (?:bias|weight) type .{0,40} should be the same"
+        r"expected scalar type|must have the same dtype|Found dtype \w+ but expected"
+        r"|and (?:bias|weight) type .{0,40} should be the same|to have the same dtype|but got torch\.\w+Tensor instead"
         r"|not implemented for '\w+'|cannot be converted to type \S+ without overflow",
         "RuntimeError: expected scalar type Float but found Half",
         "A value has a data type that this operation cannot take.",
-        "Cast it at that line. NumPy gives float64, class labels must be long, and fp16 cannot hold values past 65504.",
+        "Cast it at that line. NumPy gives float64, class labels must be long, and fp16 ends at 65504.",
     ),
     (
         r"modified by an inplace operation|is being used in an in-place operation",
@@ -59,13 +60,14 @@ _TABLE = (
         r"^FileNotFoundError|No such file or directory",
         "FileNotFoundError: [Errno 2] No such file or directory: 'data/0001.jpg'",
         "A file that the run needs is not there.",
-        "Check that path from the job's working directory. If it is a sample, check the whole file list before rerunning.",
+        "Check that path from the job's working directory. If it is a sample, check the whole file list.",
     ),
     (
-        r"^UnidentifiedImageError|image file is truncated|failed finding central directory",
+        r"^UnidentifiedImageError|image file is truncated|failed finding central directory|^BadZipFile"
+        r"|pickle data was truncated|^EOFError: Ran out of input|Error while deserializing header",
         "OSError: image file is truncated (4 bytes not processed)",
         "A file is damaged or was only partly written.",
-        "Open each input once to find it, then replace it or leave it out.",
+        "If it is a checkpoint, use the one before. If it is a sample, open each once to find it, and leave it out.",
     ),
     (
         r"index out of range in self|Target \d+ is out of bounds",
@@ -84,6 +86,31 @@ _TABLE = (
         "ValueError: Expected more than 1 value per channel when training",
         "Batch normalisation got a batch of one sample.",
         "Pass drop_last=True to the DataLoader.",
+    ),
+    (
+        r"Expected to mark a variable ready only once",
+        "RuntimeError: Expected to mark a variable ready only once.",
+        "DistributedDataParallel got two gradients for one parameter, often from activation checkpointing.",
+        "Checkpoint with use_reentrant=False, and turn find_unused_parameters off.",
+    ),
+    (
+        r"Attempting to unscale FP16 gradients",
+        "ValueError: Attempting to unscale FP16 gradients.",
+        "The trainable weights are fp16, and mixed precision needs them in fp32.",
+        "Load or cast the trainable parameters as fp32, and let autocast do the rest.",
+    ),
+    (
+        r"invalid device ordinal|No CUDA GPUs are available|Found no NVIDIA driver|not compiled with CUDA"
+        r"|no kernel image is available",
+        "RuntimeError: CUDA error: invalid device ordinal",
+        "The process cannot use the GPU that it asked for.",
+        "Check the job's GPU request, CUDA_VISIBLE_DEVICES, and that this PyTorch build supports the card.",
+    ),
+    (
+        r"Too many open files|received 0 items of ancdata",
+        "OSError: [Errno 24] Too many open files",
+        "The process ran out of file descriptors. Each tensor kept from a DataLoader worker holds one.",
+        "Clone what you keep from a batch, or raise `ulimit -n`.",
     ),
     (
         r"^StopIteration",

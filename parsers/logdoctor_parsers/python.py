@@ -9,9 +9,15 @@ from logdoctor.plugin import Cause, KnownError, Marker, Parser, Pattern, Stop, T
 
 _CLASS = (
     r"(?<![\w.])(?:\w{1,40}\.){0,10}"
-    r"(?P<exception>(?=_?[A-Z])\w{0,60}(?:Error|Exception|Interrupt)|SystemExit|StopIteration|BdbQuit|(?<=queue\.)Empty)"
+    r"(?P<exception>(?=_?[A-Z])\w{0,60}(?:Error|Exception|Interrupt)"
+    r"|SystemExit|StopIteration|BdbQuit|(?<=queue\.)Empty)"
 )
-_MESSAGE = r"(?:(?! ?Traceback \(most| File \"|\\n').){0,900}"
+# In a paste that lost its line breaks, a message ends where another program's line begins.
+_NEXT_LINE = (
+    r" ?(?:Original )?Traceback \(most| File \"|\\n'| During handling of| The above exception| ?\[rank\d+\]:| ={10}"
+    r"| [WE]\d{4} \d\d:| (?:WARNING|ERROR):torch| -- Process \d| s(?:lurmstepd|run): "
+)
+_MESSAGE = rf"(?:(?!{_NEXT_LINE}).){{0,900}}"
 _PRIORITY = 20
 
 PARSER = Parser(
@@ -21,7 +27,9 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "header",
-            r"(?:\b(?P<exception>[A-Z]\w{2,60}) ?(?=Traceback \(most recent call last\)(?!:)))?(?i:Traceback \(most recent call last\)):?",
+            r"(?:\b(?P<exception>[A-Z]\w{2,60}) ?(?=Traceback \(most recent call last\)(?!:)))?"
+            r"(?i:Traceback \(most recent call last\)):?"
+            r"|Current thread \w{1,20} (?:\[\w{1,20}\] )?\((?P<text>most recent call first)\)",
             TracebackPart("header"),
             cues=("most recent call",),
             sample="Traceback (most recent call last):",
@@ -29,27 +37,30 @@ PARSER = Parser(
         ),
         Pattern(
             "frame",
-            r"File \"(?P<file>[^\"]{1,600})\", line (?P<line>\d+)(?:, in (?P<function>[\w<>.]+))?"
+            r"File \"(?P<file>[^\"]{1,600})\", line (?P<line>\d+)(?:,? in (?P<function>[\w<>.]+))?"
+            r"|^│ (?P<file>\S{1,600}\.py):(?P<line>\d+) in (?P<function>[\w<>.]+)"
             r"|^File (?P<file>\S{1,600}\.py):(?P<line>\d+), in (?P<function>[\w<>.]+)"
             r"|^\[?(?P<file>[^\s\[\]]{1,600}\.py|<ipython-input[^>]{1,40}>)(?:\]\(\S+\))? in (?P<function>[\w<>]+)"
             r"|^(?P<file>Cell In ?\[\d+\]), line (?P<line>\d+)",
             TracebackPart("frame"),
-            cues=(", line 0", ".py in ", "0, in ", "<ipython", "#) in "),
+            cues=(", line 0", ".py in ", "0, in ", "│ /", "<ipython", "#) in "),
             sample='  File "train.py", line 43, in <module>',
             priority=_PRIORITY,
         ),
         Pattern(
             "chain",
-            r"The above exception was the direct cause|During handling of the above exception",
+            r"The above exception was the direct cause|During handling of the above exception"
+            r"|Original(?= Traceback \(most)",
             TracebackPart("chain"),
-            cues=("above exception",),
+            cues=("above exception", "original traceback"),
             sample="During handling of the above exception, another exception occurred:",
             priority=_PRIORITY,
         ),
         Pattern(
             "ignored",
-            r"Exception ignored (?:in|on|while)|Exception in thread|--- Logging error ---|Error in (?:atexit|sys\.excepthook)"
-            r"|Traceback of forward call|Caused by op |^Call stack:|Original stack trace for",
+            r"Exception ignored (?:in|on|while)|Exception in thread|--- Logging error ---"
+            r"|Error in (?:atexit|sys\.excepthook)|Traceback of forward call|Caused by op |^Call stack:"
+            r"|Original stack trace for|^Thread \w{1,20} (?:\[\w{1,20}\] )?\(most recent call first\)",
             TracebackPart("ignored"),
             cues=(
                 "exception i",
@@ -59,13 +70,15 @@ PARSER = Parser(
                 "caused by op",
                 "call stack",
                 "stack trace",
+                "call first",
             ),
             sample="Exception ignored in: <function _MultiProcessingDataLoaderIter.__del__ at 0x7f40>",
             priority=_PRIORITY,
         ),
         Pattern(
             "raise",
-            r"(?<![\w-])raise (?:\w+\.)*(?P<exception>[A-Z]\w{2,60})(?:\((?P<message>(?:[^()]|\([^()]{0,100}\)){0,300}+)\)?)?",
+            r"(?<![\w-])raise (?:\w{1,40}\.){0,10}(?P<exception>[A-Z]\w{2,60})"
+            r"(?:\((?P<message>(?:[^()]|\([^()]{0,100}\)){0,300}+)\)?)?",
             TracebackPart("raise"),
             cues=("raise",),
             sample='    raise RuntimeError(f" [!] NaN loss with {key}.")',
@@ -73,8 +86,9 @@ PARSER = Parser(
         ),
         Pattern(
             "source",
-            r"^(?:-*> )?(?:\d+ )?(?:(?:assert|return|if|elif|except|while|def|import)[ (]|from \S+ import |for \w[\w, ()]{0,60} in "
-            r"|(?:print\d?|logg\w+\.\w+|\w+\.(?:write|info|warn))\(|f[\"']|(?:self\.)?\w{1,60} [-+*/]?= [\w.]{0,80}[A-Za-z_][(\[.]).{0,400}$",
+            r"^(?:-*> )?(?:\d+ )?(?:(?:assert|return|if|elif|except|while|def|import)[ (]|from \S+ import "
+            r"|for \w[\w, ()]{0,60} in |(?:print\d?|logg\w+\.\w+|\w+\.(?:write|info|warn))\(|f[\"']"
+            r"|(?:self\.)?\w{1,60} [-+*/]?= [\w.]{0,80}[A-Za-z_][(\[.]).{0,400}$",
             Marker(),
             cues=("loss", "error", "exception", "interrupt", "memory", "checkpoint", "overflow", "norm", "training"),
             sample='    print(f"step {step}: loss is nan, 3 tries left")',
@@ -83,7 +97,8 @@ PARSER = Parser(
         Pattern(
             "exception",
             # `MeanSquaredError: 0.41` is a metric.
-            rf"{_CLASS}(?: \(see above for traceback\))?(?::(?! ?(?:-?\d+\.\d|nan\b)) ?(?P<message>{_MESSAGE})|$|(?=\\n'))",
+            rf"{_CLASS}(?: \(see above for traceback\))?"
+            rf"(?::(?! ?(?:-?\d+\.\d|nan\b)) ?(?P<message>{_MESSAGE})|$|(?=\\n'))",
             TracebackPart("exception"),
             cues=("error", "exception", "interrupt", "systemexit", "stopiteration", "bdbquit", "queue.empty"),
             sample="ValueError: bad batch",
@@ -92,21 +107,26 @@ PARSER = Parser(
     ),
     errors=(
         KnownError(r"^KeyboardInterrupt|^BdbQuit", Stop(Cause.INTERRUPT), sample="KeyboardInterrupt"),
-        KnownError(r"^SystemExit", Stop(Cause.WRAPPER), sample="SystemExit: 1"),
+        KnownError(r"^SystemExit(?:: (?P<code>\d+)$)?", Stop(Cause.WRAPPER), sample="SystemExit: 1"),
+        KnownError(
+            r"^RayTaskError|^TrainingFailedError|^ChildProcessError|^RemoteTraceback",
+            Stop(Cause.WRAPPER, "The error was raised in another process."),
+            sample="RayTaskError: ray::train() (pid=4242)",
+        ),
         KnownError(
             r"^\w*MemoryError(?<!OutOfMemoryError)|Cannot allocate memory|std::bad_alloc",
             Stop(Cause.HOST_MEMORY),
             sample="MemoryError",
         ),
         KnownError(
-            r"No space left on device|Disk quota exceeded",
+            r"No space left on device|Disk quota exceeded|\[Errno 27\] File too large|not enough space on the disk",
             Stop(Cause.DISK_FULL),
             sample="OSError: [Errno 28] No space left on device",
             priority=-1,
         ),
         KnownError(
-            r"cannot convert float (?:NaN|infinity) to integer|autodetected range of \[nan|Input (?:\w+ )?contains NaN"
-            r"|The histogram is empty|Nan in summary histogram|invalid numeric entries",
+            r"cannot convert float (?:NaN|infinity) to integer|autodetected range of \[nan"
+            r"|Input (?:\w+ )?contains NaN|The histogram is empty|Nan in summary histogram|invalid numeric entries",
             Stop(Cause.NAN, "a logging or scoring call was handed values that are not finite"),
             sample="ValueError: The histogram is empty, please file a bug report.",
         ),

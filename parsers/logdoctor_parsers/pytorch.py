@@ -6,6 +6,10 @@ torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB.
 
 from logdoctor.plugin import Cause, KnownError, NonFinite, Parser, Pattern, Role, Stop
 
+_NOT_A_PROBABILITY = Stop(
+    Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"
+)
+
 PARSER = Parser(
     name="pytorch",
     title="PyTorch, CUDA, NCCL",
@@ -13,9 +17,9 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "gpu_memory",
-            r"(?P<message>(?:(?<![a-z] )(?:CUDA|HIP|MPS backend|XPU) (?:error: )?|(?:error=\d|error \(\d\)) ?: )out of memory"
-            r"(?:\. Tried.{0,600}|(?=$|[.(]| \(| at ))|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED|OOM when allocating tensor"
-            r"|RESOURCE_EXHAUSTED: Out of memory)",
+            r"(?P<message>(?:(?<![a-z] )(?:CUDA|HIP|MPS backend|XPU) (?:error: )?|(?:error=\d|error \(\d\)) ?: )"
+            r"out of memory(?:\. Tried.{0,600}|(?=$|[.(]| \(| at ))|CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED"
+            r"|OOM when allocating tensor|RESOURCE_EXHAUSTED: Out of memory|Cuda failure (?:\d+ )?'out of memory')",
             Stop(Cause.GPU_MEMORY),
             cues=("out of memory", "alloc_failed", "oom when"),
             sample="CUDA out of memory. Tried to allocate 64.00 MiB (GPU 0; 10.76 GiB total capacity)",
@@ -26,14 +30,14 @@ PARSER = Parser(
             r"|unable to allocate shared memory|Error while creating shared memory segment",
             Stop(Cause.SHARED_MEMORY),
             cues=("bus error", "</torch_", "shared memory"),
-            sample="ERROR: Unexpected bus error encountered in worker. This might be caused by insufficient shared memory",
+            sample="ERROR: Unexpected bus error encountered in worker.",
         ),
         Pattern(
             "probability_assert",
             r"Assertion `(?:input_val >= zero|\*input >= \d\.)",
-            Stop(Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"),
+            _NOT_A_PROBABILITY,
             cues=("assertion `",),
-            sample="Loss.cu:94: block: [3,0,0], thread: [17,0,0] Assertion `input_val >= zero && input_val <= one` failed.",
+            sample="thread: [17,0,0] Assertion `input_val >= zero && input_val <= one` failed.",
         ),
         Pattern(
             "label_assert",
@@ -47,7 +51,7 @@ PARSER = Parser(
             r"Assertion `[^`]{0,200}(?:srcSelectDimSize|out of bounds)",
             Stop(Cause.DEVICE_ASSERT, "An index is out of range, often a token id past the end of the embedding."),
             cues=("assertion `",),
-            sample="Indexing.cu:1146: block: [3,0,0], thread: [32,0,0] Assertion `srcIndex < srcSelectDimSize` failed.",
+            sample="block: [3,0,0], thread: [32,0,0] Assertion `srcIndex < srcSelectDimSize` failed.",
         ),
         Pattern(
             "device_assert",
@@ -59,7 +63,8 @@ PARSER = Parser(
         ),
         Pattern(
             "hardware",
-            r"(?P<message>uncorrectable (?:ECC|NVLink) error|NVRM: Xid.{0,120}|GPU has fallen off the bus|GPU is lost)",
+            r"(?P<message>uncorrectable (?:ECC|NVLink) error|NVRM: Xid.{0,120}|GPU has fallen off the bus"
+            r"|GPU is lost)",
             Stop(Cause.HARDWARE),
             cues=("uncorrectable", "nvrm", "off the bus", "gpu is lost"),
             sample="CUDA error: uncorrectable ECC error encountered",
@@ -67,10 +72,30 @@ PARSER = Parser(
         Pattern(
             "timeout",
             r"(?:Watchdog caught collective|timed out in blocking wait|Timed out waiting \d+ms for (?:send|recv)"
-            r"|watchdog got stuck)(?P<message>.{0,220})",
+            r"|watchdog got stuck|\(either an error or timeout\) detected by watchdog|Timeout at NCCL work"
+            r"|failed to pass monitoredBarrier)(?P<message>(?:(?!\[[Rr]ank).){0,220})",
             Stop(Cause.PEER_TIMEOUT),
-            cues=("watchdog", "timed out"),
+            cues=("watchdog", "timed out", "nccl work", "monitoredbarrier"),
             sample="[Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)",
+        ),
+        Pattern(
+            "watchdog_error",
+            r"watchdog thread terminated with exception: (?P<message>.{1,400})",
+            Stop(Cause.ABORT),
+            cues=("with exception",),
+            sample="Process group watchdog thread terminated with exception: CUDA error: unspecified launch failure",
+            priority=-2,
+        ),
+        Pattern(
+            "duplicate_gpu",
+            r"(?P<message>Duplicate GPU detected ?: rank \d+ and rank \d+ both on CUDA device \w+)",
+            Stop(
+                Cause.ERROR,
+                "Two ranks were put on one GPU.",
+                "Start one process per GPU, and call torch.cuda.set_device(local_rank) before the first collective.",
+            ),
+            cues=("duplicate gpu",),
+            sample="Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000",
         ),
         Pattern(
             "worker_segfault",
@@ -93,15 +118,25 @@ PARSER = Parser(
             sample="RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 9000000000 bytes.",
         ),
         KnownError(
-            r"DataLoader worker \(pid \d+\) is killed by signal: (?P<signal>Killed|Terminated|Segmentation fault|Aborted|Hangup)",
+            r"DataLoader worker \(pid \d+\) is killed by signal: "
+            r"(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Hangup|Illegal instruction|Floating point \w+)",
             Stop(
                 Cause.SIGNAL, "The victim was a DataLoader worker; the traceback only shows where the main process was."
             ),
             sample="RuntimeError: DataLoader worker (pid 4250) is killed by signal: Killed.",
         ),
         KnownError(
-            r"DataLoader worker \(pid.{1,200}\) exited unexpectedly|Caught \w+ in (?:DataLoader worker|replica|pin memory)",
-            Stop(Cause.WRAPPER, "A DataLoader worker or replica failed."),
+            r"DataLoader worker \(pid.{1,200}\) exited unexpectedly",
+            Stop(
+                Cause.ERROR,
+                "A DataLoader worker died without saying why. Too little host or shared memory is a common reason.",
+                "Rerun with num_workers=0 to see the worker's own error. If none comes, give the job more memory.",
+            ),
+            sample="RuntimeError: DataLoader worker (pid(s) 4250) exited unexpectedly",
+        ),
+        KnownError(
+            r"Caught \w+ in (?:DataLoader worker|replica|pin memory)",
+            Stop(Cause.WRAPPER, "It was raised in a DataLoader worker or a model replica."),
             sample="ValueError: Caught ValueError in DataLoader worker process 0.",
             priority=1,
         ),
@@ -116,17 +151,33 @@ PARSER = Parser(
         ),
         KnownError(
             r"PytorchStreamWriter failed writing|unexpected pos \d+ vs \d+",
-            Stop(Cause.DISK_FULL, "A checkpoint could not be written, which nearly always means a full disk or quota."),
+            Stop(Cause.DISK_FULL, "A checkpoint was cut short, which nearly always means a full disk or quota."),
             sample="RuntimeError: [enforce fail at inline_container.cc:424] . unexpected pos 4096 vs 3984",
         ),
         KnownError(
-            r"(?:gloo|NCCL|Dist\w+Error).{0,300}(?:Connection (?:closed|reset) by peer|Broken pipe|remote process exited"
-            r"|communicator was aborted)|ncclRemoteError|NCCL communicator was aborted|Connection closed by peer",
+            r"(?:gloo|NCCL|Dist\w+Error).{0,300}(?:Connection (?:reset|refused)|Broken pipe|remote process exited)"
+            r"|ncclRemoteError|NCCL communicator was aborted|Connection closed by peer",
             Stop(Cause.PEER_LOST),
             sample="RuntimeError: [gloo/transport/tcp/pair.cc:537] Read error: Connection reset by peer",
         ),
         KnownError(
-            r"^Dist(?:Backend|Store|Network)Error|NCCL error|Socket Timeout",
+            r"(?i)address already in use",
+            Stop(
+                Cause.ERROR,
+                "The port on which the ranks meet is taken, by another job or by what is left of an earlier one.",
+                "End the leftover processes, or choose another port (--master-port).",
+            ),
+            sample="DistNetworkError: The server socket has failed to listen: address already in use",
+            priority=1,
+        ),
+        KnownError(
+            r"Timed out (?:initializing process group|after \d+ seconds waiting for clients)|^RendezvousTimeoutError"
+            r"|wait timeout after \d+ms|client socket has timed out",
+            Stop(Cause.PEER_TIMEOUT),
+            sample="DistStoreError: Timed out after 601 seconds waiting for clients. 1/2 clients joined.",
+        ),
+        KnownError(
+            r"^Dist(?:Backend|Store|Network)Error|^RendezvousConnectionError|NCCL [Ee]rror|Socket Timeout",
             Stop(Cause.PEER_LOST),
             sample="DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1970, unhandled system error",
             priority=-1,
@@ -135,7 +186,7 @@ PARSER = Parser(
             r"illegal memory access|unspecified launch failure|misaligned address",
             Stop(
                 Cause.ERROR,
-                "A CUDA kernel failed. Kernels run asynchronously, so the traceback may point at a later, innocent line.",
+                "A CUDA kernel failed. CUDA reports that late, so a traceback may point at an innocent line.",
                 "Rerun with CUDA_LAUNCH_BLOCKING=1. If the place changes from run to run, try another GPU.",
             ),
             sample="RuntimeError: CUDA error: an illegal memory access was encountered",
@@ -148,11 +199,11 @@ PARSER = Parser(
         KnownError(
             r"Expected parameter (?P<metric>\w+) .{0,400}found invalid values",
             NonFinite(role=Role.OTHER, stops=True),
-            sample="ValueError: Expected parameter loc (Tensor of shape (32, 1)) to satisfy Real(), but found invalid values:",
+            sample="ValueError: Expected parameter loc (Tensor) to satisfy Real(), but found invalid values:",
         ),
         KnownError(
             r"all elements of input should be between 0 and 1",
-            Stop(Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"),
+            _NOT_A_PROBABILITY,
             sample="RuntimeError: all elements of input should be between 0 and 1",
         ),
     ),

@@ -5,7 +5,10 @@ run.sh: line 7:  4242 Killed                  python train.py
 
 from logdoctor.plugin import Cause, Parser, Pattern, Stop
 
-_SIGNALS = r"(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error|Hangup|Illegal instruction)"
+_SIGNALS = (
+    r"(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error|Hangup|Illegal instruction"
+    r"|Floating point exception|File size limit exceeded|CPU time limit exceeded)"
+)
 
 PARSER = Parser(
     name="shell",
@@ -15,15 +18,27 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "signal",
-            rf"(?:^|(?<=\] ?)){_SIGNALS}(?:: \d+)?(?: \(core dumped\))?\**$|(?:line \d+: \d+|^\[\d+\][-+](?: \d+)?) {_SIGNALS}\b"
-            r"|Fatal Python error: (?P<signal>Segmentation fault|Aborted|Bus error)|zsh: (?P<signal>killed|segmentation fault)",
+            rf"(?:^|(?<=[\]\d])|(?<=\] )(?=Killed|Segm)){_SIGNALS}(?:: \d+)?(?: ?\(core dumped\))?\**$"
+            rf"|(?:line \d+: \d+|^\[\d+\][-+](?: \d+)?) {_SIGNALS}\b|Fatal Python error: {_SIGNALS}"
+            r"|(?:zsh:|^\d+) (?P<signal>killed|terminated|segmentation fault|bus error)(?: \(core dumped\))? "
+            r"(?=\S{0,200}(?:python|torchrun|accelerate|CUDA_))",
             Stop(Cause.SIGNAL),
-            cues=("killed", "terminated", "segmentation", "aborted", "bus error", "hangup", "illegal instr"),
+            cues=(
+                "killed",
+                "terminated",
+                "segmentation",
+                "aborted",
+                "bus error",
+                "hangup",
+                "illegal instr",
+                "point exception",
+                "limit exceeded",
+            ),
             sample="run.sh: line 7:  4242 Killed                  python train.py",
         ),
         Pattern(
             "exit_code",
-            r"(?:finished|[Ee]xited) with (?:exit )?code:? (?P<code>\d{3})\b",
+            r"Process finished with exit code (?P<code>-?\d+)|[Ee]xited with (?:exit )?code:? (?P<code>\d{3})\b",
             Stop(Cause.WRAPPER),
             cues=("with exit code", "with code"),
             sample="Process finished with exit code 137",
@@ -38,7 +53,7 @@ PARSER = Parser(
         ),
         Pattern(
             "interrupt",
-            r"(?:^|(?<=\] ?))\^C$",
+            r"(?:^|(?<=\])|(?<=\] ))\^C$",
             Stop(Cause.INTERRUPT, "In Colab, a ^C that nobody typed usually means that the machine ran out of memory."),
             cues=("\n^C\n", " ^C\n", "]^C\n"),
             sample="^C",
@@ -49,6 +64,14 @@ PARSER = Parser(
             Stop(Cause.WRAPPER, "A C++ error aborted the process."),
             cues=("terminate called",),
             sample="terminate called after throwing an instance of 'c10::Error'",
+        ),
+        Pattern(
+            "abort_reason",
+            r"(?<!\S)what\(\): (?P<message>.{1,400})",
+            Stop(Cause.ABORT),
+            cues=("what():",),
+            sample="  what():  std::bad_alloc",
+            priority=-3,
         ),
     ),
 )

@@ -1,11 +1,11 @@
-"""SLURM 17.11 to 25.05.
+"""SLURM 17.11 to 25.05, and the limits of PBS and LSF.
 
 slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12 DUE TO TIME LIMIT ***
 """
 
 from logdoctor.plugin import Cause, Parser, Pattern, Stop
 
-_CANCELLED = r"(?:JOB|STEP) [\d._+]+ ON (?P<host>\S+) CANCELLED AT \S+"
+_CANCELLED = r"(?:JOB|STEP) [\d._+]+ ON \S{1,200} CANCELLED AT \S+"
 
 
 def _cancelled(name: str, regex: str, cause: Cause, reason: str) -> Pattern:
@@ -25,16 +25,25 @@ PARSER = Parser(
         _cancelled("cancelled", "", Cause.CANCELLED, ""),
         Pattern(
             "memory",
-            r"Detected \d+ oom[-_]kill event|error: (?P<host>[\w.-]+): tasks? (?P<rank>\d+)[\d,-]*: Out Of Memory"
-            r"|Exceeded job memory limit|exceeded memory limit \(\d+ > \d+\), being killed",
+            r"Detected \d+ oom[-_]kill event|error: (?P<host>[\w.-]+): tasks? (?P<rank>\d++)[\d,-]*+: Out Of Memory"
+            r"|Exceeded job memory limit|exceeded memory limit \(\d+ > \d+\), being killed"
+            r"|PBS: job killed: v?mem |TERM_MEMLIMIT: job killed",
             Stop(Cause.HOST_MEMORY),
-            cues=("kill event", "out of memory", "memory limit"),
+            cues=("kill event", "out of memory", "memory limit", "job killed"),
             sample="slurmstepd: error: Detected 1 oom-kill event(s) in StepId=81234.batch.",
         ),
         Pattern(
+            "wall_time",
+            r"PBS: job killed: walltime|TERM_RUNLIMIT: job killed",
+            Stop(Cause.TIME_LIMIT),
+            cues=("job killed",),
+            sample="=>> PBS: job killed: walltime 3620 exceeded limit 3600",
+        ),
+        Pattern(
             "task",
-            r"srun: error: (?P<host>[\w.-]+): tasks? (?P<rank>\d+)[\d,-]*: "
-            r"(?:Exited with exit code (?P<code>\d+)|(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error))",
+            r"srun: error: (?P<host>[\w.-]+): tasks? (?P<rank>\d++)[\d,-]*+: "
+            r"(?:Exited with exit code (?P<code>\d+)"
+            r"|(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error))",
             Stop(Cause.WRAPPER),
             cues=("srun: error",),
             sample="srun: error: node07: task 3: Killed",

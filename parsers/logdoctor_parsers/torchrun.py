@@ -1,4 +1,4 @@
-"""torchrun, torch.distributed.launch and multiprocessing.spawn (PyTorch 1.6 to 2.13).
+"""torchrun, torch.distributed.launch and multiprocessing.spawn (PyTorch 1.6 to 2.13), and launchers like them.
 
 E0304 10:11:12.688000 4200 api.py:1002] failed (exitcode: -9) local_rank: 1 (pid: 4242) of binary: /usr/bin/python
 """
@@ -9,15 +9,37 @@ import numpy as np
 
 from logdoctor.plugin import Cause, KnownError, Marker, Parser, Pattern, Rows, Start, Stop, Tables, merge
 
+_SIGTERM = -15
+
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Only the entry under "Root Cause" counts. The others are the launcher's own clean-up."""
+    entries = _entries(tables)
+    # The rank behind a line of clean-up is known to exist, but its exit code says nothing.
+    stopped = np.isin(entries["_process_id"], tables["cleanup"]["_process_id"]) | (entries["code"] == _SIGTERM)
     sections = merge(tables["root_cause"].assign(_is_root=1), tables["others"].assign(_is_root=0))
-    codes, hosts = tables["entry_code"], tables["entry_host"]
-    codes = codes.where(codes.before(sections, "_is_root") == 1)
+    yield entries.drop("code", where=stopped & (entries.before(sections, "_is_root") != 1))
+    yield _with_global_ranks(tables["failed"], entries)
+    yield tables["cleanup"]
+    yield tables["spawned"].assign(code=1)
+
+
+def _entries(tables: Tables) -> Rows:
+    """The closing report lists each failed rank over several lines."""
+    codes, ranks, hosts = tables["entry_code"], tables["entry_rank"], tables["entry_host"]
     names = ["", *hosts.text("text")]
     index = np.nan_to_num(codes.before(hosts.assign(_number=np.arange(1.0, len(names))), "_number"))
-    yield codes.assign(rank=codes.before(tables["entry_rank"], "_rank"), host=[names[int(i)] for i in index])
+    return codes.assign(
+        rank=codes.before(ranks, "_rank"),
+        _local_rank=codes.before(ranks, "_local_rank"),
+        host=[names[int(number)] for number in index],
+    )
+
+
+def _with_global_ranks(failed: Rows, entries: Rows) -> Rows:
+    """The first report of a failure gives the local rank. The process id links it to the closing report."""
+    ranks = dict(zip(entries["_process_id"].tolist(), entries["rank"].tolist(), strict=True))
+    pairs = zip(failed["_process_id"].tolist(), failed["_local_rank"].tolist(), strict=True)
+    return failed.assign(rank=np.array([ranks.get(process, local) for process, local in pairs]))
 
 
 PARSER = Parser(
@@ -28,30 +50,36 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "failed",
-            r"failed \(exitcode: (?P<code>-?\d+)\) local_rank: (?P<rank>\d+)",
+            r"failed \(exitcode: (?P<code>-?\d+)\) local_rank: (?P<_local_rank>\d+)(?: \(pid: (?P<_process_id>\d+))?",
             Stop(Cause.WRAPPER),
             cues=("exitcode",),
             sample="failed (exitcode: -9) local_rank: 1 (pid: 4242) of binary: /usr/bin/python",
         ),
         Pattern(
             "root_cause",
-            r"^Root Cause\b",
+            r"^Root Cause\b|Root Cause \(first observed",
             Marker(),
             cues=("root cause",),
             sample="Root Cause (first observed failure):",
         ),
-        Pattern("others", r"^(?:Other )?Failures:$", Marker(), cues=("failures:",), sample="Failures:"),
-        Pattern("entry_host", r"^host : (?P<text>\S+)$", Marker(), cues=("host :",), sample="  host      : node1"),
+        Pattern("others", r"Failures:(?=$| \[| <)", Marker(), cues=("failures:",), sample="Failures:"),
+        Pattern(
+            "entry_host",
+            r"(?<!\S)host : (?P<text>\S{1,200})(?=$| rank )",
+            Marker(),
+            cues=("host :",),
+            sample="  host      : node1",
+        ),
         Pattern(
             "entry_rank",
-            r"^rank ?: (?P<_rank>\d+) \(local_rank",
+            r"(?<!\S)rank ?: (?P<_rank>\d+) \(local_rank: (?P<_local_rank>\d+)",
             Marker(),
             cues=("(local_rank",),
             sample="  rank : 1 (local_rank: 1)",
         ),
         Pattern(
             "entry_code",
-            r"^exitcode ?: (?P<code>-?\d+) \(pid",
+            r"(?<!\S)exitcode ?: (?P<code>-?\d+) \(pid: (?P<_process_id>\d+)",
             Stop(Cause.WRAPPER),
             cues=("exitcode",),
             sample="  exitcode  : -9 (pid: 4242)",
@@ -65,7 +93,7 @@ PARSER = Parser(
         ),
         Pattern(
             "cleanup",
-            r"Sending process \d+ closing signal|Killing subprocess \d+",
+            r"Sending process (?P<_process_id>\d+) closing signal|Killing subprocess \d+",
             Stop(Cause.WRAPPER),
             cues=("closing signal", "killing subprocess"),
             sample="Sending process 4241 closing signal SIGTERM",
@@ -76,6 +104,21 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("following error",),
             sample="-- Process 1 terminated with the following error:",
+        ),
+        Pattern(
+            "child",
+            r"\[rank: (?P<rank>\d+)\] Child process with PID \d+ terminated with code (?P<code>-?\d+)",
+            Stop(Cause.WRAPPER),
+            cues=("child process with",),
+            sample="[rank: 1] Child process with PID 4242 terminated with code -9.",
+        ),
+        Pattern(
+            "mpirun",
+            r"noticed that process rank (?P<rank>\d+) with PID \d+ on node (?P<host>\S+) exited on signal "
+            r"(?P<signal>\d+)|detected that one or more processes exited with non-zero status",
+            Stop(Cause.WRAPPER),
+            cues=("noticed that process", "non-zero status"),
+            sample="mpirun noticed that process rank 3 with PID 4242 on node node02 exited on signal 9 (Killed).",
         ),
         Pattern(
             "restart",
@@ -92,13 +135,20 @@ PARSER = Parser(
             sample="SignalException: Process 4200 got signal: 15",
         ),
         KnownError(
-            r"process (?P<rank>\d+) terminated with signal (?P<signal>\w+)|died with <Signals\.(?P<signal>\w+)",
+            r"process (?P<rank>\d+) terminated with (?:signal (?P<signal>\w+)|exit code (?P<code>\d+))",
             Stop(Cause.WRAPPER),
             sample="ProcessExitedException: process 1 terminated with signal SIGKILL",
             priority=2,
         ),
         KnownError(
-            r"^(?:ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError.{0,40}python)",
+            r"^CalledProcessError.{0,200}python.*died with <Signals\.(?P<signal>\w+)",
+            Stop(Cause.WRAPPER),
+            sample="CalledProcessError: Command '['python', 'train.py']' died with <Signals.SIGKILL: 9>.",
+            priority=2,
+        ),
+        KnownError(r"^Exception: $", Stop(Cause.WRAPPER), sample="Exception: ", frame=r"spawn\.py in join"),
+        KnownError(
+            r"^(?:ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError.{0,200}python)",
             Stop(Cause.WRAPPER),
             sample="ChildFailedError:",
             priority=1,

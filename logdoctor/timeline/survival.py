@@ -1,0 +1,109 @@
+"""Tells the errors that ended a process from those that it printed and survived."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from logdoctor.parsing.vocabulary import Cause
+from logdoctor.timeline.failures import VICTIMS, has_reached_the_top
+from logdoctor.timeline.model import Failure, Point, Series
+
+SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
+FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}
+
+# Readings can follow a real end: a bar is redrawn, stdout is flushed, or the scheduler grants a last half minute.
+_REDRAWS = 2
+_BUFFER_BYTES = 8192
+_GRACE_READINGS = 2000
+USUAL_LINE_BYTES = 80
+
+_HANDLED = re.compile(r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back)\b")
+_IN_A_STEP = re.compile(r"forward|backward|step|__getitem__|__next__|_next_data")
+
+
+def is_final(failure: Failure) -> bool:
+    """Whether a process normally cannot go on after printing this."""
+    return has_reached_the_top(failure) or failure.from_launcher or failure.cause in FROM_OUTSIDE | VICTIMS
+
+
+def trailing_readings(failure: Failure, line_bytes: int) -> int:
+    """How many readings may follow this failure although it was fatal."""
+    if failure.cause in SCHEDULER | {Cause.SIGTERM} and not failure.exception and not failure.from_launcher:
+        return _GRACE_READINGS
+    is_shell_report = failure.cause is Cause.SIGKILL and not failure.exception and not failure.from_launcher
+    return _buffered(line_bytes) if is_final(failure) and not is_shell_report else _REDRAWS
+
+
+def _buffered(line_bytes: int) -> int:
+    return _BUFFER_BYTES // max(line_bytes, 16)
+
+
+def may_precede_its_output(failure: Failure) -> bool:
+    """A short run's whole stdout fits one buffer, which is written after the error. A failed launch took no step."""
+    in_a_step = any(_IN_A_STEP.search(frame.function) for frame in failure.frames)
+    return failure.cause in SCHEDULER or (has_reached_the_top(failure) and in_a_step)
+
+
+def _counts(failure: Failure, main: Series | None) -> tuple[int, int]:
+    """Readings before and after it."""
+    if main is None or main.source != failure.point.source:
+        return 0, 0
+    before = main.count_before(failure.point)
+    return before, len(main) - before
+
+
+def was_survived(
+    failure: Failure, main: Series | None, finish: Point | None, line_bytes: int = USUAL_LINE_BYTES
+) -> bool:
+    before, after = _counts(failure, main)
+    if not failure.is_traceback and not failure.non_finite and _HANDLED.search(failure.message):
+        return True
+    finishes = finish is not None and finish.source == failure.point.source and finish.position > failure.point.position
+    if finishes and (after or not is_final(failure) or failure.cause in VICTIMS):
+        return True
+    if not before:
+        return after > (_buffered(line_bytes) if may_precede_its_output(failure) else _REDRAWS)
+    if main is not None and after and not is_final(failure) and _keeps_its_rhythm(main, before):
+        return True
+    return after > trailing_readings(failure, line_bytes)
+
+
+def _keeps_its_rhythm(main: Series, index: int) -> bool:
+    """A reading a whole interval further on is no redraw."""
+    gaps = np.diff(main.step[max(index - 2, 0) : index + 1])
+    return len(gaps) == 2 and bool(gaps[0] == gaps[1] > 1)
+
+
+def sort_out(
+    failures: Sequence[Failure], main: Series | None, finish: Point | None, line_bytes: int
+) -> tuple[list[Failure], list[Failure]]:
+    """The survived and the fatal among the failures of one file."""
+    survived, fatal = [], []
+    routine = set()
+    last_final = next((failure for failure in reversed(failures) if is_final(failure)), None)
+    left_at_the_end = _counts(last_final, main)[1] if last_final else None
+    for failure in failures:
+        kind = (failure.cause, failure.exception, failure.frames)
+        before, after = _counts(failure, main)
+        trained_on = left_at_the_end is not None and before > 0 and after > left_at_the_end
+        # What training survived before, it has probably survived again. Not so if something worse follows at once.
+        as_before = kind in routine and last_final is None and failure.cause not in FROM_OUTSIDE
+        if was_survived(failure, main, finish, line_bytes):
+            survived.append(failure)
+            routine.add(kind)
+        elif not is_final(failure) and not failure.non_finite and (trained_on or as_before):
+            survived.append(failure)
+        else:
+            fatal.append(failure)
+    blamed = _blamed_after_all(survived, fatal)
+    if blamed is None:
+        return survived, fatal
+    return [one for one in survived if one is not blamed], [blamed, *fatal]
+
+
+def _blamed_after_all(survived: Sequence[Failure], fatal: Sequence[Failure]) -> Failure | None:
+    """A launcher that relays its ranks' output can put one's traceback far above another's last steps."""
+    explained = {one.rank for one in fatal if one.is_traceback and not one.from_launcher}
+    exited = {one.rank for one in fatal if one.from_launcher and one.code == 1} - explained - {None}
+    return next((one for one in reversed(survived) if one.rank in exited and has_reached_the_top(one)), None)
