@@ -32,6 +32,8 @@ def number_steps(rows: Rows, first_epoch: int | None = None) -> Rows:
         rows = rows.drop("batch", "batches").rename({"step": "batch", "total": "batches"})
     if not rows.has("batch").any():
         return rows
+    if _total_is_the_counter(rows):
+        return rows.rename({"batch": "epoch"}).rename({"batches": "batch"})
     batch, batches, epoch = rows["batch"], rows["batches"], rows["epoch"]
     if np.isnan(epoch).all():
         wraps = np.concatenate([[0], np.cumsum(batch[1:] < batch[:-1] / 2)])
@@ -47,6 +49,13 @@ def number_steps(rows: Rows, first_epoch: int | None = None) -> Rows:
     if not len(known) or known.min() != known.max():
         return rows
     return rows.assign(step=passed * batches + batch, total=rows["epochs"] * batches)
+
+
+def _total_is_the_counter(rows: Rows) -> bool:
+    """`Batch 3/1200` can mean epoch 3, batch 1200."""
+    if len(rows) < 3 or rows.has("epoch").any() or not rows.has("batches").all():
+        return False
+    return bool(changes(rows["batches"]).sum() > 2 * changes(rows["batch"]).sum())
 
 
 def _restarts_each_epoch(rows: Rows) -> bool:

@@ -12,15 +12,23 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_VALIDATION = _set("val valid validation validate validating eval evaluation evaluate evaluating test testing dev")
+_TRAINING = _set("train training tr trn")
+_VALIDATION = _set(
+    "val valid validation validate validating vali va vld eval evaluation evaluate evaluating test testing te tst "
+    "dev cv heldout vloss valloss validloss evalloss testloss devloss"
+)
 _LOSS = _set("loss losses lost nll mse bce xent ce crossentropy")
+_FOREIGN_LOSS = ("损失", "損失", "손실", "pérdida")
+_FOREIGN_VALIDATION = ("测试", "验证", "検証", "검증")
 _NOT_MEASURED = _set(
     "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest thresh "
     "threshold window interval freq frequency every type fn func init initial power decay warmup mult multiplier "
     "ratio count num number std var patience tolerance margin eps start steps epochs iters target prev previous "
-    "delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent pct use"
+    "delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent pct use "
+    "nan inf smoothing packet estimated"
 )
 _GRADIENT = _set("grad grads gradient gradients g")
+_BARE_NORMS = ("norm", "total norm", "global norm", "gn", "grdn", "grad", "梯度范数")
 _STEP_TIME = re.compile(
     r"(?:(?:train|training|avg|average|mean) )*"
     r"(?:(?:step|iter|iteration|batch|it) (?:time|timing|cost|duration|avg)(?: in s)?"
@@ -29,7 +37,9 @@ _STEP_TIME = re.compile(
 )
 _THROUGHPUT = re.compile(r"/ ?s(?:ec)?\b|per[ _]?s(?:ec(?:ond)?)?(?![a-z])|throughput|(?<![a-z])[wtiuf]ps$")
 _DATA_TIME = re.compile(r"(?:train )?(?:data|loader|dataloader|data load(?:ing)?|reader)(?: time| cost)?(?: m?s)?")
-_ADVERSARIAL = _set("d g disc discriminator dis gen generator adv gan critic actor policy fake reward errd errg")
+_ADVERSARIAL = _set(
+    "d g disc discriminator dis gen generator adv gan fake errd errg critic actor policy reward pg vf q qf td"
+)
 
 
 def words_of(name: str) -> list[str]:
@@ -37,8 +47,11 @@ def words_of(name: str) -> list[str]:
 
 
 def names_validation(name: str) -> bool:
-    words = words_of(name)
-    return not _VALIDATION.isdisjoint(words) or any(mark in name for mark in ("测试", "验证")) or "vloss" in words
+    return not _VALIDATION.isdisjoint(words_of(name)) or any(mark in name for mark in _FOREIGN_VALIDATION)
+
+
+def names_training(name: str) -> bool:
+    return not _TRAINING.isdisjoint(words_of(name))
 
 
 def is_data_time(name: str) -> bool:
@@ -47,7 +60,8 @@ def is_data_time(name: str) -> bool:
 
 def is_adversarial(name: str) -> bool:
     """Whether this is a loss of a game, which need not fall while all is well."""
-    return not _ADVERSARIAL.isdisjoint(words_of(name))
+    words = words_of(name)
+    return not _ADVERSARIAL.isdisjoint(words) or words[-2:] == ["value", "loss"]
 
 
 @lru_cache(maxsize=8192)
@@ -63,13 +77,13 @@ def role_of(name: str) -> Role:
     if words & {"scale", "scaler", "lossscale"}:
         is_scaler = words & {"loss", "amp", "scaler", "lossscale", "fp"} or words & _GRADIENT
         return Role.LOSS_SCALE if is_scaler and "lr" not in words else Role.OTHER
-    if words & {"gnorm", "gradnorm"} or joined in ("norm", "total norm", "global norm", "gn", "grad", "梯度范数"):
+    if words & {"gnorm", "gradnorm"} or joined in _BARE_NORMS or name.strip("|") == "g" != name:
         return Role.GRAD_NORM
     if "norm" in words and words & _GRADIENT:
         return Role.OTHER if words & {"clip", "param", "weight"} and "before" not in words else Role.GRAD_NORM
     if _names_loss(name, ordered):
         return Role.VAL_LOSS if names_validation(name) else Role.LOSS
-    if words & {"lr", "lrate", "learningrate", "学习率"} or "learning rate" in joined:
+    if words & {"lr", "lrate", "learningrate", "学习率"} or "learning rate" in joined or joined == "l r":
         return Role.LR
     return Role.OTHER
 
@@ -80,13 +94,12 @@ def _is_term_of_loss(words: list[str]) -> bool:
 
 
 def _names_loss(name: str, words: list[str]) -> bool:
-    if "lost" in words and not set(words) & ({"train", "training"} | _VALIDATION):
+    if "lost" in words and not set(words) & (_TRAINING | _VALIDATION):
         return False
-    if (
-        not _LOSS.isdisjoint(words)
-        or "损失" in name
-        or any(word.endswith("loss") and word != "gloss" for word in words)
-    ):
+    if not _LOSS.isdisjoint(words) or any(mark in name.lower() for mark in _FOREIGN_LOSS):
         return True
-    rest = [word for word in words if word not in _VALIDATION | {"train", "training", "avg", "average", "mean"}]
+    # Image restoration code calls its terms `l_pix` and `l_g_gan`.
+    if any(word.endswith("loss") and word != "gloss" for word in words) or re.fullmatch(r"[lL]_(?!r$)[a-z_]+", name):
+        return True
+    rest = [word for word in words if word not in _VALIDATION | _TRAINING | {"avg", "average", "mean"}]
     return rest in (["cost"], ["err", "d"], ["err", "g"], ["cross", "entropy"], ["objective"]) or name == "L"

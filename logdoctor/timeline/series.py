@@ -14,16 +14,21 @@ from logdoctor.parsing.rows import HIDDEN_NAN, MEAN, PLACEHOLDER, VALIDATION, Fl
 from logdoctor.parsing.vocabulary import Overflow, Readings, Role
 from logdoctor.timeline.model import Series, whole
 
-_MEANS_TOTAL = frozenset("loss train training total lm step reduced net main all batch iter iteration value".split())
-_MEANS_AVERAGE = frozenset("avg average avr mean running smoothed ema epoch".split())
+_MEANS_TOTAL = frozenset(
+    words_of(
+        "loss train training tr total tot lm step reduced net main all batch minibatch iter iteration value current"
+    )
+)
+_MEANS_AVERAGE = frozenset(words_of("avg average avr mean running smoothed ema epoch"))
 
 
 def absent(length: int) -> Floats:
     return np.broadcast_to(np.nan, length)
 
 
-def _counter(rows: Rows, name: str) -> Floats:
-    return rows[name] if name in columns(rows) else absent(len(rows))
+def _counters(rows: Rows) -> tuple[Floats, Floats, Floats]:
+    step, epoch, batch = (rows[n] if n in columns(rows) else absent(len(rows)) for n in ("step", "epoch", "batch"))
+    return step, epoch, batch
 
 
 def _pick(values: NDArray[Any], rows: NDArray[np.int64] | None) -> NDArray[Any]:
@@ -48,7 +53,7 @@ def series_of(tables: Sequence[Table], source: int, roles: Mapping[str, Role]) -
 
 def _table_series(table: Table, source: int, roles: Mapping[str, Role]) -> Iterator[Series]:
     rows, means = table.rows, table.rows.means
-    counters = [_counter(rows, name) for name in ("step", "epoch", "batch")]
+    counters = _counters(rows)
     if isinstance(means, Overflow) and means.reading:
         scale = np.where(np.isnan(rows["scale"]), rows["old_scale"], rows["scale"])
         scalers = np.nan_to_num(rows["scaler"], nan=-1)
@@ -125,8 +130,12 @@ def _once_per_rank(found: Sequence[Series]) -> list[Series]:
 def promote_summaries(found: Iterable[Series]) -> list[Series]:
     """A summary counts as readings where nothing else tells the same."""
     found = list(found)
-    told = {series.role if series.role is not Role.OTHER else series.name for series in found if not series.summary}
-    return [replace(s, summary=False) if s.summary and not {s.role, s.name} & told else s for s in found]
+    told = {_subject(series) for series in found if not series.summary}
+    return [replace(s, summary=False) if s.summary and _subject(s) not in told else s for s in found]
+
+
+def _subject(series: Series) -> tuple[Role, str]:
+    return series.role, series.name if series.role is Role.OTHER else ""
 
 
 def unmask_zero_losses(found: Sequence[Series]) -> list[Series]:
@@ -145,7 +154,7 @@ def unmask_zero_losses(found: Sequence[Series]) -> list[Series]:
 
 
 def is_total(name: str) -> bool:
-    return set(words_of(name)) <= _MEANS_TOTAL | _MEANS_AVERAGE
+    return set(words_of(name)) <= _MEANS_TOTAL | _MEANS_AVERAGE and not is_adversarial(name)
 
 
 def main_series(found: Iterable[Series]) -> Series | None:
@@ -178,7 +187,7 @@ def track_of(main: Series | None, tables: Sequence[Table], source: int) -> Serie
         Series(
             *("progress", Role.OTHER, source, table.rank, table.parser, positions(table.rows)),
             np.broadcast_to(float(table.rows.means.progress == "begun"), len(table.rows)),
-            *(_counter(table.rows, name) for name in ("step", "epoch", "batch")),
+            *_counters(table.rows),
             total=_last(table.rows, "total"),
             per_epoch=_last(table.rows, "batches"),
         )

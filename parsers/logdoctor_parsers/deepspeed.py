@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from logdoctor.plugin import (
-    NUMBER,
     Cause,
     Checkpoint,
     Finish,
@@ -25,6 +24,7 @@ from logdoctor.plugin import (
     Stop,
     Tables,
 )
+from logdoctor_parsers._numbers import NUMBER
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -69,6 +69,14 @@ PARSER = Parser(
             cues=("reducing dynamic",),
             sample="Reducing dynamic loss scale from 65536.0 to 32768.0",
         ),
+        # A static scale cannot fall, so all that this tells is that the gradients were not finite.
+        Pattern(
+            "static",
+            r"Using static loss scale of: \d+",
+            NonFinite(role=Role.GRAD_NORM, skipped=True),
+            cues=("static loss",),
+            sample="Using static loss scale of: 128",
+        ),
         Pattern(
             "increasing",
             rf"Increasing dynamic loss scale from {NUMBER} to (?P<loss_scale>{NUMBER})$",
@@ -92,9 +100,9 @@ PARSER = Parser(
         ),
         Pattern(
             "noise",
-            r"\[config\.py:\d+:print\w*\].{0,9000}|(?:No )?Grad overflow (?:on|for) .{0,30}|Using static loss scale of: \d+",
+            r"\[config\.py:\d+:print\w*\].{0,9000}|(?:No )?Grad overflow (?:on|for) .{0,30}",
             Marker(),
-            cues=("config.py", "grad overflow", "static loss"),
+            cues=("config.py", "grad overflow"),
             sample="[INFO] [config.py:1003:print]   loss_scale ................... 0",
         ),
         Pattern(

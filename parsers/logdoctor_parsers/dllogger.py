@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.plugin import (
-    NUMBER,
     Checkpoint,
     Finish,
     Marker,
@@ -24,6 +23,7 @@ from logdoctor.plugin import (
     Tables,
     number_steps,
 )
+from logdoctor_parsers._numbers import NUMBER
 
 _CONSOLE = r"DLL \d{4}-\d\d-\d\d [\d:.]{8,15} - "
 _HEAD = rf'(?:{_CONSOLE}|DLLL \{{[^{{}}]{{0,200}}?"step": )'
@@ -100,7 +100,8 @@ PARSER = Parser(
             "fastpitch",
             rf"{_CONSOLE}epoch (?P<epoch>\d+) \| iter (?P<batch>\d+)/(?P<batches>\d+) \|",
             Readings(pairs="after"),
-            "epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | took 1.60 s | lrate 9.49e-04",
+            "epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | took 1.60 s | "
+            "lrate 9.49e-04",
         ),
         _pattern(
             "bert",

@@ -13,17 +13,19 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "batches",
-            r"(?P<epoch>\d+)epoch:train:\d+-(?P<batch>\d+)batch:",
+            r"(?P<epoch>\d{1,9})epoch:train:\d+-(?P<batch>\d+)batch:",
             Readings(pairs="after", average=Average.WINDOW, roles={"iter_time": Role.OTHER}),
             cues=("epoch:train",),
-            sample="INFO: 3epoch:train:101-200batch: iter_time=1.200e-04, loss=48.120, grad_norm=91.200, train_time=0.412",
+            sample="INFO: 3epoch:train:101-200batch: iter_time=1.200e-04, loss=48.120, grad_norm=91.200, "
+            "train_time=0.412",
         ),
         Pattern(
             "results",
-            r"(?P<epoch>\d+)epoch results:",
+            r"(?P<epoch>\d{1,9})epoch results:",
             Readings(pairs="after", summary=True),
             cues=("epoch results",),
-            sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] loss=39.800, acc=0.712",
+            sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] "
+            "loss=39.800, acc=0.712",
         ),
         Pattern(
             "skip",

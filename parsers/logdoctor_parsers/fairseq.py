@@ -48,21 +48,24 @@ PARSER = Parser(
             rf"epoch (?P<epoch>\d+): (?P<batch>\d+) / (?P<batches>\d+) (?=loss=)|train_inner{_JSON}",
             Readings(pairs="after", average=Average.WINDOW),
             cues=("num_updates", "train_inner"),
-            sample="INFO | train_inner | epoch 002:    150 / 1100 loss=7.412, num_updates=1246, gnorm=1.482, loss_scale=16",
+            sample="INFO | train_inner | epoch 002:    150 / 1100 loss=7.412, num_updates=1246, "
+            "gnorm=1.482, loss_scale=16",
         ),
         Pattern(
             "validation",
             rf"epoch (?P<epoch>\d+) \| valid on '[^']{{1,60}}' subset \||(?<=[\[ ])valid{_JSON}",
             Readings(pairs="after", validation=True),
             cues=("valid on", '"valid_'),
-            sample="INFO | valid | epoch 002 | valid on 'valid' subset | loss 6.902 | num_updates 2196 | best_loss 6.902",
+            sample="INFO | valid | epoch 002 | valid on 'valid' subset | loss 6.902 | num_updates 2196 | "
+            "best_loss 6.902",
         ),
         Pattern(
             "epoch",
             rf"\| epoch (?P<epoch>\d{{3,}}) \| (?=loss )|(?<=[\[ ])train{_JSON}",
             Readings(pairs="after", summary=True, average=Average.WINDOW),
             cues=("num_updates", '"train_loss'),
-            sample="INFO | train | epoch 002 | loss 7.118 | num_updates 2196 | lr 0.000274 | gnorm 1.391 | loss_scale 16",
+            sample="INFO | train | epoch 002 | loss 7.118 | num_updates 2196 | lr 0.000274 | gnorm 1.391 "
+            "| loss_scale 16",
         ),
         Pattern(
             "overflow",
@@ -111,7 +114,8 @@ PARSER = Parser(
             r"(?:NaN|Inf) detected in (?P<metric>output of \S{1,200}), shape.{0,300}",
             NonFinite(role=Role.OTHER),
             cues=("detected in output",),
-            sample="NaN detected in output of encoder.layers.3.fc2, shape: torch.Size([41, 96, 512]), forward input max: 8",
+            sample="NaN detected in output of encoder.layers.3.fc2, shape: torch.Size([41, 96, 512]), "
+            "forward input max: 8",
         ),
         Pattern(
             "skipped_batch",

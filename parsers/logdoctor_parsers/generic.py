@@ -8,104 +8,170 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from logdoctor.plugin import Parser, Pattern, Readings, Role, Rows, Tables, number_steps, role_of
+from logdoctor.plugin import Marker, Parser, Pattern, Readings, Role, Rows, Tables, changes, number_steps, role_of
+from logdoctor_parsers._homemade import Floats, Mask, any_of, implied_roles, with_role
 
-_Mask = NDArray[np.bool_]
-_TRAINING = (Role.LOSS, Role.GRAD_NORM)
 _HYPERPARAMETER = re.compile(
     r"(?i)batch.?size|seed|workers|weight.?decay|dropout|momentum|warmup|hidden|max.?(?:epoch|step)"
 )
 _NAMES_ITS_SPLIT = re.compile(r"(?i)train|val|test")
-_BLOCK_LINES = 15
+_TIMING = re.compile(r"(?i)time|elapsed")
+_BLOCK_LINES = 40
 _MOST_STRAY_WORDS = 12
+_RECURRING = 3
+"""So many readings make a series, where nothing else says that they come from a training loop."""
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    rows = _without_prose_and_code(tables["pairs"], tables["python.frame"])
-    if not rows.has("step").any() and not rows.has("batch").any() and rows.has("_label").any():
-        rows = rows.rename({"_label": "step"})
-    bare = ~_any_of(rows, rows.names) & (rows["_stray_words"] <= 3)
-    epochs = rows.where(bare & rows.has("epoch"))
-    yield epochs.drop("step", "batch")
+    rows = _with_unnamed_steps(_without_prose_and_code(tables["pairs"], tables["python.frame"]))
+    epochs = rows.where(_is_heading(rows) & rows.has("epoch"))
+    yield epochs.drop("step", "batch", *epochs.names)
 
-    rows = _join_split_records(rows, bare)
-    counted = rows.has("step") | rows.has("batch")
-    training = _any_of(rows, [name for name in rows.names if role_of(name) in _TRAINING])
-    validation = _any_of(rows, [name for name in rows.names if role_of(name) is Role.VAL_LOSS])
-    supporting = _any_of(rows, [name for name in rows.names if role_of(name) in (Role.LR, Role.LOSS_SCALE)])
-    own_epoch = rows.has("epoch")
+    rows = _join_split_records(_without_strays(_under_validation_headings(rows, tables["validating"])), epochs)
+    counted, own_epoch = rows.has("step") | rows.has("batch"), rows.has("epoch")
     if len(epochs):
         rows = rows.assign(epoch=np.where(own_epoch, rows["epoch"], rows.before(epochs, "epoch")))
+    roles = implied_roles(rows.where(counted | own_epoch))
+    training = with_role(rows, Role.LOSS, Role.GRAD_NORM, roles=roles)
+    validation = with_role(rows, Role.VAL_LOSS, roles=roles) & ~training
+    supporting = with_role(rows, Role.LR, Role.LOSS_SCALE, roles=roles) & ~training & ~validation
 
     # One name can mean a batch's loss on one kind of line and an epoch's sum on another, so kinds stay apart.
-    kinds = [training & counted, training & ~counted & own_epoch, training & ~counted & ~own_epoch]
-    main = 0 if kinds[0].any() else 1 if 2 * kinds[1].sum() >= kinds[2].sum() else 2
-    steps = _with_scale(number_steps(rows.where(kinds[0] | (supporting & counted & ~validation))))
-    yield steps
-    yield rows.where(kinds[1] | (supporting & ~training & ~validation & ~counted & own_epoch)).meaning(
-        Readings(summary=main != 1)
+    steps = number_steps(rows.where((training | supporting) & counted))
+    by_epoch, loose = training & ~counted & own_epoch, training & ~counted & ~own_epoch
+    has_steps = bool((training & counted).any())
+    loose_leads = not has_steps and loose.sum() > 2 * by_epoch.sum()
+    yield steps.meaning(Readings(roles=roles))
+    yield rows.where(by_epoch | (supporting & ~counted & own_epoch)).meaning(
+        Readings(roles=roles, summary=has_steps or bool(loose_leads))
     )
-    yield _supported(rows.where(kinds[2])).meaning(Readings(summary=main != 2 or kinds[2].sum() < 3))
-    evaluations = rows.where(validation & ~training)
+    yield _without_constants(rows.where(loose)).meaning(
+        Readings(roles=roles, summary=not loose_leads or bool(loose.sum() < _RECURRING))
+    )
+    evaluations = rows.where(validation).meaning(Readings(roles=roles))
     is_global = not steps.has("batch").any() and bool((np.diff(evaluations["step"][evaluations.has("step")]) > 0).all())
     yield evaluations if is_global else evaluations.drop("step", "batch")
 
 
-def _any_of(rows: Rows, names: list[str]) -> _Mask:
-    found = np.zeros(len(rows), bool)
-    for name in names:
-        found |= rows.has(name)
-    return found
+def _has_counter(rows: Rows) -> Mask:
+    return any_of(rows, ("step", "batch", "epoch"))
+
+
+def _is_heading(rows: Rows) -> Mask:
+    """A line with counters and at most a time."""
+    return ~any_of(rows, (name for name in rows.names if not _TIMING.search(name))) & (rows["_stray_words"] <= 3)
 
 
 def _without_prose_and_code(rows: Rows, frames: Rows) -> Rows:
     counted = rows.has("step") | rows.has("batch")
-    settings = sum((rows.has(name) for name in rows.names if _HYPERPARAMETER.search(name)), np.zeros(len(rows)))
-    quoted_source = rows.before(frames.assign(_line=frames.lines), "_line") == rows.lines - 1
-    wordy = rows["_stray_words"] > np.where(counted | rows.has("epoch"), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
-    return rows.where(~wordy & (counted | ((settings < 2) & ~quoted_source)))
+    settings = sum((rows.has(name) for name in rows.names if _HYPERPARAMETER.search(name)), np.zeros(len(rows), int))
+    is_config = (settings >= 2) & ~(counted & with_role(rows, Role.LOSS))
+    quoted_source = ~counted & (rows.before(frames.assign(_line=frames.lines), "_line") == rows.lines - 1)
+    wordy = rows["_stray_words"] > np.where(_has_counter(rows), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
+    return rows.where(~(wordy | is_config | quoted_source))
 
 
-def _join_split_records(rows: Rows, bare: _Mask) -> Rows:
+def _with_unnamed_steps(rows: Rows) -> Rows:
+    """A leading `120:` is the step, and so is another number without a name that rises evenly."""
+    if (counted := rows.has("step")).sum() >= _RECURRING and (rows["step"] == rows["epoch"])[counted].all():
+        return rows.drop("step", "total")
+    if counted.any() or rows.has("batch").any():
+        return rows
+    if rows.has("_label").any():
+        return rows.rename({"_label": "step"})
+    measured = with_role(rows, Role.LOSS) & rows.has("_unnamed") & ~rows.has("epoch")
+    gaps = np.diff(rows["_unnamed"][measured])
+    if len(gaps) >= _RECURRING and np.median(gaps) > 0 and (gaps == np.median(gaps)).mean() > 0.8:
+        return rows.drop("_unnamed", where=~measured).rename({"_unnamed": "step"})
+    return rows
+
+
+def _under_validation_headings(rows: Rows, headings: Rows) -> Rows:
+    """A loss that only ever follows a line such as `Test Error:` is not the training loss."""
+    if not len(headings):
+        return rows
+    below = (rows.lines - rows.before(headings.assign(_line=headings.lines), "_line") <= 2) & ~_has_counter(rows)
+    losses = [name for name in rows.names if role_of(name) is Role.LOSS]
+    moved = [name for name in losses if below[rows.has(name)].all() and not _NAMES_ITS_SPLIT.search(name)]
+    return rows.rename({name: f"validation|{name}" for name in moved}) if len(moved) < len(losses) else rows
+
+
+def _without_strays(rows: Rows) -> Rows:
+    """With no counter on its line, a rare value may come from pasted code or a config, or be an initial `inf`."""
+    loose = ~_has_counter(rows)
+    watched = [name for name in rows.names if role_of(name) in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS)]
+    if not (loose & any_of(rows, watched)).any():
+        return rows
+    has_series = any(rows.has(name).sum() >= 3 * _RECURRING for name in watched)
+    for name in watched:
+        present, values = rows.has(name), rows[name]
+        assigned = present & rows.has("_assigned")
+        stray = np.zeros(len(rows), bool)
+        if assigned.sum() < _RECURRING or 5 * assigned.sum() < present.sum():
+            is_initial = (values == 0) | np.isinf(values) | (np.isnan(values) & (role_of(name) is Role.LOSS))
+            stray = assigned & (is_initial | (has_series and role_of(name) is not Role.VAL_LOSS))
+        if present.sum() < _RECURRING:
+            # Beside a real series, a lone NaN may close an epoch; a lone constant or infinity is a setting.
+            is_constant = has_series and role_of(name) is not Role.VAL_LOSS and not changes(values[present])[1:].any()
+            stray |= present & loose & (np.isinf(values) | (is_constant & ~np.isnan(values)))
+        if stray.any():
+            rows = rows.drop(name, where=stray)
+    return rows
+
+
+def _join_split_records(rows: Rows, epochs: Rows) -> Rows:
     """Gives a step to values that are printed under a `Step 100` line, or on the line before their step."""
+    uncounted = ~_has_counter(rows)
+    if not (uncounted & with_role(rows, Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR)).any():
+        return rows
     rows = rows.assign(_line=rows.lines)
+    has_loss = with_role(rows, Role.LOSS, Role.VAL_LOSS)
+    is_heading = _is_heading(rows)
     for counter in ("step", "batch"):
-        headers = rows.where(bare & rows.has(counter))
-        uncounted = ~rows.has("step") & ~rows.has("batch") & ~rows.has("epoch")
-        below = uncounted & (rows.lines - rows.before(headers, "_line") <= _BLOCK_LINES)
-        counting = rows.where(rows.has(counter))
-        lacks_loss = ~_any_of(counting, [name for name in counting.names if role_of(name) is Role.LOSS])
-        counting = counting.assign(_wrapped=np.where(lacks_loss & bool(len(counting.names)), counting.lines, np.nan))
-        above = uncounted & ~below & (rows.after(counting, "_wrapped") <= rows.lines + 2)
+        counting = rows.has(counter)
+        if not counting.any():
+            continue
+        headers = rows.where(counting & is_heading)
+        heading = rows.before(headers, "_line")
+        below = uncounted & (rows.lines - heading <= _BLOCK_LINES)
+        below &= ~(rows.before(epochs.assign(_line=epochs.lines), "_line") > heading)
+        below &= _once_per_heading(rows, below, heading)
+        ends = rows.assign(_wrapped=np.where(has_loss | is_heading, np.nan, rows.lines)).where(counting)
+        above = uncounted & ~below & (rows.after(ends, "_wrapped") <= rows.lines + 2)
         if (below | above).any():
-            value = np.where(
-                below, rows.before(headers, counter), np.where(above, rows.after(counting, counter), rows[counter])
-            )
+            value = np.select([below, above], [rows.before(headers, counter), rows.after(ends, counter)], rows[counter])
             rows = rows.assign(**{counter: value}).drop(counter, where=np.isnan(value))
+        if below.any() and counter == "step":
+            rows = rows.assign(total=np.where(below, rows.before(headers, "total"), rows["total"]))
+    if not rows.has("step").any() and not rows.has("batch").any():
+        # Where nothing is finer than the epoch, its heading also dates the rate.
+        dated = uncounted & with_role(rows, Role.LR) & ~has_loss & (len(epochs) >= _RECURRING)
+        epoch = np.where(dated, rows.before(epochs, "epoch"), rows["epoch"])
+        rows = rows.assign(epoch=epoch).drop("epoch", where=np.isnan(epoch))
     return rows
 
 
-def _with_scale(rows: Rows) -> Rows:
-    """A bare `scale` is a loss scale if it is made of powers of two, some of them large."""
+def _once_per_heading(rows: Rows, below: Mask, heading: Floats) -> Mask:
+    """False for a loss that does not belong to the headings: one that is printed several times under each."""
+    keep = np.ones(len(rows), bool)
     for name in rows.names:
-        if name.lower() == "scale":
-            scale = rows[name][rows[name] > 0]
-            if len(scale) and scale.max() >= 128 and (np.abs(np.log2(scale) % 1 - 0.5) > 0.49).mean() > 0.5:
-                return rows.meaning(Readings(roles={name: Role.LOSS_SCALE}))
-    return rows
+        if role_of(name) is Role.LOSS:
+            own = below & rows.has(name)
+            if own.sum() > 2 * changes(heading[own]).sum():
+                keep &= ~own
+    return keep
 
 
-def _supported(rows: Rows) -> Rows:
+def _without_constants(rows: Rows) -> Rows:
     """With no counter, a value that never changes is a setting or a line of code, unless its name is plain."""
     if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
         return rows
     for name in rows.names:
         values = rows[name][rows.has(name)]
         if np.isfinite(values).all() and np.ptp(values) == 0 and len(values) < 5:
-            if not (_NAMES_ITS_SPLIT.search(name) and role_of(name) in (Role.LOSS, Role.VAL_LOSS) and values[0] % 1):
-                rows = rows.drop(name)
+            is_plain = _NAMES_ITS_SPLIT.search(name) and role_of(name) in (Role.LOSS, Role.VAL_LOSS)
+            rows = rows if is_plain and values[0] % 1 else rows.drop(name)
     return rows
 
 
@@ -113,15 +179,25 @@ PARSER = Parser(
     name="generic",
     title="Home-made print lines",
     shows="any usual spelling of step, epoch, loss, validation loss, grad norm, scale and rate",
-    hides="values with no name, and losses whose name does not say so",
+    hides="values with no name; a loss whose name does not say so, until it turns NaN",
     patterns=(
+        Pattern(
+            "validating",
+            r"(?i)^[-=*# ]{0,80}+(?:running |start(?:ing)? )?(?:test(?:ing)?|validati(?:on|ng)|eval(?:uati(?:on|ng))?)"
+            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$",
+            Marker(),
+            cues=("\ntest", "\n test", "\neval", "validation:", "validation.", "validating", "evaluating"),
+            sample="Test Error:",
+            priority=30,
+        ),
         Pattern(
             "pairs",
             "",
             cues=(
                 *("loss", "lost", "cost", "norm", "grad", "epoch", "step", "iter", "batch", "scale", "entropy", "xent"),
                 *(" nll", "nll ", "nll:", "nll=", " mse", "mse ", "mse:", "mse=", "bce:", "bce=", "errd", "errg"),
-                *(" lr:", " lr=", " lr ", "learning", "损失", "训练"),
+                *(" lr:", " lr=", " lr ", "train lr", "/lr:", "/lr=", "\nlr:", "\nlr=", "learning", "backward0>"),
+                *("损失", "训练", "損失", "손실", "érdida"),
             ),
             sample="Epoch [3/10], Step [100/600], Loss: 0.4120",
         ),

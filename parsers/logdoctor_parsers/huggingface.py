@@ -7,69 +7,86 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from logdoctor.plugin import (
     Average,
     Cause,
     Finish,
-    KnownError,
+    Marker,
     NonFinite,
     Parser,
     Pattern,
     Readings,
+    Role,
     Rows,
     Start,
     Stop,
     Tables,
     changes,
+    role_of,
 )
 
-_Floats = NDArray[np.float64]
 _USUAL_INTERVALS = np.array([unit * 10**power for power in range(5) for unit in (1, 2, 2.5, 5)])
 # DeepSpeed stores -1 for each parameter group whose norm is not finite, then takes the root of their squares.
 _MASKED_NORMS = np.sqrt([2.0, 3.0])
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    logs, evaluations, bars = _unmask(tables["log"]), tables["evaluation"], tables["tqdm.bar"]
-    if not logs.has("step").any() and len(logs) and len(bars):
-        bars = _training_bar(logs, bars)
-        logs = _with_steps(logs, bars)
-        yield (
-            bars.where(changes(bars["batch"]) & (bars["batch"] > 0))
-            .rename({"batch": "step", "batches": "total"})
-            .meaning(Readings(progress="done"))
-        )
+    evaluations, bars = tables["evaluation"], tables["tqdm.bar"]
+    logs = _unmask_losses(_unmask_norms(tables["log"]), evaluations)
+    per_epoch = _announced_steps_per_epoch(logs, tables["size"])
+    if len(logs) and not logs.has("step").any():
+        if len(bars := _training_bar(logs, bars)):
+            logs = _with_steps_from_bar(logs, bars)
+            counts = bars.where(changes(bars["batch"]) & (bars["batch"] > 0))
+            yield counts.rename({"batch": "step", "batches": "total"}).meaning(Readings(progress="done"))
+        elif per_epoch > 0:
+            logs = _with_steps_from_epochs(logs, per_epoch)
     yield logs
-    if not evaluations.has("step").any():
-        step, epoch = evaluations.before(logs, "step"), evaluations.before(logs, "epoch")
-        with np.errstate(divide="ignore", invalid="ignore"):
-            later = np.round(step * evaluations["epoch"] / epoch)
-        evaluations = evaluations.assign(
-            step=np.where(epoch == evaluations["epoch"], step, np.where(epoch > 0.5, later, np.nan))
-        )
-    yield evaluations
-    yield tables["summary"]
-    yield tables["summary"].meaning(Finish())
+    yield evaluations if evaluations.has("step").any() else _with_steps_of_logs(evaluations, logs)
+    summaries = tables["summary"]
+    yield summaries
+    # The watchdog's stop is followed by an ordinary summary.
+    stops = tables["watchdog"]
+    yield stops
+    last_stop, last_log = (summaries.before(rows.assign(_line=rows.lines), "_line") for rows in (stops, logs))
+    yield summaries.where(~(last_stop > last_log)).meaning(Finish())
 
 
-def _unmask(logs: Rows) -> Rows:
-    loss, norm = logs["loss"], logs["grad_norm"]
+def _unmask_norms(logs: Rows) -> Rows:
+    norm, no_loss = logs["grad_norm"], logs["loss"] == 0
     stuck = ~changes(norm)
     stuck[:-1] |= stuck[1:]
-    looks_masked = np.isclose(norm[:, None], _MASKED_NORMS, rtol=2e-4).any(axis=1)
-    logs = logs.hiding_nan(
-        "grad_norm", (norm == -1) | (looks_masked & (stuck | (loss == 0))) | ((norm == 1) & (loss == 0))
-    )
-    # With no norm to tell, a zero is a masked NaN if it came all at once. An RL loss really is about 0.
-    if not logs.has("grad_norm").any() and not any("reward" in name for name in logs.names):
-        nonzero = np.flatnonzero(loss != 0)
-        first_zero = nonzero[-1] + 1 if len(nonzero) else 0
-        is_sudden = np.median(loss[nonzero[-5:]]) > 0.01 if len(nonzero) else True
-        if is_sudden and len(loss) - first_zero >= 2:
-            logs = logs.hiding_nan("loss", np.arange(len(loss)) >= first_zero)
-    return logs
+    looks_masked = np.zeros(len(logs), bool)
+    for masked in _MASKED_NORMS:
+        looks_masked |= np.abs(norm - masked) < 3e-4
+    return logs.hiding_nan("grad_norm", (norm == -1) | (looks_masked & (stuck | no_loss)) | ((norm == 1) & no_loss))
+
+
+def _unmask_losses(logs: Rows, evaluations: Rows) -> Rows:
+    """With no norm to tell, a zero is a masked NaN if another value is NaN, or if it came all at once."""
+    loss = logs["loss"]
+    nonzero = np.flatnonzero(loss != 0)
+    first_zero = nonzero[-1] + 1 if len(nonzero) else 0
+    if first_zero == len(loss) or logs.has("grad_norm").any():
+        return logs
+    last = logs.where(np.arange(len(logs)) == len(logs) - 1)
+    later = evaluations.where(evaluations.lines > logs.lines[first_zero])
+    extras = [last[name] for name in last.names if name.startswith(("rewards/", "logps/", "logits/", "entropy"))]
+    extras += [later[name][later.has(name)] for name in later.names if role_of(name) is Role.VAL_LOSS]
+    is_confirmed = any(np.isnan(values).all() for values in extras)
+    # The window in which the NaN began prints too low a loss. An RL loss really is about 0.
+    before = np.concatenate([[np.inf], loss[nonzero[-2:]]])[-2:]
+    is_sudden = before[-1] > 0.01 or before[0] > 0.05
+    is_likely = is_sudden and len(loss) - first_zero >= 2 and not any("reward" in name for name in logs.names)
+    return logs.hiding_nan("loss", np.arange(len(loss)) >= first_zero) if is_confirmed or is_likely else logs
+
+
+def _announced_steps_per_epoch(logs: Rows, sizes: Rows) -> float:
+    """NaN unless the banner tells. Evaluation announces its examples too, but with no total batch size."""
+    batch = sizes.where(sizes.has("_batch_size"))
+    counts = batch.before(sizes.where(sizes.has("_examples")), "_examples") / np.maximum(batch["_batch_size"], 1)
+    return float(np.ceil(counts[0])) if len(logs) and len(counts) and np.ptp(counts) == 0 else np.nan
 
 
 def _training_bar(logs: Rows, bars: Rows) -> Rows:
@@ -79,7 +96,7 @@ def _training_bar(logs: Rows, bars: Rows) -> Rows:
     return bars.where(np.isin(bars["batches"], totals[counts * 3 >= counts.max(initial=0)]))
 
 
-def _with_steps(logs: Rows, bars: Rows) -> Rows:
+def _with_steps_from_bar(logs: Rows, bars: Rows) -> Rows:
     """The frame after a dict shows its step, unless stdout was buffered and the dicts came late, in clumps."""
     following, preceding = logs.after(bars, "batch"), logs.before(bars, "batch")
     frame = np.where(np.isnan(following) | (following < preceding), preceding, following)
@@ -87,36 +104,44 @@ def _with_steps(logs: Rows, bars: Rows) -> Rows:
     clumped = ~changes(frame)
     if clumped.mean() <= 0.1:
         return logs.assign(step=np.where(np.append(clumped[1:], False), np.nan, frame))
-    step, exact = _steps_from_epochs(logs["epoch"], frame)
-    return logs.assign(step=step).meaning(Readings(average=Average.WINDOW, approximate_steps=not exact))
+    # No dict can be ahead of the bar, which bounds the steps per epoch.
+    epoch = logs["epoch"]
+    usable = (epoch >= np.nanmax(epoch, initial=0) / 2) & (epoch > 0) & (frame > 0)
+    return _with_steps_from_epochs(logs, np.min(frame[usable] / epoch[usable])) if usable.any() else logs
 
 
-def _steps_from_epochs(epoch: _Floats, frame: _Floats) -> tuple[_Floats, bool]:
-    """No dict can be ahead of the bar, which bounds the steps per epoch; and dicts come at a fixed interval."""
+def _with_steps_from_epochs(logs: Rows, per_epoch: float) -> Rows:
+    """The epoch is rounded, but dicts come at a fixed interval."""
+    epoch = logs["epoch"]
+    estimate = epoch * per_epoch
     runs = np.split(np.arange(len(epoch)), np.flatnonzero(np.diff(epoch) < 0) + 1)
     longest = max(runs, key=len)
-    usable = (epoch >= np.nanmax(epoch, initial=0) / 2) & (epoch > 0) & (frame > 0)
-    if not usable.any() or len(longest) < 2:
-        return np.full(len(epoch), np.nan), False
-    per_epoch = np.min(frame[usable] / epoch[usable])
-    estimate = epoch * per_epoch
-    interval = (estimate[longest[-1]] - estimate[longest[0]]) / (len(longest) - 1)
-    usual = _USUAL_INTERVALS[np.abs(_USUAL_INTERVALS - interval).argmin()]
-    snapped = max(round(usual if abs(usual - interval) < 0.06 * usual else interval), 1)
-    if not interval > 0:
-        return np.round(estimate), False
-    estimate *= snapped / interval
-    step = np.concatenate([(max(round(estimate[run[0]] / snapped), 1) + np.arange(len(run))) * snapped for run in runs])
-    if np.abs(step - estimate).max() <= max(snapped / 2, 0.01 * per_epoch):
-        return step.astype(np.float64), True
-    return np.round(epoch * per_epoch), False
+    regular = longest[len(longest) > 2 :]  # `logging_first_step` adds a dict at step 1
+    interval = (estimate[regular[-1]] - estimate[regular[0]]) / max(len(regular) - 1, 1)
+    if interval > 0:
+        usual = _USUAL_INTERVALS[np.abs(_USUAL_INTERVALS - interval).argmin()]
+        snapped = max(round(usual if abs(usual - interval) < 0.06 * usual else interval), 1)
+        firsts = [round(float(np.nan_to_num(estimate[run[0]])) / interval) for run in runs]
+        step = np.concatenate([first + np.arange(len(run)) for first, run in zip(firsts, runs, strict=True)])
+        step = (step + (snapped == 1 and step[0] == 0)).astype(np.float64) * snapped
+        fitted = epoch * (step @ epoch) / (epoch @ epoch)
+        if np.abs(step - fitted).max() <= max(snapped / 2, 0.01 * per_epoch):
+            return logs.assign(step=np.maximum(step, 1))
+    return logs.assign(step=np.round(estimate)).meaning(Readings(average=Average.WINDOW, approximate_steps=True))
+
+
+def _with_steps_of_logs(evaluations: Rows, logs: Rows) -> Rows:
+    step, epoch = evaluations.before(logs, "step"), evaluations.before(logs, "epoch")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        later = np.where(epoch > 0.5, np.round(step * evaluations["epoch"] / epoch), np.nan)
+    return evaluations.assign(step=np.where(epoch == evaluations["epoch"], step, later))
 
 
 PARSER = Parser(
     name="huggingface",
     title="Hugging Face Trainer",
     shows="the mean loss of each window, the last step's grad norm, the rate, evaluation",
-    hides="the loss scale; a NaN loss prints as 0; the step needs the bar",
+    hides="the loss scale; a NaN loss prints as 0; the step needs the bar or the banner",
     patterns=(
         Pattern(
             "log",
@@ -147,8 +172,17 @@ PARSER = Parser(
             sample="***** Running training *****",
         ),
         Pattern(
+            "size",
+            r"Num examples = (?P<_examples>\d[\d,]*+)"
+            r"|Total train batch size \(w\. parallel, distributed & accumulation\) = (?P<_batch_size>\d[\d,]*+)",
+            Marker(),
+            cues=("num examples", "total train batch"),
+            sample="  Num examples = 52,000",
+        ),
+        Pattern(
             "resume",
-            r"(?:Continuing training from|Resuming training from checkpoint with epoch \d+ and) global step (?P<step>\d+)",
+            r"(?:Continuing training from|Resuming training from checkpoint with epoch \d+ and) global step "
+            r"(?P<step>\d+)",
             Start(resumed=True),
             cues=("global step",),
             sample="  Continuing training from global step 500",
@@ -166,17 +200,6 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=("inf/nan during",),
             sample="Detected inf/nan during batch_number=7",
-        ),
-    ),
-    errors=(
-        KnownError(
-            r"Attempting to unscale FP16 gradients",
-            Stop(
-                Cause.ERROR,
-                "The trainable weights are in fp16, and mixed precision needs them in fp32.",
-                "Load the model, or cast its trainable parameters, to float32; or train with bf16.",
-            ),
-            sample="ValueError: Attempting to unscale FP16 gradients.",
         ),
     ),
     interpret=_interpret,

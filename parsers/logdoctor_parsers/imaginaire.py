@@ -7,7 +7,6 @@ Generator overflowed!
 from collections.abc import Iterator
 
 from logdoctor.plugin import (
-    NUMBER,
     Finish,
     NonFinite,
     Overflow,
@@ -20,6 +19,7 @@ from logdoctor.plugin import (
     Tables,
     number_steps,
 )
+from logdoctor_parsers._numbers import NUMBER
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:

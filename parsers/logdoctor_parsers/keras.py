@@ -34,7 +34,13 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     yield frames.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
     frames = frames.where(~evaluating)
     counts_samples = len(tables["samples"]) or not any(name.endswith("/step") for name in frames.names)
-    yield frames.drop("batch", "batches") if counts_samples else number_steps(frames, first_epoch=1)
+    frames = frames.drop("batch", "batches") if counts_samples else number_steps(frames, first_epoch=1)
+    yield frames
+    # The callback counts batches from 0. The bar before it may be the last epoch's, and the one after is drawn as full.
+    stops = with_epoch_headers(tables["terminate"], tables)
+    passed = np.where(stops["epoch"] == 1, 0, (stops["epoch"] - 1) * stops.before(frames, "batches"))
+    step = passed + stops["_batch"] + 1
+    yield stops.assign(step=step).drop("step", where=np.isnan(step) | bool(counts_samples))
 
 
 PARSER = Parser(
@@ -67,7 +73,7 @@ PARSER = Parser(
         ),
         Pattern(
             "terminate",
-            r"Batch \d+: Invalid loss, terminating training",
+            r"Batch (?P<_batch>\d+): Invalid loss, terminating training",
             NonFinite(stops=True),
             cues=("invalid loss",),
             sample="Batch 411: Invalid loss, terminating training",

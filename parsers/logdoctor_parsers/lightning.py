@@ -49,7 +49,10 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 def _with_steps(frames: Rows, anchors: Rows) -> Rows:
     """The bar counts batches. A line with the global step tells how many make one step."""
     batches = frames["batches"]
-    if frames.has("step").any():
+    step = frames["step"]
+    # From 100,000 on, the bar keeps only three digits of a logged step.
+    is_rounded = (step >= 1e5).any() and not (step[step >= 1e5] % 1000).any()
+    if frames.has("step").any() and not is_rounded:
         return frames
     per_epoch = batches
     counts = anchors["step"] / (anchors["epoch"] + 1)
@@ -90,10 +93,12 @@ PARSER = Parser(
         ),
         Pattern(
             "checkpoint",
-            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): (?:'?val\w*loss'? reached (?P<val_loss>[-\d.]+))?.{1,160}? saving model to ['\"]?(?P<path>[^'\"]{1,600}?)['\"]? as top",
+            r"Epoch (?P<epoch>\d+), global step (?P<step>\d+): (?:'?val\w*loss'? reached "
+            r"(?P<val_loss>[-\d.]+))?.{1,160}? saving model to ['\"]?(?P<path>[^'\"]{1,600}?)['\"]? as top",
             Checkpoint(),
             cues=("saving model",),
-            sample="Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to 'e3.ckpt' as top 1",
+            sample="Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to "
+            "'e3.ckpt' as top 1",
         ),
         Pattern(
             "not_saved",

@@ -5,7 +5,8 @@ step  120/19560 | loss 6.412345 (-1.21z)| norm 1.2041 (+0.33z)| lr 1.03e-04 | 30
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import NUMBER, Checkpoint, Parser, Pattern, Rows, Tables
+from logdoctor.plugin import Checkpoint, Parser, Pattern, Rows, Tables
+from logdoctor_parsers._numbers import NUMBER
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -20,14 +21,17 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "step",
-            rf"step (?P<step>\d+)/(?P<total>\d+) \| loss (?P<loss>{NUMBER}) \(\S+z\)\| norm (?P<norm>{NUMBER}) \(\S+z\)\| "
+            rf"step (?P<step>\d+)/(?P<total>\d+) \| loss (?P<loss>{NUMBER}) \(\S+z\)\| norm "
+            rf"(?P<norm>{NUMBER}) \(\S+z\)\| "
             rf"lr (?P<lr>{NUMBER}) \| (?P<milliseconds>{NUMBER}) ms",
             cues=("z)| norm",),
-            sample="step  120/19560 | loss 6.412345 (+nanz)| norm 1.2041 (+nanz)| lr 1.03e-04 | 301.20 ms | 48.1% bf16 MFU",
+            sample="step  120/19560 | loss 6.412345 (+nanz)| norm 1.2041 (+nanz)| lr 1.03e-04 | 301.20 ms "
+            "| 48.1% bf16 MFU",
         ),
         Pattern(
             "file_line",
-            rf"^s:(?P<step>\d+) (?:trl:(?P<loss>{NUMBER}) lr:(?P<lr>{NUMBER}) norm:(?P<norm>{NUMBER})|tel:(?P<val_loss>{NUMBER}))",
+            rf"^s:(?P<step>\d+) (?:trl:(?P<loss>{NUMBER}) lr:(?P<lr>{NUMBER}) norm:(?P<norm>{NUMBER})"
+            rf"|tel:(?P<val_loss>{NUMBER}))",
             cues=("trl:", "tel:"),
             sample="s:119 trl:6.4123 lr:0.000103 norm:1.20",
         ),

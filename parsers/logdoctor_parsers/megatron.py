@@ -37,8 +37,9 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
             lines = lines.placeholders(name, (lines[name] == 0) & (skipped > 0))
     yield lines
     # The loss is printed only if it is positive, so a NaN removes the key.
-    yield lines.where(~has_loss & (skipped == 0)).meaning(NonFinite())
-    yield lines.where(nans > 0).meaning(NonFinite(skipped=True))
+    # The line's step only ends the window in which that happened.
+    yield lines.where(~has_loss & (skipped == 0)).drop("step").meaning(NonFinite())
+    yield lines.where(nans > 0).drop("step").meaning(NonFinite(skipped=True))
     if (skipped > 0).any():
         scale = lines["loss scale"]
         window = np.diff(lines["step"], prepend=np.nan)

@@ -11,6 +11,8 @@ _BAD = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?f
 _SEEN = r"(?:detected|found|encountered|got)"
 _COUNTER = r"(?:global.)?(?:step|iter(?:ation)?)"
 _WHEN = rf"(?:,? (?:at|in|on) (?:epoch:? \d+,? )?(?:{_COUNTER}[ =:]{{1,2}}(?P<step>\d+)|batch:? \d+|epoch:? \d+))?"
+# In `grad_norm: inf loss: 2.4` the words are a value and the next name.
+_NO_VALUE = r"(?! ?(?:\(\w{1,9}\) ?)?[:=] ?(?:[-+]?\.?\d|-?nan|-?inf|tensor))"
 _SAID = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
 _PATH = r"['\"`]?(?P<path>(?:[A-Za-z]:\\|(?=\S*[/\\_\d-]|\S+\.\w|\S+$))[^\s'\"`,]{1,600}?)['\"`]?\.{0,6}(?=$|[ ,])"
 _SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoint|ckpt)){1,6}"
@@ -23,7 +25,8 @@ def _reported(subject: str) -> str:
     return (
         rf"(?i){_NOT_IN_A_SENTENCE}(?:(?:at )?{_COUNTER} (?P<step>\d+)[:,] )?"
         rf"(?:(?:the |training |train |total )?{subject} (?:is|are|was|became|has become|contains?) {_BAD}"
-        rf"|(?:{_SEEN} |skip\w* )?{_BAD} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}(?: values?)?(?: {_SEEN})?){_WHEN}{_SAID}"
+        rf"|(?:{_SEEN} |skip\w* )?{_BAD} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}"
+        rf"{_NO_VALUE}(?: values?)?(?: {_SEEN})?){_WHEN}{_SAID}"
     )
 
 
@@ -46,7 +49,8 @@ PARSER = Parser(
         ),
         Pattern(
             "saved",
-            rf"(?i)(?<![\w-])(?:(?:saved|wrote){_SAVED_THING}{_SAVED_WHEN}{_WHERE}?|(?:checkpoint|model|weights) saved{_SAVED_WHEN}{_WHERE}"
+            rf"(?i)(?<![\w-])(?:(?:saved|wrote){_SAVED_THING}{_SAVED_WHEN}{_WHERE}?"
+            rf"|(?:checkpoint|model|weights) saved{_SAVED_WHEN}{_WHERE}"
             rf"|finished saving checkpoint(?: \([^()]{{1,30}}\))? to) {_PATH}",
             Checkpoint(complete=True),
             cues=("saved", "wrote", "finished saving"),
@@ -55,7 +59,8 @@ PARSER = Parser(
         ),
         Pattern(
             "resumed",
-            rf"(?i)(?<![\w-])(?:loaded checkpoint|resum(?:ing|ed?)(?: training)? from(?: checkpoint)?|loading checkpoint from symlink):? "
+            rf"(?i)(?<![\w-])(?:loaded checkpoint|resum(?:ing|ed?)(?: training)? from(?: checkpoint)?"
+            rf"|loading checkpoint from symlink):? "
             rf"(?:{_COUNTER} (?P<step>\d+)|epoch \d+|{_PATH}(?: (?:from |\(){_COUNTER} (?P<step>\d+))?)",
             Start(resumed=True),
             cues=("loaded checkpoint", "resum", "from symlink"),
@@ -72,7 +77,8 @@ PARSER = Parser(
         ),
         Pattern(
             "finished",
-            rf"(?i){_NOT_IN_A_SENTENCE}(?:training (?:is |has )?(?:finished|completed?|done|ended)|(?:finished|done|completed) training"
+            rf"(?i){_NOT_IN_A_SENTENCE}(?:training (?:is |has )?(?:finished|completed?|done|ended)"
+            rf"|(?:finished|done|completed) training"
             r"|early stopping(?: triggered)?)(?: successfully)?(?=$|[.!]| in \d| after \d)",
             Finish(),
             cues=("finished", "complete", "done", "ended", "early stopping"),
@@ -114,7 +120,8 @@ PARSER = Parser(
         ),
         Pattern(
             "overflow",
-            r"(?i)overflow\b.{0,60}?(?:reduc|lower|decreas|halv)\w+ (?:the )?(?:loss.)?scale(?: from [\d.e+-]+)? to (?P<scale>\d[\d.e+-]*\d|\d)",
+            r"(?i)overflow\b.{0,60}?(?:reduc|lower|decreas|halv)\w+ (?:the )?(?:loss.)?scale(?: from [\d.e+-]+)? to "
+            r"(?P<scale>\d[\d.e+-]*\d|\d)",
             Overflow(),
             cues=("overflow",),
             sample="Overflow at step 12, lowering the loss scale to 4096",

@@ -37,7 +37,8 @@ PARSER = Parser(
             r"Epoch(?:\(train\))? \[ ?(?P<epoch>\d+)\]\[ ?(?P<batch>\d+)/(?P<batches>\d+)\]",
             _WINDOW,
             cues=("epoch(train)", "epoch [0"),
-            sample="mmengine - INFO - Epoch(train)  [2][ 150/7330]  lr: 2.0000e-02  eta: 5:10:02  grad_norm: 3.12  loss: 0.91",
+            sample="mmengine - INFO - Epoch(train)  [2][ 150/7330]  lr: 2.0000e-02  eta: 5:10:02  "
+            "grad_norm: 3.12  loss: 0.91",
         ),
         Pattern(
             "iteration",

@@ -37,7 +37,8 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "precision",
-            rf"(?i){_KEY}(?P<value>(?:[fb][pf]\d\d(?:_run|_enabled)?|(?:use_)?amp(?:_enable)?|mixed_precision){_IS}(?:true|false)"
+            rf"(?i){_KEY}(?P<value>(?:[fb][pf]\d\d(?:_run|_enabled)?|(?:use_)?amp(?:_enable)?|mixed_precision){_IS}"
+            rf"(?:true|false)"
             rf"|(?:mixed_)?precision{_IS}(?:[fb][pf]\d\d|b?float\d\d|\d\d-(?:mixed|true)|no\b)|^dtype{_IS}b?float\d\d"
             r"|--(?:[fb][pf]\d\d|amp)(?=$| -)|--mixed_precision[ =]\w+)",
             Setting("precision", _precision),
@@ -46,13 +47,15 @@ PARSER = Parser(
         ),
         _setting(
             "learning rate",
-            rf"(?:{_LINE}(?:learning_rate|lr|BASE_LR){_IS}|--(?:learning[-_]rate|lr)[ =]|Namespace\(.{{0,9000}}? (?:lr|learning_rate)=\[?){_FLOAT}",
+            rf"(?:{_LINE}(?:learning_rate|lr|BASE_LR){_IS}|--(?:learning[-_]rate|lr)[ =]"
+            rf"|Namespace\(.{{0,9000}}? (?:lr|learning_rate)=\[?){_FLOAT}",
             ("learning_rate", "learning-rate", "--lr", "lr ..", "base_lr", "namespace("),
             "learning_rate=1e-3,",
         ),
         _setting(
             "clipping",
-            rf"(?:{_KEY}(?:grad_clip(?:_thresh)?|max_grad_norm|clip_grad|gradient_clipping|gradient_clip_val){_IS}|--clip[-_](?:norm|grad)[ =]){_FLOAT}",
+            rf"(?:{_KEY}(?:grad_clip(?:_thresh)?|max_grad_norm|clip_grad|gradient_clipping|gradient_clip_val){_IS}"
+            rf"|--clip[-_](?:norm|grad)[ =]){_FLOAT}",
             ("clip", "max_grad_norm"),
             "grad_clip_thresh=1.0,",
         ),
@@ -64,7 +67,8 @@ PARSER = Parser(
         ),
         _setting(
             "logging interval",
-            rf"(?:{_KEY}(?:print_step|logging_steps|log_interval){_IS}|--(?:log[-_]interval|logging_steps)[ =])(?P<value>\d+)",
+            rf"(?:{_KEY}(?:print_step|logging_steps|log_interval){_IS}|--(?:log[-_]interval|logging_steps)[ =])"
+            rf"(?P<value>\d+)",
             ("print_step", "logging_steps", "log_interval", "log-interval"),
             "print_step=25,",
         ),
@@ -76,17 +80,23 @@ PARSER = Parser(
         ),
         _setting(
             "GPU",
-            r"(?P<value>\b(?:[GR]TX ?(?:A?\d{3,4}|TITAN)(?: ?Ti)?|Tesla [A-Z]\d{1,3}|(?<=NVIDIA )[ABHLT]\d{1,4}[A-Z]?)\b)",
+            r"(?P<value>\b(?:[GR]TX ?(?:A?\d{3,4}|TITAN)(?: ?Ti)?|Tesla [A-Z]\d{1,3}"
+            r"|(?<=NVIDIA )[ABHLT]\d{1,4}[A-Z]?)\b)",
             ("gtx ", "rtx ", "gtx0", "rtx0", "tesla", "nvidia"),
             "GPU: NVIDIA GeForce GTX 1650 with Max-Q Design",
         ),
         _setting(
             "PyTorch",
             rf"(?i)(?<![\w/-])(?:py)?torch{_VERSION}",
-            ("torch 0", "torch=", "torch:", "torch-0", "torch v", "torch0"),
+            ("torch 0", "torch=", "torch:", "torch-0", "torch version", "torch v0", "torch0"),
             "PyTorch version: 2.1.0",
         ),
-        _setting("CUDA", rf"(?i)(?<![\w/-])cuda{_VERSION}", ("cuda 0", "cuda v", "cuda: 0"), "CUDA Version: 12.2"),
+        _setting(
+            "CUDA",
+            rf"(?i)(?<![\w/-])cuda{_VERSION}",
+            ("cuda 0", "cuda version", "cuda v0", "cuda: 0"),
+            "CUDA Version: 12.2",
+        ),
         _setting(
             "Python",
             r"(?i)(?:lib/python|\bpython[ :-]{1,2})(?P<value>\d\.\d{1,2})\b",
@@ -95,7 +105,8 @@ PARSER = Parser(
         ),
         Pattern(
             "dump",
-            r"\b(?:Namespace|TrainingArguments)\(.{0,20000}|\{'_name': .{0,60000}|^[\w.]{1,80} \.{4,100} .{0,600}|^wandb: .{0,2000}",
+            r"\b(?:Namespace|TrainingArguments)\(.{0,20000}|\{'_name': .{0,60000}|^[\w.]{1,80} \.{4,100} .{0,600}"
+            r"|^wandb: .{0,2000}",
             Marker(),
             cues=("namespace(", "arguments(", "'_name'", "....", "wandb:"),
             sample="  loss_scale ...................................... 128",

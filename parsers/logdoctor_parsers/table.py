@@ -1,7 +1,10 @@
-"""Any table with a header row: the Trainer's notebook table, fastai, Chainer, home-made columns.
+"""Tables: rows under a header (the Trainer's notebook table, fastai, Chainer, spaCy), and boxes of names and values.
 
 Step	Training Loss	Validation Loss
 200	No log	2.104311
+
+| loss          | 0.412    |
+| step          | 120      |
 """
 
 import re
@@ -9,19 +12,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import NUMBER, Marker, Parser, Pattern, Role, Rows, Tables, number_steps, role_of
+from logdoctor.plugin import Marker, Parser, Pattern, Readings, Role, Rows, Tables, number_steps, role_of
+from logdoctor_parsers._homemade import with_role
+from logdoctor_parsers._numbers import NUMBER
 
 _RULE = r"[ |│┃,;]"
-_TWO_WORDS = re.compile(
-    r"(?i)(?:train(?:ing)?|val(?:id(?:ation)?)?|test|eval|total|avg|mean) (?:loss|acc\w*)|grad\w* norm|learning rate"
-    r"|loss scale|global step|\S+"
+_TITLE = r"(?!(?i:nan|inf)\b)(?:[^\W\d][\w/@().%-]*+|#)"
+_COUNTER = r"(?i:epoch|(?:global.)?step|iter(?:ation)?|batch)|E #"
+_CELL = rf"(?:\d++:[\d:]++|\[?{NUMBER}[a-z%]{{0,2}}\]?|\[\]|No log|N/A|-++)"
+_COLUMN = re.compile(
+    r"(?i:(?:train(?:ing)?|val(?:id(?:ation)?)?|test|eval|total|avg|mean) (?:loss|acc\w*|metric)|grad\w* norm"
+    r"|learning rate|loss scale|global step)|(?<=# |[A-Z] )LOSS [A-Z]\S*|\S+"
 )
 _COUNTERS = {
-    "epoch": "epoch",
-    "step": "step",
-    "iter": "step",
-    "iteration": "step",
-    "global step": "step",
+    **dict.fromkeys(("epoch", "e"), "epoch"),
+    **dict.fromkeys(("step", "iter", "iteration", "global step", "#"), "step"),
     "batch": "batch",
 }
 
@@ -29,35 +34,66 @@ _COUNTERS = {
 def _interpret(tables: Tables) -> Iterator[Rows]:
     headers, rows = tables["header"], tables["row"]
     texts = headers.text("text")
-    distinct = list(dict.fromkeys(texts))
-    under = rows.before(headers.assign(_header=np.array([distinct.index(t) for t in texts], float)), "_header")
-    for index, text in enumerate(distinct):
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    under = rows.before(headers.assign(_header=np.array([numbers[text] for text in texts], float)), "_header")
+    for text, number in numbers.items():
         names = [_COUNTERS.get(name.lower().replace("_", " "), name) for name in _column_names(text)]
-        if not any(role_of(name) in (Role.LOSS, Role.VAL_LOSS) for name in names):
-            continue
-        body = rows.where((under == index) & ~rows.has(f"#{len(names)}"))
-        body = body.rename({f"#{column}": name for column, name in enumerate(names)})
-        # The notebook table prints a masked NaN as exactly 0.
-        masked = (body["Training Loss"] == 0) & body.has("Validation Loss") & np.isnan(body["Validation Loss"])
-        yield number_steps(body.hiding_nan("Training Loss", masked))
+        if any(role_of(name) in (Role.LOSS, Role.VAL_LOSS) for name in names):
+            yield from _named(rows.where((under == number) & ~rows.has(f"#{len(names)}")), names)
+    yield _boxes(tables["entry"], tables["border"])
 
 
 def _column_names(header: str) -> list[str]:
     if re.search(r"[|│┃,;]", header):
         return [name.strip() for name in re.split(r"[|│┃,;]", header) if name.strip()]
-    return _TWO_WORDS.findall(header)
+    return _COLUMN.findall(header)
+
+
+def _named(body: Rows, names: list[str]) -> Iterator[Rows]:
+    # Chainer leaves the validation cells blank between evaluations, which shifts the others to the left.
+    filled = [name for name in names if not name.startswith(("validation/", "val/"))]
+    is_short = ~body.has(f"#{len(filled)}") & (len(filled) < len(names))
+    for rows, titles in ((body.where(~is_short), names), (body.where(is_short), filled)):
+        rows = rows.rename({f"#{column}": name for column, name in enumerate(titles)})
+        yield number_steps(_unmasked(rows))
+
+
+def _unmasked(rows: Rows) -> Rows:
+    """The notebook table prints a masked NaN as exactly 0, which a real loss does not reach in one leap."""
+    loss = rows["Training Loss"]
+    zero = loss == 0
+    masked = zero & rows.has("Validation Loss") & np.isnan(rows["Validation Loss"])
+    tail = np.logical_and.accumulate(zero[::-1])[::-1]
+    earlier = loss[~tail & np.isfinite(loss)]
+    is_sudden = tail.sum() >= 2 and len(earlier) and not zero[~tail].any() and earlier[-1] > 0.01
+    if is_sudden and not any("reward" in name.lower() for name in rows.names):
+        masked |= tail & ~rows.has("Validation Loss")
+    return rows.hiding_nan("Training Loss", masked)
+
+
+def _boxes(entries: Rows, borders: Rows) -> Rows:
+    """The names in a box are sorted, so its step may stand anywhere in it."""
+    entries = entries.assign(_box=entries.before(borders.assign(_line=borders.lines), "_line"))
+    if not with_role(entries, Role.LOSS, Role.GRAD_NORM).any():
+        return entries.meaning(Marker())
+    for counter in ("step", "epoch"):
+        marks = entries.where(entries.has(counter))
+        if len(marks):
+            later = np.where(entries.after(marks, "_box") == entries["_box"], entries.after(marks, counter), np.nan)
+            is_earlier = entries.before(marks, "_box") == entries["_box"]
+            entries = entries.assign(**{counter: np.where(is_earlier, entries.before(marks, counter), later)})
+    return entries
 
 
 PARSER = Parser(
     name="table",
-    title="Tables with a header row",
-    shows="the columns that the header names",
+    title="Tables and boxes",
+    shows="the columns that the header names; the names and values in a box",
     hides="rows above the first header",
     patterns=(
         Pattern(
             "header",
-            rf"^{_RULE}*(?P<text>(?i:epoch|(?:global.)?step|iter(?:ation)?|batch)(?:{_RULE}++[^\W\d][\w/@().%-]*+){{1,40}})"
-            rf"{_RULE}*$",
+            rf"^{_RULE}*+(?P<text>(?:(?i:time){_RULE}++)?(?:{_COUNTER})(?:{_RULE}++{_TITLE}){{1,40}}+){_RULE}*+$",
             Marker(),
             cues=("loss",),
             sample="Step\tTraining Loss\tValidation Loss",
@@ -65,11 +101,23 @@ PARSER = Parser(
         ),
         Pattern(
             "row",
-            rf"^{_RULE}*(?P<cells>\d+(?:/\d+)?(?:{_RULE}++(?:\d+:[\d:]+|{NUMBER}[a-z%]{{0,2}}|No log|N/A|-+)){{1,40}}){_RULE}*$",
-            cues=("0 0.", "0 00", "0 -0", "0 nan", "0 no log", "0 | ", "0 │", "0, 0", "0,0.", "0,00", "0,nan"),
+            rf"^{_RULE}*+(?P<cells>\d[\d:]*+(?:/\d++)?(?:{_RULE}++{_CELL}){{1,40}}+){_RULE}*+$",
+            cues=(
+                *("0 0.", "0 00", "0 -0", "0 nan", "0 inf", "0 no log", "0 [0", "0 [nan"),
+                *("0 | ", "0 │", "0, 0", "0, nan", "0,0.", "0,00", "0,nan"),
+            ),
             sample="200\tNo log\t2.104311",
             priority=-5,
         ),
+        Pattern(
+            "entry",
+            rf"^(?P<pairs>\| [A-Za-z][\w/. -]{{0,59}} \| {NUMBER}) \|$",
+            Readings(),
+            cues=("0 |\n", "0 |\r", "nan |", "inf |"),
+            sample="| loss          | 0.412    |",
+            priority=-5,
+        ),
+        Pattern("border", r"^-{15,}+$", Marker(), cues=("\n---------------",), sample="-" * 28, priority=-5),
     ),
     interpret=_interpret,
 )

@@ -4,7 +4,8 @@ Train loss 1 22.500000 Grad Norm 9.310000 1.90s/it
 Validation loss 1000:  0.310000
 """
 
-from logdoctor.plugin import NUMBER, Parser, Pattern, Readings, Role, Setting, Start
+from logdoctor.plugin import Parser, Pattern, Readings, Role, Setting, Start
+from logdoctor_parsers._numbers import NUMBER
 
 PARSER = Parser(
     name="tacotron2",

@@ -79,7 +79,7 @@ PARSER = Parser(
         ),
         Pattern(
             "resume",
-            r"Resuming form (?P<path>\S+?)\.*(?=$| )",
+            r"Resuming form (?P<path>(?:\.*+[^\s.]++)++)",
             Start(resumed=True),
             cues=("resuming form",),
             sample="==============> Resuming form out/ckpt_epoch_3.pth....................",

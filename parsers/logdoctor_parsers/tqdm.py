@@ -9,10 +9,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from logdoctor.plugin import Parser, Pattern, Readings, Role, Rows, Tables, changes, last_frames, number_steps, role_of
+from logdoctor_parsers._homemade import implied_roles, with_role
 
 BAR = (
     r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
-    r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?(?:, (?P<pairs>[^\]]{0,3000}))?\]?"
+    r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?"
+    r"(?:, (?P<pairs>[^\]]{0,3000}))?\]?"
 )
 BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
 
@@ -41,13 +43,13 @@ def with_epoch_headers(rows: Rows, tables: Tables) -> Rows:
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
     bars = tables["bar"]
-    measured = np.zeros(len(bars), bool)
-    for name in bars.names:
-        if role_of(name) in (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM):
-            measured |= bars.has(name)
+    roles = implied_roles(bars)
+    measured = with_role(bars, Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, roles=roles)
     if measured.any():
-        yield number_steps(bar_readings(with_epoch_headers(bars.where(measured), tables)))
-    yield last_frames(tables["validation_bar"], "batch").drop("batch", "batches")
+        frames = bar_readings(with_epoch_headers(bars.where(measured), tables))
+        yield number_steps(frames).meaning(Readings(roles=roles))
+    frames = with_epoch_headers(tables["validation_bar"], tables)
+    yield last_frames(frames, "epoch", "batch").drop("batch", "batches")
 
 
 PARSER = Parser(
@@ -58,7 +60,8 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "validation_bar",
-            rf"(?<![\w/])(?i:val(?:id\w*)?|eval(?:uat\w*)?|test(?:ing)?|sanity checking)(?: [\w ./\[\]]{{0,40}})?: {BAR}",
+            rf"(?<![\w/])(?i:val(?:id\w*)?|eval(?:uat\w*)?|test(?:ing)?|sanity checking)"
+            rf"(?: [\w ./\[\]]{{0,40}})?: {BAR}",
             Readings(validation=True),
             cues=BAR_CUES,
             sample="Validation:  50%|█████     | 20/40 [00:02<00:02,  9.80it/s, loss=0.53]",

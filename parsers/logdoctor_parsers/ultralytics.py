@@ -59,7 +59,8 @@ PARSER = Parser(
             r"(?:: \d+%[^\d]{0,300}?(?:\d\D{0,200}\| )?(?P<batch>\d+)/(?P<batches>\d+).{0,60})?",
             Readings(average=Average.RUNNING, default_role=Role.LOSS),
             cues=("0g 0", "0g nan", "0g inf"),
-            sample="  3/100   4.12G   1.212   1.541   1.301    84    640: 100%|██████████| 80/80 [00:21<00:00,  3.71it/s]",
+            sample="  3/100   4.12G   1.212   1.541   1.301    84    640: 100%|██████████| 80/80 "
+            "[00:21<00:00,  3.71it/s]",
             priority=2,
         ),
         Pattern(
@@ -85,7 +86,7 @@ PARSER = Parser(
         ),
         Pattern(
             "finish",
-            r"\d+ epochs completed in [\d.]+ hours",
+            r"\d{1,9} epochs completed in [\d.]+ hours",
             Finish(),
             cues=("epochs completed",),
             sample="100 epochs completed in 0.612 hours.",

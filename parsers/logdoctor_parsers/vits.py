@@ -5,7 +5,8 @@
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import NUMBER, Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
+from logdoctor.plugin import Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
+from logdoctor_parsers._numbers import NUMBER
 
 _LOSSES = rf"(?P<cells>(?:{NUMBER}, ){{3,11}}{NUMBER})"
 _NAMES = {
@@ -54,7 +55,7 @@ PARSER = Parser(
         ),
         Pattern(
             "rvc_losses",
-            r"(?P<pairs>loss_disc=\S+ loss_gen=\S+ loss_fm=.{0,120})",
+            r"(?P<pairs>loss_disc=\S{1,40} loss_gen=\S{1,40} loss_fm=.{0,120})",
             cues=("loss_disc=",),
             sample="loss_disc=2.512, loss_gen=2.301, loss_fm=5.120,loss_mel=21.410, loss_kl=1.512",
         ),
