@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import logdoctor
+from logdoctor.timeline.signals import signal_of
+from logdoctor_parsers import mistakes
 
 FOLDER = Path(__file__).parent / "data" / "endings"
 EXPECTED = tomllib.loads((FOLDER / "expected.toml").read_text(encoding="utf-8"))
@@ -43,3 +45,21 @@ def test_report(name):
     assert {key: facts[key] for key in expected} == expected
     assert says in words_of(report)
     assert never is None or never not in words_of(report)
+
+
+@pytest.mark.parametrize("error", mistakes.PARSER.errors, ids=lambda error: error.sample[:50])
+def test_a_common_error_gets_its_own_explanation(tmp_path, error):
+    log = tmp_path / "train.log"
+    log.write_text(f'Traceback (most recent call last):\n  File "net.py", line 9, in run\n    f()\n{error.sample}\n')
+    (finding,) = logdoctor.diagnose(log).to_dict()["findings"]
+    assert finding["details"] == [error.means.explanation, "Deepest frame in your code: net.py, line 9, in run."]
+    assert finding["advice"][0] == {"id": "fix-error", "text": error.means.fix}
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [(-9, "SIGKILL"), (137, "SIGKILL"), (247, "SIGKILL"), (143, "SIGTERM"), (0, None), (1, None), (255, None)],
+)
+def test_exit_codes_that_stand_for_signals(code, name):
+    signal = signal_of("", code)
+    assert (signal and signal.name) == name

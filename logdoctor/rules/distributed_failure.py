@@ -90,7 +90,7 @@ def _suspects(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> t
     exits = (one for one in failures if one.from_launcher and one.code and one.rank not in known)
     if waiting and cause.cause is Cause.PEER_LOST and (left := next(exits, None)):
         return _ranks([left]), wording.sentence(
-            f"{who(left)} had exited with code {left.code} and printed no error here"
+            f"{who(left)} had exited with code {left.code} without printing an error"
         )
     printing = {series.rank for series in attempt.series if series.rank is not None}
     silent = (printing | _ranks(failures) | set(range(max(waiting, default=0)))) - waiting

@@ -25,20 +25,20 @@ from logdoctor.timeline.model import Attempt
 
 THRESHOLDS = {
     "late_steps": Threshold(100, "After this many steps the ordinary batch is known to fit."),
+    "huge_host_gib": Threshold(16, "One host array of this size is more often a wrong shape than a real need."),
     "foreign_share": Threshold(0.25, "Of the card, held outside PyTorch. The CUDA context itself takes about 1 GiB."),
 }
 KINDS = {Cause.GPU_MEMORY: "GPU memory", Cause.HOST_MEMORY: "host memory", Cause.SHARED_MEMORY: "shared memory"}
 
 _SIZE = r"([\d.]{1,20}) (bytes|[KMGT]iB)"
 _FIGURES = {
-    "wanted": rf"Tried to allocate {_SIZE}",
+    "wanted": rf"(?:[Tt]ried|Unable) to allocate {_SIZE}",
     "total": rf"{_SIZE} total capacity|total capaci?ty of {_SIZE}",
     "free": rf"{_SIZE} (?:is )?free",
     "allocated": rf"{_SIZE} (?:already|is) allocated",
     "reserved": rf"{_SIZE} reserved in total",
     "unused": rf"{_SIZE} (?:cached|is reserved by PyTorch but unallocated)",
 }
-_WANTED_BYTES = re.compile(r"tried to allocate (\d{1,20}) bytes")
 _GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
 
 
@@ -47,12 +47,14 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if cause is None or cause.cause not in KINDS:
         yield from _caught(attempt)
         return
-    notes = list(_meaning(_figures(cause.message), limits["foreign_share"]))
+    figures = _figures(cause.message)
+    notes = list(_meaning(figures, limits["foreign_share"]))
     if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
         late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
         notes.append((late, Trait.LATE))
-    if cause.cause is Cause.HOST_MEMORY and (wanted := _WANTED_BYTES.search(cause.message)):
-        notes.append((f"It asked for {_size(int(wanted[1]) * _GIB['bytes'])} at once.", None))
+    if cause.cause is Cause.HOST_MEMORY and "wanted" in figures:
+        is_huge = figures["wanted"] >= limits["huge_host_gib"]
+        notes.append((f"It asked for {_size(figures['wanted'])} at once.", Trait.HUGE_ALLOCATION if is_huge else None))
     is_inferred = cause.signal == "SIGBUS"
     what = "died of a bus error" if is_inferred else f"ran out of {KINDS[cause.cause]}"
     why = ", probably for lack of shared memory" if is_inferred else ""

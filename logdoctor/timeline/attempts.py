@@ -18,6 +18,7 @@ _MOST_RESTARTS = 200
 _LOOK_AHEAD = 400
 _FEW_READINGS = 3
 _COPIES_IN_A_SHARED_FILE = 1.6
+_WHOLE_RUN = ("main", "fit")
 
 
 class _Progress:
@@ -27,6 +28,7 @@ class _Progress:
         self.places: Ints = main.position if main else np.empty(0, np.int64)
         self.has_steps = main is not None and not np.isnan(main.step).all()
         self.counter: Floats = np.empty(0) if main is None else main.step if self.has_steps else main.epoch
+        self.batch: Floats = np.empty(0) if main is None else main.batch
         self.gap = _gap(self.counter)
 
     def __len__(self) -> int:
@@ -115,14 +117,21 @@ def _after_failures(
         left = (progress.before(bounds[following]) if following < len(bounds) else len(progress)) - at
         if at == first or not left or not is_final(failure):
             continue
-        last, then = progress.counter[at - 1 : at + 1]
-        # A bar is drawn once more at the step where it stopped.
-        repeats = then < last or (then == last and progress.has_steps and left >= _FEW_READINGS)
+        # One rank's exit is reported at once, while others may be relayed late and a scheduler gives notice.
+        outlasts = left > (_FEW_READINGS if failure.aliases else trailing_readings(failure, line_bytes))
         is_certain = failure.cause in SCHEDULER or (failure.from_launcher and failure.rank is not None)
-        if repeats or (
-            is_certain and left > (_FEW_READINGS if failure.aliases else trailing_readings(failure, line_bytes))
-        ):
+        if _starts_over(progress, at, left, failure) or (is_certain and outlasts):
             yield int(progress.places[at])
+
+
+def _starts_over(progress: _Progress, at: int, left: int, failure: Failure) -> bool:
+    last, then = progress.counter[at - 1 : at + 1]
+    if progress.has_steps or then < last:
+        # A bar is drawn once more at the step where it stopped.
+        return bool(then < last or (then == last and left >= _FEW_READINGS))
+    # Where epochs are not shown, the batch also goes back after an error that is caught between two of them.
+    left_the_loop = not failure.frames or any(frame.function in _WHOLE_RUN for frame in failure.frames[1:])
+    return bool(progress.batch[at] < progress.batch[at - 1] and (then == last or (np.isnan(then) and left_the_loop)))
 
 
 def _gap(counter: Floats) -> float:

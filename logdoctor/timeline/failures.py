@@ -176,6 +176,6 @@ def _with_meaning(failure: Failure, means: Stop | NonFinite, fields: Mapping[str
         code=code,
         explanation=means.explanation,
         fix=means.fix,
-        # A wrapper that can explain itself speaks from inside the process.
-        from_launcher=means.cause is Cause.WRAPPER and not means.explanation,
+        # A wrapping exception that can explain itself was raised in the training process.
+        from_launcher=means.cause is Cause.WRAPPER and not (failure.exception and means.explanation),
     )

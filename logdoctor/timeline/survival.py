@@ -91,12 +91,13 @@ def sort_out(
         as_before = kind in routine and last_final is None and failure.cause not in FROM_OUTSIDE
         if was_survived(failure, main, finish, line_bytes):
             survived.append(failure)
-            routine.add(kind)
+            routine.update([kind] if before else [])
         elif not is_final(failure) and not failure.non_finite and (trained_on or as_before):
             survived.append(failure)
         else:
             fatal.append(failure)
-    blamed = _blamed_after_all(survived, fatal)
+    recent = [one for one in survived if _counts(one, main)[1] <= _buffered(line_bytes)]
+    blamed = _blamed_after_all(survived, fatal) or _announced_as_fatal(recent, fatal)
     if blamed is None:
         return survived, fatal
     return [one for one in survived if one is not blamed], [blamed, *fatal]
@@ -107,3 +108,10 @@ def _blamed_after_all(survived: Sequence[Failure], fatal: Sequence[Failure]) -> 
     explained = {one.rank for one in fatal if one.is_traceback and not one.from_launcher}
     exited = {one.rank for one in fatal if one.from_launcher and one.code == 1} - explained - {None}
     return next((one for one in reversed(survived) if one.rank in exited and has_reached_the_top(one)), None)
+
+
+def _announced_as_fatal(recent: Sequence[Failure], fatal: Sequence[Failure]) -> Failure | None:
+    """A framework may catch the exception, print it and exit. Then only its farewell looks final."""
+    if not fatal or any(one.cause is not Cause.WRAPPER for one in fatal):
+        return None
+    return next((one for one in reversed(recent) if one.is_traceback and one.cause is not Cause.WRAPPER), None)

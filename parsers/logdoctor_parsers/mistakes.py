@@ -94,12 +94,6 @@ _TABLE = (
         "Checkpoint with use_reentrant=False, and turn find_unused_parameters off.",
     ),
     (
-        r"Attempting to unscale FP16 gradients",
-        "ValueError: Attempting to unscale FP16 gradients.",
-        "The trainable weights are fp16, and mixed precision needs them in fp32.",
-        "Load or cast the trainable parameters as fp32, and let autocast do the rest.",
-    ),
-    (
         r"invalid device ordinal|No CUDA GPUs are available|Found no NVIDIA driver|not compiled with CUDA"
         r"|no kernel image is available",
         "RuntimeError: CUDA error: invalid device ordinal",

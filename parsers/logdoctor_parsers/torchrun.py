@@ -121,6 +121,13 @@ PARSER = Parser(
             sample="mpirun noticed that process rank 3 with PID 4242 on node node02 exited on signal 9 (Killed).",
         ),
         Pattern(
+            "hydra",
+            r"Set the environment variable HYDRA_FULL_ERROR",
+            Stop(Cause.WRAPPER),
+            cues=("hydra_full_error",),
+            sample="Set the environment variable HYDRA_FULL_ERROR=1 for a complete stack trace.",
+        ),
+        Pattern(
             "restart",
             r"will restart worker group",
             Start(),
