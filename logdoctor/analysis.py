@@ -11,6 +11,7 @@ from logdoctor.errors import InputError
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.registry import installed_parsers
+from logdoctor.parsing.user_roles import with_user_roles
 from logdoctor.schema import ReportData
 from logdoctor.sources import Progress, Source, read_sources
 from logdoctor.timeline.build import build_timeline
@@ -39,11 +40,15 @@ def all_parsers(config: Config) -> tuple[Parser, ...]:
         raise InputError(
             f"the configuration names a format {taken!r}, as an installed parser is named; choose another name"
         )
-    return (*installed, *config.parsers)
+    return (*(with_user_roles(parser, config.roles) for parser in installed), *config.parsers)
 
 
 def recogniser_for(config: Config) -> Recogniser:
-    return Recogniser(all_parsers(config), installed_parsers().built_in) if config.parsers else _installed_recogniser()
+    return (
+        Recogniser(all_parsers(config), installed_parsers().built_in)
+        if config.parsers or config.roles
+        else _installed_recogniser()
+    )
 
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:

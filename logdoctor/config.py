@@ -123,7 +123,7 @@ def _suggest(word: str, known: Collection[str]) -> str:
 
 def _typed(value: Any, kind: type[_Value], key: str) -> _Value:
     if not isinstance(value, kind):
-        wanted = {dict: "a table", str: "text in quotes", bool: "true or false"}[kind]  # type: ignore[index]
+        wanted = {dict: "a table", str: "text in quotes", bool: "true or false"}[kind]
         raise _Mistake(f"{key}: must be {wanted}")
     return value
 

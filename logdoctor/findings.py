@@ -57,6 +57,8 @@ class Finding:
     severity: Severity
     summary: str
     moments: tuple[Moment, ...]
+    sequel: str = ""
+    """A shorter summary, for a headline that has already told the cause."""
     rule: str = ""
     attempt: int = 0
     onset: Point | None = None

@@ -1,6 +1,7 @@
 """The readings as one table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from logdoctor.position import OFFSET_BITS
 from logdoctor.timeline.model import Timeline
 
-_TYPES = {
+_TYPES: dict[str, Any] = {
     "source": object,
     "line": "int64",
     "attempt": "int64",

@@ -28,24 +28,20 @@ def headline(timeline: Timeline, judgement: Judgement) -> str:
         return "No loss or error was recognised in this log. `logdoctor formats LOG` shows what was and was not read."
     if root is None:
         return f"Nothing went wrong in this log. {_how_it_stands(last)}"
-    story = [finding for finding in judgement.problems if finding.attempt == root.attempt]
-    outcome = next((f for f in reversed(story) if f.severity == "error" and f is not root), None)
-    if (
-        root.rule == "first-nan"
-        and outcome
-        and outcome.rule == "loss-scale-collapse"
-        and root.earliest_step is None
-        and not root.last_good
-    ):
-        return outcome.summary
     if judgement.verdict == "degraded":
         return f"{root.summary} {_how_it_stands(last)}"
-    return f"{root.summary} {outcome.summary}" if outcome else root.summary
+    story = [finding for finding in judgement.problems if finding.attempt == root.attempt]
+    later = [f for f in story if f.severity == "error" and f is not root]
+    outcome = next((f for f in later if f.rule == "first-nan"), later[-1] if later else None)
+    opens_in_mid_failure = root.rule == "first-nan" and root.earliest_step is None and not root.last_good
+    if outcome and outcome.rule == "loss-scale-collapse" and opens_in_mid_failure:
+        return outcome.summary
+    return f"{root.summary} {outcome.sequel or outcome.summary}" if outcome else root.summary
 
 
 def _how_it_stands(attempt: Attempt) -> str:
     last, total = attempt.last, attempt.track.total if attempt.track else None
-    subject = "The last attempt" if attempt.previous else "The run"
+    subject = "It was restarted, and the last attempt" if attempt.previous else "The run"
     where = f" at {wording.place(last)}" if last and last[2:] != (None, None, None) else ""
     if attempt.ending.kind == "finished":
         return f"{subject} finished{where}."
@@ -53,7 +49,8 @@ def _how_it_stands(attempt: Attempt) -> str:
         if last.step >= total:
             return f"{subject} reached its last step, {total}."
         where += f" of {total}"
-    return f"The log stops{where} without saying that training finished."
+    restarted = "It was restarted, and the" if attempt.previous else "The"
+    return f"{restarted} log stops{where} without saying that training finished."
 
 
 def lost(timeline: Timeline, judgement: Judgement) -> Lost | None:

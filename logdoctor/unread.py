@@ -20,7 +20,7 @@ from logdoctor.position import OFFSET_BITS, line_of
 MOST_RECORDS = 200_000
 _LONGEST = 400
 _CLOCK = r"\d{2,4}[-/]\d\d[-/]\d\d(?:T[\d:.]+Z?)?|\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?![\d.])"
-_FIELD = re.compile(rf"(?P<clock>{_CLOCK})|(?<![A-Za-z_\d.]){NUMBER}")
+_FIELD = re.compile(rf"(?P<clock>{_CLOCK})|(?:(?<![A-Za-z_\d.])|(?<=[A-Za-z])(?=\d)){NUMBER}")
 _LAST_WORD = re.compile(r"([A-Za-z]\w*)[^\w,|;]*$")
 
 
@@ -40,7 +40,12 @@ def unread_lines(analysis: Analysis, source: int, most: int = 5) -> list[Unread]
         for key, rows in analysis.sources[source].matches.items()
         if not key.startswith(("generic.", "table."))
     ]
-    read += [s.position for attempt in analysis.timeline.attempts for s in attempt.series if s.source == source]
+    read += [
+        s.position
+        for attempt in analysis.timeline.attempts
+        for s in attempt.series
+        if s.source == source and s.role is not Role.OTHER
+    ]
     lines = set((np.concatenate([np.empty(0, np.int64), *(p[:MOST_RECORDS] for p in read)]) >> OFFSET_BITS).tolist())
     counts: Counter[str] = Counter()
     examples: dict[str, tuple[int, str]] = {}

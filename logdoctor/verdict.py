@@ -107,7 +107,7 @@ def _story(attempt: Attempt, findings: list[Finding]) -> list[Finding]:
 
 
 def _cause_of(finding: Finding, earlier: Sequence[Finding], attempt: Attempt) -> Finding | None:
-    numeric = [other for other in earlier if other.rule in NUMERIC and not (Trait.RATE_ZERO in other.traits)]
+    numeric = [other for other in earlier if other.rule in NUMERIC and Trait.RATE_ZERO not in other.traits]
     lasting = [other for other in numeric if other.until is None and other.severity == "error"]
     if finding.rule in NUMERIC:
         return next((other for other in reversed(numeric) if _leads_into(other, finding, attempt)), None)

@@ -81,7 +81,8 @@ def _epoch_of(context: Context) -> str:
     every = context.attempt.settings.get("checkpoint interval", "")
     digits = "".join(filter(str.isdecimal, every))
     if every.startswith("epochs") and digits and int(digits) and epoch > 0:
-        return f", which is in epoch {epoch}: with a save every {digits} epochs, that is epoch {(epoch - 1) // int(digits) * int(digits)}"
+        saved = (epoch - 1) // int(digits) * int(digits)
+        return f", which is in epoch {epoch}: with a save every {digits} epochs, that is epoch {saved}"
     return f", which is in epoch {epoch}"
 
 

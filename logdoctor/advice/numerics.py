@@ -53,10 +53,11 @@ def _for_nan(finding: Finding, context: Context) -> Iterator[Advice]:
         yield _clip(context)
     else:
         yield _find_the_operation(context)
-    if Trait.AT_START in traits:
+    if Trait.AT_START in traits and not finding.last_good:
         yield Advice(
             "check-inputs",
-            "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
+            "Check that the first batches and the initial weights are finite, with the library versions "
+            "that the project pins.",
         )
     yield from _leave_fp16(context, only_if_known=False)
     if not traits & {Trait.SUDDEN, Trait.AT_START} and not context.attempt.skips:
@@ -69,7 +70,8 @@ def _leave_fp16(context: Context, only_if_known: bool, known: bool = False) -> I
         if _BAD_AT_FP16.search(gpu):
             yield Advice(
                 "leave-fp16",
-                f"Train in fp32{context.option('fp32')}. The {gpu} is known to give NaN in fp16, so that is the likely cause.",
+                f"Train in fp32{context.option('fp32')}. The {gpu} is known to give NaN in fp16, so that "
+                "is the likely cause.",
             )
         elif "bf16" in context.options:
             yield Advice(
@@ -83,7 +85,8 @@ def _leave_fp16(context: Context, only_if_known: bool, known: bool = False) -> I
     elif context.precision is None and not only_if_known:
         yield Advice(
             "check-precision",
-            f"The log does not show the precision. If it is fp16, try bf16 or fp32{context.option('bf16') or context.option('fp32')}.",
+            "The log does not show the precision. If it is fp16, try bf16 or "
+            f"fp32{context.option('bf16') or context.option('fp32')}.",
         )
 
 
@@ -122,5 +125,6 @@ def _find_the_operation(context: Context) -> Advice:
     more = f" Log more with {context.options['log_more']}." if "log_more" in context.options else ""
     return Advice(
         "find-operation",
-        f"Rerun it under torch.autograd.set_detect_anomaly(True) to name the operation; log, sqrt and division are the usual ones.{more}",
+        "Rerun it under torch.autograd.set_detect_anomaly(True) to name the operation; log, sqrt and "
+        f"division are the usual ones.{more}",
     )

@@ -12,7 +12,8 @@ def for_slow_failure(finding: Finding, context: Context) -> Iterator[Advice]:
     if finding.rule == "validation-nan":
         yield Advice(
             "inspect-validation",
-            "Evaluate one sample at a time to find the one that gives NaN: an empty one, or one with every label masked.",
+            "Evaluate one sample at a time to find the one that gives NaN: an empty one, or one with "
+            "every label masked.",
         )
         if context.precision in ("fp16", "mixed"):
             yield Advice("leave-fp16", f"Evaluate in bf16 or fp32{context.option('bf16') or context.option('fp32')}.")
@@ -43,7 +44,8 @@ def for_slow_failure(finding: Finding, context: Context) -> Iterator[Advice]:
         else:
             yield Advice(
                 "check-optimizer",
-                "Check that the optimizer holds the model's parameters, that they require grad, and that step() is called.",
+                "Check that the optimizer holds the model's parameters, that they require grad, and that "
+                "step() is called.",
             )
             yield Advice(
                 "overfit-one-batch",

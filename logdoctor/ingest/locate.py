@@ -11,13 +11,79 @@ from logdoctor.errors import InputError, missing_extra
 STDIN = "-"
 
 _NEVER_LOGS = frozenset(
-    ".pt .pth .ckpt .bin .safetensors .pkl .npy .npz .h5 .keras .onnx .pb .tar .zip .wandb .distcp .arrow .parquet "
-    ".py .pyc .sh .slurm .sbatch .yaml .yml .toml .cfg .ini .md .rst .html .js .css .jinja .patch .diff .lock .model "
-    ".png .jpg .jpeg .gif .svg .pdf .wav .flac .mp3 .mp4 .so .c .cpp .h .cu".split()
+    [
+        ".pt",
+        ".pth",
+        ".ckpt",
+        ".bin",
+        ".safetensors",
+        ".pkl",
+        ".npy",
+        ".npz",
+        ".h5",
+        ".keras",
+        ".onnx",
+        ".pb",
+        ".tar",
+        ".zip",
+        ".wandb",
+        ".distcp",
+        ".arrow",
+        ".parquet",
+        ".py",
+        ".pyc",
+        ".sh",
+        ".slurm",
+        ".sbatch",
+        ".yaml",
+        ".yml",
+        ".toml",
+        ".cfg",
+        ".ini",
+        ".md",
+        ".rst",
+        ".html",
+        ".js",
+        ".css",
+        ".jinja",
+        ".patch",
+        ".diff",
+        ".lock",
+        ".model",
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".gif",
+        ".svg",
+        ".pdf",
+        ".wav",
+        ".flac",
+        ".mp3",
+        ".mp4",
+        ".so",
+        ".c",
+        ".cpp",
+        ".h",
+        ".cu",
+    ]
 )
 _NOT_LOG_NAMES = frozenset(
-    "requirements.txt merges.txt vocab.txt vocab.json tokenizer.json config.json wandb-summary.json wandb-metadata.json "
-    "debug.log debug-internal.log debug-core.log all_results.json train_results.json eval_results.json".split()
+    [
+        "requirements.txt",
+        "merges.txt",
+        "vocab.txt",
+        "vocab.json",
+        "tokenizer.json",
+        "config.json",
+        "wandb-summary.json",
+        "wandb-metadata.json",
+        "debug.log",
+        "debug-internal.log",
+        "debug-core.log",
+        "all_results.json",
+        "train_results.json",
+        "eval_results.json",
+    ]
 )
 _NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv", "artifacts", "params", "tags"})
 

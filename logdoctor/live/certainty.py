@@ -82,7 +82,7 @@ def _collapse_lasts(attempt: Attempt) -> bool:
         if len(history.scale) - start < LINES:
             continue
         span = np.nan_to_num(history.step[-1] - history.step[start]) + 1
-        is_unbroken = history.announced and history.count[start:].sum() >= STEPS
+        is_unbroken = history.announced and history.skipped[start:].sum() >= STEPS
         if is_unbroken or (span >= STEPS and history.scale[-1] < 2.0**-12):
             return True
     return False

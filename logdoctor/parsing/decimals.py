@@ -44,13 +44,13 @@ def _digits_of(shape: bytes) -> _Digits | None:
 def _integers(columns: Matrix, places: list[int]) -> Ints:
     if len(places) > _INT32_DIGITS:
         high, low = places[:-_INT32_DIGITS], places[-_INT32_DIGITS:]
-        return _integers(columns, high) * 10**_INT32_DIGITS + _integers(columns, low)
+        return _integers(columns, high) * np.int64(10**_INT32_DIGITS) + _integers(columns, low)
     total = columns[places[0]].astype(np.int32)
     for place in places[1:]:
         total *= 10
         total += columns[place]
     total -= ord("0") * int("1" * len(places))
-    return total.astype(np.int64)
+    return np.asarray(total, np.int64)
 
 
 def read_numbers(field: Matrix) -> Floats:

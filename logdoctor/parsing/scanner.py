@@ -141,7 +141,7 @@ class Scanner:
             position[0] = self._position
             return position
         line_start = np.maximum.accumulate(np.where(begins_line, starts, position_at(line) - self._position))
-        return ((line + np.cumsum(begins_line)) << OFFSET_BITS) + starts - line_start
+        return np.asarray(((line + np.cumsum(begins_line)) << OFFSET_BITS) + starts - line_start)
 
     def _by_shape(self, records: list[bytes]) -> Iterator[tuple[_Shape, Ints]]:
         if max(len(self._ids), len(self._shapes)) > _MOST_SHAPES:

@@ -85,7 +85,7 @@ class Readings:
 
 @dataclass(frozen=True, kw_only=True)
 class Overflow:
-    """A loss scaler skipped a step. Fields: `scale` (new), `old_scale`, `scaler`, `step`, and `count` for several in a row."""
+    """A loss scaler skipped a step. Fields: `scale` (new), `old_scale`, `scaler`, `step`, `count`."""
 
     reading: bool = True
     """False where the scale is already read from the same line."""

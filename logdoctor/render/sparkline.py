@@ -44,7 +44,8 @@ def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[St
 def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
     if series is reference or series.source != reference.source:
         return np.arange(len(series)) * cells // len(series)
-    return np.maximum(np.searchsorted(reference.position, series.position, "right") - 1, 0) * cells // len(reference)
+    beside: Ints = np.maximum(np.searchsorted(reference.position, series.position, "right") - 1, 0)
+    return beside * cells // len(reference)
 
 
 def _line(values: Floats, cell_of: Ints, cells: int) -> str:
@@ -68,6 +69,6 @@ def _scaled(values: Floats) -> Floats:
     positive = values[values > 0]
     if values.min() >= 0 and len(positive) and positive.max() / 50 > positive.min():
         logs = np.log2(positive)
-        return np.where(values > 0, np.log2(np.maximum(values, positive.min())), logs.min() - 1)
+        return np.asarray(np.where(values > 0, np.log2(np.maximum(values, positive.min())), logs.min() - 1))
     typical = max(float(np.median(np.abs(values))), 1e-100)
-    return np.arcsinh(np.clip(values, -1e150, 1e150) / typical)
+    return np.asarray(np.arcsinh(np.clip(values, -1e150, 1e150) / typical))

@@ -1,8 +1,10 @@
 """A sweep as a table, for the terminal or as CSV."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from logdoctor import wording
 from logdoctor.render.terminal import VERDICT_STYLES, Styled, wrapped
@@ -30,8 +32,7 @@ def sweep_csv(reports: Sequence[ReportData], errors: _Errors) -> str:
 
 def sweep_text(reports: Sequence[ReportData], errors: _Errors, width: int) -> Iterator[Styled]:
     counts = Counter(report["verdict"] for report in reports)
-    folder = os.path.commonprefix([os.path.join(os.path.dirname(report["sources"][0]), "") for report in reports])
-    folder = folder[: max(folder.rfind("/"), folder.rfind("\\")) + 1]
+    folder = _common_folder([report["sources"][0] for report in reports])
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     yield from wrapped(
         f"{wording.count(len(reports), 'run')}{f' in {folder}' if folder else ''}: {tally or 'none read'}",
@@ -47,6 +48,11 @@ def sweep_text(reports: Sequence[ReportData], errors: _Errors, width: int) -> It
             yield from ([], [(heading, "bold")])
         for line in lines:
             yield from wrapped(line, width, "  - ")
+
+
+def _common_folder(names: Sequence[str]) -> str:
+    folders = zip(*(re.findall(r"[^/\\]*[/\\]", name) for name in names), strict=False)
+    return "".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, folders))
 
 
 def _table(reports: Sequence[ReportData], prefix: int, width: int) -> Iterator[Styled]:

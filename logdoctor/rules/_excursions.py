@@ -12,6 +12,8 @@ _MOST_CANDIDATES = 200
 _HISTORY = 100
 _HABIT = 4
 _BEYOND_ANY_HABIT = 1e4
+_SETTLING_READINGS = 10
+_GAME_FACTOR = 20
 
 
 class Excursion(NamedTuple):
@@ -30,72 +32,108 @@ class Bar(NamedTuple):
     factor: float
     progress_lost: float
     is_game: bool
+    from_scratch: bool
 
 
-def stretches(values: Floats, bar: Bar, from_scratch: bool) -> list[Excursion]:
+class _Level(NamedTuple):
+    """What the loss was like before it moved."""
+
+    base: float
+    scatter: float
+    decades: float
+    """The scatter of its logarithm. Small batches give losses that spread over decades."""
+    unit: float
+    progress: float
+    """How far the loss had fallen since the log began."""
+    readings: int
+
+    def is_chance(self, value: float, sigmas: float) -> bool:
+        return self.base > 0 and bool(np.log(value / self.base) < sigmas * self.decades)
+
+
+def _level(base: float, history: Floats, scatter: float, decades: float, opening: float) -> _Level:
+    unit = max(abs(base), 4 * scatter, 10 * resolution(history), 1e-300)
+    return _Level(base, scatter, decades, unit, max(opening - base, 0), len(history))
+
+
+def _logs(values: Floats) -> Floats:
+    return np.log(values[values > 0]) if (values > 0).mean() > 0.5 else values[:0]
+
+
+def stretches(values: Floats, bar: Bar) -> list[Excursion]:
     values = bounded(values)
-    if not from_scratch and _jumps_at_once(values):
+    if not bar.from_scratch and _jumps_at_once(values):
         return [Excursion(1, int(np.argmax(values)), None, float(values[0]), float(values.max() / values[0]))]
     blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, _BLOCK_SIZE)))
     rise, opening = blocks.level - blocks.best, float(values[:3].max())
-    away = runs(rise > np.maximum(0.25 * np.abs(blocks.best), 0.01 * (opening - blocks.best)))
+    away = runs(
+        rise
+        > np.maximum(0.25 * np.abs(blocks.best), np.minimum(0.01 * (opening - blocks.best), 30 * np.abs(blocks.best)))
+    )
     away.sort(key=lambda run: -rise[run[0] : run[1]].max())
     found = [e for run in away[:_MOST_CANDIDATES] if (e := _stretch(values, blocks, *run, bar))]
-    passing = [
-        e for e in found if e.stop is not None and e.stop - e.start > 1 and not _is_settling(e, values, from_scratch)
-    ]
     lasting = [e for e in found if e.stop is None]
+    passing = [e for e in found if e.stop is not None and e.stop - e.start > 1 and not _is_settling(e, values, bar)]
     if len(passing) >= _HABIT:
-        usual = median(np.array([e.size for e in passing]))
-        lasting = [
-            e
-            for e in lasting
-            if e.size > 3 * usual or len(values) - e.start > 3 * max((p.stop or 0) - p.start for p in passing)
-        ]
-    return sorted(_beyond_habit(passing) + lasting)
+        usual, longest = median(np.array([e.size for e in passing])), max((e.stop or 0) - e.start for e in passing)
+        lasting = [e for e in lasting if e.size > 3 * usual or len(values) - e.start > 3 * longest]
+    return sorted(_beyond_habit(passing) + lasting, key=lambda excursion: excursion.start)
 
 
 def _jumps_at_once(values: Floats) -> bool:
     """An excerpt that opens on the last good reading. The rest must be too even for that one to be chance."""
     rest = values[1:]
-    return 4 <= len(rest) < 60 and 0 < 20 * values[0] <= rest.min() and 4 * rest.min() >= median(rest)
+    return 4 <= len(rest) < 60 and bool(0 < 20 * values[0] <= rest.min() and 2 * rest.min() >= median(rest))
 
 
 def _stretch(values: Floats, blocks: Blocks, first: int, past: int, bar: Bar) -> Excursion | None:
-    base, levels = float(blocks.best[first]), blocks.level[first:past]
-    steep = first + int(np.argmax(levels - base >= min(0.5 * (levels.max() - base), 3 * abs(base))))
-    history = values[max(blocks.start(first) - _HISTORY, 0) : max(blocks.start(first), 1)]
+    # Half of the block before may already have moved.
+    levels, begins = blocks.level[first:past], max(blocks.start(first) - blocks.size // 2, 1)
+    history = values[max(begins - _HISTORY, 0) : begins]
     scatter = max(noise(history), spread(history[-20:]) if len(history) > 40 else 0)
-    unit = max(abs(base), 4 * scatter, 10 * resolution(history), 1e-300)
-    progress = max(float(values[: min(3, len(history))].max()) - base, 0)
-
-    def counts(level: float, readings: int) -> bool:
-        rise = level - base
-        factor = max(
-            bar.factor, 30 if readings < 2 else 20 if bar.is_game else 10 if min(readings + 2, len(history)) < 5 else 0
-        )
-        if rise >= (factor - 1) * unit and rise >= (0.02 if rise < 100 * unit else 0.001) * progress:
-            return True
-        if bar.is_game or readings < 3 or len(history) < 8 or rise < 6 * scatter:
-            return False
-        gave_back = progress >= 0.25 * abs(base) and rise >= max(bar.progress_lost * progress, 0.25 * abs(base))
-        jumped = rise >= max((1 if base > 0 else 0.5) * abs(base), 15 * scatter, 0.1 * progress)
-        return gave_back or jumped
-
+    # A short history says little about the noise, so the readings after it help.
+    decades = noise(_logs(values[: begins + 10])) if len(history) < 10 and len(values) > 3 else 0
+    old = _level(
+        float(blocks.best[first]),
+        history,
+        scatter,
+        decades,
+        float(history[:3].max() if begins < 3 else values[:3].max()),
+    )
     readings = (past - first) * blocks.size
-    final = median(levels[-3:]) if past == len(blocks.level) else base
-    stays = past == len(blocks.level) and counts(final, readings) and counts(float(levels[-1]), readings)
-    if not stays and len(history) < 5:
+    stays = past == len(blocks.level) and _counts(
+        min(median(levels[-3:]), float(levels[-1])), readings, old, bar, stays=True
+    )
+    held = float(np.sort(levels)[-min(len(levels), 1 if blocks.size > 2 else 3)])
+    if not stays and (old.readings < 5 or not _counts(held, readings, old, bar, stays=False)):
         return None
-    if not stays and not counts(float(np.sort(levels)[-min(len(levels), 1 if blocks.size > 2 else 3)]), readings):
-        return None
-    edge = base + min(0.3 * (levels.max() - base), max(0.5 * unit, 3 * scatter))
-    start = _onset(values, blocks, steep, edge)
-    end = blocks.start(past)
-    peak = start + int(np.argmax(values[start : max(end, start + 1)]))
-    back = np.flatnonzero(values[peak:] <= base + 0.3 * (levels.max() - base))
+
+    height = float(levels.max()) - old.base
+    steep = first + int(np.argmax(levels - old.base >= min(0.5 * height, 3 * old.unit)))
+    start = _onset(values, blocks, steep, edge=old.base + min(0.3 * height, max(0.5 * old.unit, 3 * scatter)))
+    peak = start + int(np.argmax(values[start : max(blocks.start(past), start + 1)]))
+    back = np.flatnonzero(values[peak:] <= old.base + 0.3 * height)
     stop = None if stays else peak + int(back[0]) if len(back) else len(values) - 1
-    return Excursion(start, peak, stop, base, min((float(values[peak]) - base) / unit, 1e300))
+    return Excursion(start, peak, stop, old.base, min((float(values[peak]) - old.base) / old.unit, 1e300))
+
+
+def _counts(level: float, readings: int, old: _Level, bar: Bar, stays: bool) -> bool:
+    rise = level - old.base
+    if old.is_chance(level, sigmas=4):
+        return False
+    # The less there is to go by, the further it must move.
+    factor = max(bar.factor, _GAME_FACTOR * bar.is_game, 30 * (readings < 2), 10 * (readings < 3 or old.readings < 5))
+    factor = max(factor, 100 * (readings + old.readings < 5))
+    if rise >= (factor - 1) * old.unit and rise >= (0.02 if rise < 100 * old.unit else 0.001) * old.progress:
+        return True
+    if bar.is_game or readings < 3 or old.readings < 8 or rise < 6 * old.scatter:
+        return False
+    # A restart of the rate lifts a loss by up to about half.
+    share = 0.25 if rise >= 0.8 * old.progress else 0.5 if stays else 0.75
+    has_progress = bar.from_scratch and old.progress >= 0.25 * abs(old.base)
+    gave_back = has_progress and rise >= max(bar.progress_lost * old.progress, share * abs(old.base))
+    jumped = rise >= max((1 if old.base > 0 else 0.5) * old.unit, 15 * old.scatter, 0.1 * old.progress)
+    return gave_back or jumped
 
 
 def _onset(values: Floats, blocks: Blocks, steep: int, edge: float) -> int:
@@ -108,8 +146,9 @@ def _onset(values: Floats, blocks: Blocks, steep: int, edge: float) -> int:
     return max(low + len(misfits) - 1 - int(np.argmin(misfits[::-1])), 1)
 
 
-def _is_settling(excursion: Excursion, values: Floats, from_scratch: bool) -> bool:
-    return from_scratch and excursion.start < 10 and (excursion.stop or 0) <= max(30, len(values) // 20)
+def _is_settling(excursion: Excursion, values: Floats, bar: Bar) -> bool:
+    is_early = excursion.start < _SETTLING_READINGS and (excursion.stop or 0) <= max(30, len(values) // 20)
+    return bar.from_scratch and is_early
 
 
 def _beyond_habit(found: list[Excursion]) -> list[Excursion]:
@@ -125,36 +164,32 @@ def spikes(values: Floats, factor: float, from_scratch: bool) -> list[Excursion]
         return []
     values = bounded(values)
     blocks = blocks_of(values, min(len(values), _BLOCK_SIZE))
-    level = np.concatenate([np.full(blocks.skipped, blocks.level[0]), np.repeat(blocks.level, blocks.size)])
+    level = blocks.per_reading(blocks.level)
     candidates = np.flatnonzero(values - level > 3 * np.abs(level))
     tallest = candidates[np.argsort(level[candidates] - values[candidates], kind="stable")[:_MOST_CANDIDATES]]
     found: list[Excursion] = []
     for index in np.sort(tallest).tolist():
         spike = _spike(values, index, factor)
-        if spike is None or (from_scratch and index < 10):
+        if spike is None or (from_scratch and index < _SETTLING_READINGS and spike.size < _BEYOND_ANY_HABIT):
             continue
         if found and index - (found[-1].stop or index) < 2:
             found[-1] = max(found[-1], spike, key=lambda e: e.size)._replace(start=found[-1].start, stop=spike.stop)
-        else:
+        elif not (from_scratch and index < 3):
             found.append(spike)
     return _beyond_habit(found)
 
 
 def _spike(values: Floats, index: int, factor: float) -> Excursion | None:
-    before = values[max(index - 25, 0) : index]
-    near = before if len(before) >= 5 else values[: index + 25]
-    base, scatter = median(near), spread(near)
-    rise, unit = float(values[index]) - base, max(abs(base), 4 * scatter, 10 * resolution(near), 1e-300)
-    progress = max(median(values[:3]) - base, 0)
-    is_tall = rise >= (factor - 1) * unit and (rise >= 0.1 * progress or rise >= 1000 * unit)
-    stands_alone = len(before) >= 20 and rise >= max(4 * unit, 60 * scatter, 0.25 * progress)
-    if not (is_tall or stands_alone):
-        return None
-    # Small batches give losses that spread over decades.
-    wide = values[max(index - _HISTORY, 0) : index + _HISTORY]
-    if base > 0 and (wide > 0).mean() > 0.5 and np.log(values[index] / base) < 7 * spread(np.log(wide[wide > 0])):
+    before = values[max(index - _BLOCK_SIZE, 0) : index]
+    near = before if len(before) >= 5 else values[: index + _BLOCK_SIZE]
+    around = _logs(values[max(index - _HISTORY, 0) : index + _HISTORY])
+    old = _level(median(near), near, spread(near), min(noise(around), spread(around)), median(values[:3]))
+    rise = float(values[index]) - old.base
+    is_tall = rise >= (factor - 1) * old.unit and (rise >= 0.1 * old.progress or rise >= 1000 * old.unit)
+    stands_alone = len(before) >= 20 and rise >= max((factor / 6 - 1) * old.unit, 60 * old.scatter, 0.25 * old.progress)
+    if not (is_tall or stands_alone) or old.is_chance(float(values[index]), sigmas=7 if len(around) > 40 else 9):
         return None
     after = values[index + 1 : index + 11]
-    if len(after) and after.min() - base > rise / 5:
+    if len(after) and after.min() - old.base > rise / 5:
         return None
-    return Excursion(index, index, index + 1 if len(after) else None, base, min(rise / unit, 1e300))
+    return Excursion(index, index, index + 1 if len(after) else None, old.base, min(rise / old.unit, 1e300))

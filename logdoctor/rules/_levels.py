@@ -59,6 +59,9 @@ class Blocks(NamedTuple):
     def start(self, block: int) -> int:
         return self.skipped + block * self.size
 
+    def per_reading(self, per_block: Floats) -> Floats:
+        return np.concatenate([np.full(self.skipped, per_block[0]), np.repeat(per_block, self.size)])
+
 
 def blocks_of(values: Floats, size: int) -> Blocks:
     skipped = len(values) % size

@@ -7,7 +7,7 @@ import numpy as np
 
 from logdoctor import wording
 from logdoctor.findings import Limits
-from logdoctor.parsing.vocabulary import Average, Role
+from logdoctor.parsing.vocabulary import Role
 from logdoctor.rules._levels import tail_start
 from logdoctor.timeline.model import Attempt, Guard, Point, Series
 from logdoctor.timeline.series import is_total
@@ -28,7 +28,6 @@ class Sighting(NamedTuple):
     series: Series | None = None
     hidden: bool = False
     in_mean: bool = False
-    count: int = 1
 
 
 def harmful_sightings(attempt: Attempt, limits: Limits) -> list[Sighting]:
@@ -65,7 +64,7 @@ def _word(value: float) -> str:
     return "NaN" if np.isnan(value) else "infinite"
 
 
-def _sighting(series: Series, first: int, until: Point | None, count: int) -> Sighting:
+def _sighting(series: Series, first: int, until: Point | None) -> Sighting:
     return Sighting(
         *(
             series.point(first),
@@ -79,7 +78,6 @@ def _sighting(series: Series, first: int, until: Point | None, count: int) -> Si
         until=until,
         series=series,
         hidden=series.hidden is not None and bool(series.hidden[first]),
-        count=count,
     )
 
 
@@ -91,7 +89,7 @@ def _in_loss(attempt: Attempt, series: Series) -> Sighting | None:
     first = int(np.argmax(shown))
     past = len(bad) - int(np.argmax(bad[::-1])) if bad.any() else first
     until = series.point(past) if past < len(series) else _finite_after(attempt, series.point(-1), 3)
-    sighting = _sighting(series, first, until, int(bad.sum()))
+    sighting = _sighting(series, first, until)
     return sighting if bad[first] else sighting._replace(word="NaN", in_mean=True)
 
 
@@ -125,17 +123,17 @@ def _in_norm(attempt: Attempt, norm: Series, limits: Limits, ends_badly: bool) -
     if _finite_after(attempt, norm.point(-1), 20) or any(other.step[-1] > norm.step[-1] for other in others):
         return None
     if not skips_bad_steps(attempt, norm, first):
-        return _sighting(norm, first, None, count)
+        return _sighting(norm, first, None)
     # A scaler drops these updates, so they are not yet a failure; and a NaN loss is then the first harm.
     span = np.nan_to_num(norm.step[-1] - norm.step[first], nan=count)
     is_searching = not first and attempt.from_scratch and span < limits["startup_steps"]
     persists = count >= limits["persistence"] and span >= 3 * limits["persistence"] and not is_searching
     told_by_the_scaler = bool(attempt.skips) and not ends_badly
-    return _sighting(norm, first, None, count) if persists and not told_by_the_scaler else None
+    return _sighting(norm, first, None) if persists and not told_by_the_scaler else None
 
 
 def skips_bad_steps(attempt: Attempt, norm: Series, first: int) -> bool:
-    """Whether there is a sign of a scaler: it is announced, a bad norm has passed before, or the schedule stands still."""
+    """A scaler shows by being announced, by a bad norm that has passed before, or by a schedule that stands still."""
     if attempt.has_scaler is not None:
         return attempt.has_scaler
     if not np.isfinite(norm.value[:first]).all():
@@ -160,10 +158,10 @@ def _in_guards(attempt: Attempt, limits: Limits) -> Iterator[Sighting]:
                 continue
         elif not stops and guards[-1].means.skipped and until is None and len(guards) < limits["persistence"]:
             until = guards[-1].point
-        yield _of_guard(attempt, guards[0], until, len(guards))
+        yield _of_guard(attempt, guards[0], until)
 
 
-def _of_guard(attempt: Attempt, guard: Guard, until: Point | None, count: int) -> Sighting:
+def _of_guard(attempt: Attempt, guard: Guard, until: Point | None) -> Sighting:
     role = guard.means.role
     plain = {Role.LOSS: "loss", Role.GRAD_NORM: "grad_norm"}.get(role, "model output")
     name = {Role.LOSS: "the loss", Role.GRAD_NORM: "the gradients"}.get(role, "a tensor in the model")
@@ -174,10 +172,4 @@ def _of_guard(attempt: Attempt, guard: Guard, until: Point | None, count: int) -
     if reference and before and guard.point.step is not None and reference.step[before - 1] >= guard.point.step:
         before -= 1
     last_good = reference.point(before - 1) if reference and before else None
-    return Sighting(
-        guard.point, role, guard.metric or plain, name, "NaN", guard.rank, last_good, until, guard, count=count
-    )
-
-
-def is_averaged(sighting: Sighting) -> bool:
-    return sighting.series is not None and sighting.series.average is not Average.INSTANT
+    return Sighting(guard.point, role, guard.metric or plain, name, "NaN", guard.rank, last_good, until, guard)

@@ -17,7 +17,8 @@ ZERO = -1075
 
 
 def exponent(scale: float) -> int:
-    return ZERO if scale <= 0 else round(math.log2(min(scale, 1e300)))
+    """A message that names no scale counts as one at the usual start."""
+    return USUAL_START if math.isnan(scale) else ZERO if scale <= 0 else round(math.log2(min(scale, 1e300)))
 
 
 class History(NamedTuple):
@@ -26,7 +27,7 @@ class History(NamedTuple):
     position: Ints
     scale: Floats
     step: Floats
-    count: Floats
+    skipped: Floats
     at_floor: Mask
     joined: Mask
     """Whether an entry follows the one before with no good step in between."""

@@ -29,7 +29,8 @@ from logdoctor.timeline.model import Attempt, Point
 THRESHOLDS = {
     "persistence": Threshold(
         3,
-        "Non-finite norms in a row, over three times as many steps, that a scaler no longer explains. Good runs skipped seven steps in a row.",
+        "Non-finite norms in a row, over three times as many steps, that a scaler no longer explains. "
+        "Good runs skipped seven steps in a row.",
     ),
     "startup_steps": Threshold(40, "A scaler that starts at 2^32 skips about 20 steps before it finds a scale."),
     "build_up": Threshold(
@@ -52,7 +53,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     follower = next(
         (s for s in sightings if s.role is Role.LOSS and first.role is Role.GRAD_NORM and not s.guard), None
     )
-    moments = [Moment("last finite value", first.last_good)] if first.last_good else []
+    moments = [Moment("still finite", first.last_good)] if first.last_good else []
     moments.append(Moment(_label(first, opens_log=earliest is None and not first.last_good), first.point))
     if follower and follower.point.step != first.point.step:
         moments.append(Moment(_label(follower, opens_log=False), follower.point))
@@ -172,7 +173,10 @@ def _details(
     ):
         yield "The loss of that step was still finite, so the backward pass broke first."
         if attempt.has_scaler is False and any(sighting.role is Role.LOSS for sighting in sightings):
-            yield "No loss scaler was there to skip the step, and clipping does not remove a NaN, so it went into the weights."
+            yield (
+                "No loss scaler was there to skip the step, and clipping does not remove a NaN, so it went "
+                "into the weights."
+            )
     terms = [s.metric for s in sightings if s.role is Role.LOSS and s.series and s.point[2:] == first.point[2:]]
     others = {series.name for series in attempt.with_role(Role.LOSS)} - set(terms)
     if terms and others and first.role is Role.LOSS and len(set(terms)) <= 4:
@@ -194,7 +198,9 @@ def _details(
 
 def _unknowns(attempt: Attempt, first: Sighting, earliest: int | None) -> Iterator[str]:
     if first.last_good is None and earliest is None and not first.guard:
-        yield "When the NaN began." + ("" if attempt.skips else " Include the lines from before this excerpt.")
+        yield "The step at which the NaN began." + (
+            "" if attempt.skips else " Include the lines from before this excerpt."
+        )
     elif earliest != first.point.step or earliest is None:
         yield "The exact step of the NaN. Log every step to see it."
     missing = "" if attempt.with_role(Role.GRAD_NORM) else "the grad norm and "
@@ -206,13 +212,17 @@ def _harmless(attempt: Attempt) -> Iterator[Finding]:
         if len(bad := np.flatnonzero(~np.isfinite(norm.value))):
             yield Finding(
                 severity="info",
-                summary=f"{wording.count(len(bad), 'non-finite grad norm')} did no harm: under mixed precision such a step is skipped.",
+                summary=f"{wording.count(len(bad), 'non-finite grad norm')} did no harm: under mixed precision "
+                "such a step is skipped.",
                 moments=(Moment("a skipped step", norm.point(int(bad[0]))),),
             )
             break
     for loss in attempt.with_role(Role.LOSS):
         if len(bad := np.flatnonzero(~np.isfinite(loss.value))) and is_outside_the_total(attempt, loss):
-            summary = f"{loss.name} is NaN in {wording.count(len(bad), 'reading')}, but the total loss is finite, so it is not trained on."
+            summary = (
+                f"{loss.name} is NaN in {wording.count(len(bad), 'reading')}, but the total loss is finite, "
+                "so it is not trained on."
+            )
             yield Finding(
                 severity="info", summary=summary, moments=(Moment(f"{loss.name} is NaN", loss.point(int(bad[0]))),)
             )

@@ -1,8 +1,8 @@
 """A finite grad norm stays or ends orders of magnitude above its own level, or is absurd from the start.
 
 ## What it detects
-Three readings in a row far above the lowest level that the norm had held; two, or the very last one, at ten times
-that; or readings that no sound model gives.
+Three readings in a row far above the lowest level that the norm had held; two at ten times that; the very last one at
+a hundred times that, or just before a NaN; or readings that no sound model gives.
 
 ## Why it matters
 Clipping limits the size of such an update, not its wrong direction. It is the usual road to a NaN.
@@ -54,7 +54,7 @@ def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | N
     if values.max() < max(limits["smallest"], limits["factor"] * values.min()):
         return None
     blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, 25)))
-    base = np.concatenate([np.full(blocks.skipped, blocks.best[0]), np.repeat(blocks.best, blocks.size)])
+    base = blocks.per_reading(blocks.best)
     ratio = values / np.maximum(base, 1e-100)
     high = (
         (ratio >= limits["factor"])
@@ -67,20 +67,20 @@ def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | N
         for start, stop in runs(high)
         if stop - start >= 3
         or (stop - start == 2 and ratio[start:stop].min() >= 10 * limits["factor"])
-        or (stop == len(values) and (ends_in_nan or ratio[-1] >= 10 * limits["factor"]))
+        or (stop == len(values) and (ends_in_nan or ratio[-1] >= 100 * limits["factor"]))
     ]
     if not stretches:
         return None
     start = max(tail_start(ratio[: stretches[0][0]] >= 10), 1)
     settled = stretches[-1][1] + int(np.argmax(np.append(ratio[stretches[-1][1] :] < 10, True)))
-    lasts = settled == len(values) or median(ratio[-5:]) >= limits["factor"] and ratio[-1] >= 10
+    lasts = settled == len(values) or (median(ratio[-5:]) >= limits["factor"] and ratio[-1] >= 10)
     peak = start + int(np.argmax(values[start:]))
     if ratio[peak] < 1e4 and stretches[0][0] - start > 50 and _loss_improved(attempt, norm, start):
         return None
     name, onset, rising = wording.metric(norm), norm.point(start), was_rate_rising(attempt, norm, start)
     moments = [Moment(f"{name} leaves its level of {wording.number(base[start])}", onset)]
     if peak > start:
-        moments.append(Moment(f"its peak, {wording.number(values[peak])}", norm.point(peak)))
+        moments.append(Moment(f"{name} peaks at {wording.number(values[peak])}", norm.point(peak)))
     outcome = "" if lasts else f", and had settled by {wording.place(norm.point(settled))}"
     # Clipping can carry a run through huge norms, so only the loss makes this fatal.
     return Finding(
@@ -115,7 +115,7 @@ def _absurd(attempt: Attempt, norm: Series, absurd: float) -> Finding:
     settled = None if lasts else norm.point(tail_start(norm.value < absurd))
     if not lasts:
         summary += f", and fell to {wording.number(norm.value[-1])} by {wording.place(norm.point(-1))}"
-        moments.append(Moment(f"it has fallen to {wording.number(norm.value[-1])}", norm.point(-1)))
+        moments.append(Moment(f"{wording.metric(norm)} has fallen to {wording.number(norm.value[-1])}", norm.point(-1)))
     fresh = attempt.from_scratch
     return Finding(
         severity="error" if lasts else "warning",

@@ -38,16 +38,16 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
     if loss is None:
         return
-    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt))
-    for start, peak, stop, base, _ in stretches(loss.value, bar, attempt.from_scratch):
+    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch)
+    for start, peak, stop, base, _ in stretches(loss.value, bar):
         if stop is not None:
             continue
         onset, name = loss.point(start), wording.metric(loss)
         moments = [Moment(f"{name} leaves its level of {wording.number(base)}", onset)]
         if start < peak < len(loss) - 1 and loss.value[peak] - base > 3 * (loss.value[-1] - base):
-            moments.append(Moment(f"its peak, {wording.number(loss.value[peak])}", loss.point(peak)))
+            moments.append(Moment(f"{name} peaks at {wording.number(loss.value[peak])}", loss.point(peak)))
         if start < len(loss) - 1:
-            moments.append(Moment(f"its last finite value, {wording.number(loss.value[-1])}", loss.point(-1)))
+            moments.append(Moment(f"{name} ends at {wording.number(loss.value[-1])}", loss.point(-1)))
         rising = was_rate_rising(attempt, loss, start)
         yield Finding(
             severity="error",
@@ -58,7 +58,6 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             moments=tuple(moments),
             onset=onset,
             last_good=loss.point(start - 1),
-            rank=None,
             details=("The learning rate was still rising when it began.",) if rising else (),
             traits=frozenset({Trait.RATE_RISING} if rising else ()),
         )

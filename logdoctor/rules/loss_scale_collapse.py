@@ -18,6 +18,7 @@ Resume from before the onset, in bf16 or fp32. A minimum scale removes the crash
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,25 +31,54 @@ from logdoctor.timeline.model import Attempt, Failure, Point
 
 THRESHOLDS = {
     "halvings": Threshold(
-        6, "In a row, in mid-run and down to single digits. A good run had seven in a row, but stayed at 256."
+        6,
+        "In a row, in mid-run, from 64 or more down to single digits. A good run had seven in a row, but "
+        "stayed at 256.",
     ),
     "hopeless_scale": Threshold(1 / 64, "Below this, even a slow decline counts. A good run trained at 0.0625."),
     "skipped_steps": Threshold(50, "In a row, where no scale is shown. A search from 2^32 takes about 20."),
 }
 _STARTUP_STEPS = 50
+_MOST_UNSEEN_HALVINGS = 30
+"""A first scale further down than this must have had a history before the log."""
 _RECIPROCAL_OVERFLOWS = -128
+
+
+class _Fall(NamedTuple):
+    """The entries of a history that make a collapse."""
+
+    history: History
+    start: int
+    stop: int
+
+    @property
+    def first(self) -> int:
+        """A printed scale is still good at the reading where the fall starts."""
+        is_bad = self.history.announced or self.start + 1 >= self.stop or self.history.scale[self.start] <= 1
+        return self.start if is_bad else self.start + 1
+
+    @property
+    def is_final(self) -> bool:
+        return self.stop == len(self.history.scale)
+
+    @property
+    def end_scale(self) -> float:
+        return float(self.history.scale[self.stop - 1])
+
+    @property
+    def at_floor(self) -> bool:
+        return bool(self.history.at_floor[self.stop - 1])
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     cause = attempt.ending.cause
     proof = cause if cause and cause.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) else None
-    found = list(histories(attempt))
-    falls = [(history, *fall) for history in found if (fall := _fall(attempt, history, limits, proof is not None))]
+    falls = [
+        fall for history in histories(attempt) if (fall := _find_fall(attempt, history, limits, proof is not None))
+    ]
     if falls:
-        falls.sort(
-            key=lambda fall: (fall[2] < len(fall[0].scale), np.nan_to_num(fall[0].scale[fall[2] - 1], nan=np.inf))
-        )
-        finding = _collapse(attempt, *falls[0], others=[fall[0] for fall in falls[1:]], limits=limits)
+        worst, *others = sorted(falls, key=lambda fall: (not fall.is_final, np.nan_to_num(fall.end_scale, nan=np.inf)))
+        finding = _collapse(attempt, worst, others, limits)
         yield replace(finding, severity="error", until=None, is_ending=True) if proof else finding
     elif proof:
         yield _from_the_crash(attempt, proof)
@@ -57,38 +87,41 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
 
 
 def _goes_on(attempt: Attempt, history: History) -> bool:
-    """Whether good steps follow the last entry."""
-    after = len(attempt.track or ()) - int(history.readings_before[-1])
-    return history.announced and after > 3
+    """Whether good steps follow the last overflow."""
+    return history.announced and len(attempt.track or ()) - int(history.readings_before[-1]) > 3
 
 
-def _fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> tuple[int, int] | None:
-    """The range of entries that make the collapse."""
+def _find_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> _Fall | None:
+    start = _final_fall(attempt, history, limits, proved)
+    if start is not None:
+        return _Fall(history, start, len(history.scale))
+    for joined_from, stop in reversed(runs(history.joined)):
+        high, low = history.scale[joined_from - 1], history.scale[stop - 1]
+        if not low < 10 or not exponent(high) - exponent(low) + history.announced >= limits["halvings"]:
+            continue
+        if (high >= 64 and _is_mid_run(attempt, history, joined_from - 1)) or low < limits["hopeless_scale"] ** 2:
+            return _Fall(history, joined_from - 1, stop)
+    return None
+
+
+def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> int | None:
+    """Where the collapse that ends the history begins."""
     scale, length = history.scale, len(history.scale)
+    is_tiny = scale[-1] < limits["hopeless_scale"]
+    if _goes_on(attempt, history) and not is_tiny:
+        return None
     streak = max(tail_start(history.joined) - 1, 0)
-    if not _goes_on(attempt, history) or scale[-1] < limits["hopeless_scale"]:
-        decline = tail_start(np.diff(scale) <= 0) if history.announced else streak
-        fell = exponent(scale[decline]) - exponent(scale[-1]) if not np.isnan(scale[[decline, -1]]).any() else 0
-        is_nan = attempt.loss is not None and len(attempt.loss) > 0 and not np.isfinite(attempt.loss.value[-1])
-        is_hopeless = scale[-1] < limits["hopeless_scale"] and (history.announced or scale.max() > scale[-1] or is_nan)
-        if is_hopeless or (scale[-1] < 1 and fell >= 3) or history.at_floor[-1] or (proved and history.announced):
-            return (
-                streak
-                if length - streak >= 3 or history.at_floor[-1] or decline == streak
-                else max(decline, length - 20)
-            ), length
-        if np.isnan(scale[-1]) and history.count[streak:].sum() >= limits["skipped_steps"]:
-            return streak, length
-        if not history.announced and scale[-1] <= 1 and scale.max() >= 128 and _is_broken(attempt):
-            return max(tail_start(np.diff(scale) <= 0), tail_start(scale <= 1) - 3, 0), length
-    for start, stop in reversed(runs(history.joined)):
-        start -= 1
-        if (
-            scale[stop - 1] < 10
-            and exponent(scale[start]) - exponent(scale[stop - 1]) + history.announced >= limits["halvings"]
-        ):
-            if _is_mid_run(attempt, history, start) or scale[stop - 1] < limits["hopeless_scale"] ** 2:
-                return start, stop
+    if np.isnan(scale[-1]):
+        return streak if history.skipped[streak:].sum() >= limits["skipped_steps"] else None
+    decline = tail_start(np.diff(scale) <= 0)
+    since = decline if history.announced else streak
+    still_falls = scale[-1] < 1 and exponent(scale[since]) - exponent(scale[-1]) >= 3
+    # A printed scale that never was anything but 0 only means that there is no scaler.
+    is_hopeless = is_tiny and (history.announced or scale.max() > scale[-1] or _is_broken(attempt))
+    if is_hopeless or still_falls or history.at_floor[-1] or (proved and history.announced):
+        return streak if length - streak >= 3 or history.at_floor[-1] else max(since, length - 20)
+    if not history.announced and scale[-1] <= 1 and scale.max() >= 128 and _is_broken(attempt):
+        return max(decline, tail_start(scale <= 1) - 3, 0)
     return None
 
 
@@ -106,85 +139,81 @@ def _is_mid_run(attempt: Attempt, history: History, start: int) -> bool:
     return bool(step - (first.step if attempt.started or attempt.from_scratch else 0) >= _STARTUP_STEPS)
 
 
-def _collapse(
-    attempt: Attempt, history: History, start: int, stop: int, others: Sequence[History], limits: Limits
-) -> Finding:
-    # A printed scale is still good at the reading where the fall starts.
-    first = start if history.announced or start + 1 >= stop or history.scale[start] <= 1 else start + 1
-    end_scale, shown, last = float(history.scale[stop - 1]), history.point(first), history.point(stop - 1)
-    lasts = stop == len(history.scale) and not _goes_on(attempt, history)
-    halvings = USUAL_START - exponent(history.scale[first]) if not np.isnan(history.scale[first]) else 0
-    is_tail = history.announced and halvings > 30 and first == 0
-    onset, earliest, moments, unknowns = shown, None, [], []
-    reached = (
-        "stuck at its floor"
-        if history.at_floor[stop - 1]
-        else f"{'collapsed' if end_scale <= 1 else 'slid'} to {wording.number(end_scale)}"
+def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Limits) -> Finding:
+    history, track = fall.history, attempt.track
+    shown = history.point(fall.first)
+    lasts = fall.is_final and not _goes_on(attempt, history)
+    is_fatal = lasts and _is_fatal(attempt, fall, limits)
+    before, after = int(history.readings_before[fall.first]), int(history.readings_before[fall.stop - 1])
+    until = track.point(after) if track and not lasts and after < len(track) else None
+    what = _what_happened(fall) + _loss_meanwhile(attempt)
+    since = (
+        f"with overflows from {wording.place(shown)} on" if history.announced else f"falling by {wording.place(shown)}"
     )
-    summary = f"The loss scale {'was ' if history.at_floor[stop - 1] else ''}{reached}"
-    if np.isnan(end_scale):
-        summary = f"The loss scaler skipped {wording.count(history.count[start:stop].sum(), 'step')} in a row"
-    summary += _loss_meanwhile(attempt)
-    if is_tail:
-        onset, earliest = _estimate(shown, halvings)
-        unit = "steps" if shown.step is not None else "skipped updates"
-        summary += f". It began about {round(halvings - 1, -1):,} {unit} before this excerpt"
-        moments.append(
-            Moment(
-                f"overflows begin (estimate: {halvings:,} halvings from 65536 reach the first scale shown)",
-                None,
-                onset.step,
-            )
-        )
-        unknowns.append(_where_to_look(earliest))
-    else:
-        summary += (
-            f", with overflows from {wording.place(shown)} on"
-            if history.announced
-            else f", falling by {wording.place(shown)}"
-        )
-    scaler = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
-    if first < stop - 1:
-        moments.append(
-            Moment(
-                f"{scaler} is {wording.number(history.scale[first])}"
-                if is_tail or not history.announced
-                else "overflows begin",
-                shown,
-            )
-        )
-    moments.append(
-        Moment(
-            "a step is skipped" if np.isnan(end_scale) else f"{scaler} reaches {wording.number(end_scale)}",
-            last,
-        )
-    )
-    moments += [
-        Moment(f"scaler {other.scaler} is down to {wording.number(other.scale[-1])}", other.point(-1))
-        for other in others
-        if other.scaler is not None
-    ]
-    is_unbroken = bool(history.joined[first + 1 : stop].all()) and (
-        history.count[first:stop].sum() >= 3 or history.at_floor[stop - 1]
-    )
-    is_fatal = lasts and (
-        end_scale < limits["hopeless_scale"] ** 2 or ((is_unbroken or _is_broken(attempt)) and not end_scale > 1)
-    )
-    before = int(history.readings_before[first]) - 1
-    recovered = attempt.track and not lasts and int(history.readings_before[stop - 1]) < len(attempt.track)
-    return Finding(
+    finding = Finding(
         severity="error" if is_fatal else "warning",
-        summary=summary + ("; training then went on." if recovered else "."),
-        moments=tuple(moments),
-        onset=onset,
-        onset_estimated=is_tail and onset.step is not None,
-        until=attempt.track.point(int(history.readings_before[stop - 1])) if attempt.track and recovered else None,
-        last_good=attempt.track.point(before) if attempt.track and before >= 0 and not is_tail else None,
-        earliest_step=earliest,
-        details=tuple(_details(attempt, end_scale, bool(others), is_fatal)),
-        unknowns=(*unknowns, *_unknown_values(attempt)),
+        summary=f"{what}, {since}{'; training then went on' if until else ''}.",
+        sequel=f"Then {_what_happened(fall).replace('The', 'the', 1)}.",
+        moments=tuple(_moments(attempt, fall, others)),
+        onset=shown,
+        until=until,
+        last_good=track.point(before - 1) if track and before else None,
+        details=tuple(_details(attempt, fall.end_scale, bool(others), is_fatal)),
+        unknowns=tuple(_unknown_values(attempt)),
         traits=_traits(attempt),
     )
+    halvings = USUAL_START - exponent(history.scale[0])
+    if not history.announced or fall.first or halvings <= _MOST_UNSEEN_HALVINGS:
+        return finding
+    onset, earliest = _estimate(shown, halvings)
+    unit = "steps" if shown.step is not None else "skipped updates"
+    estimate = f"overflows begin (estimate: {halvings:,} halvings from 65536 reach the first scale shown)"
+    return replace(
+        finding,
+        summary=f"{what}. It began about {(halvings - 1) // 10 * 10:,} {unit} before the first overflow shown.",
+        sequel="",
+        moments=(Moment(estimate, None, onset.step), *finding.moments),
+        onset=onset,
+        onset_estimated=onset.step is not None,
+        last_good=None,
+        earliest_step=earliest,
+        unknowns=(_where_to_look(earliest), *finding.unknowns),
+    )
+
+
+def _is_fatal(attempt: Attempt, fall: _Fall, limits: Limits) -> bool:
+    history = fall.history
+    is_long = history.skipped[fall.first : fall.stop].sum() >= 3 or fall.at_floor
+    is_unbroken = is_long and bool(history.joined[fall.first + 1 : fall.stop].all())
+    return fall.end_scale < limits["hopeless_scale"] ** 2 or (
+        (is_unbroken or _is_broken(attempt)) and not fall.end_scale > 1
+    )
+
+
+def _what_happened(fall: _Fall) -> str:
+    if np.isnan(fall.end_scale):
+        skipped = fall.history.skipped[fall.start : fall.stop].sum()
+        return f"The loss scaler skipped {wording.count(skipped, 'step')} in a row"
+    if fall.at_floor:
+        return "The loss scale was stuck at its floor"
+    return f"The loss scale {'collapsed' if fall.end_scale <= 1 else 'slid'} to {wording.number(fall.end_scale)}"
+
+
+def _moments(attempt: Attempt, fall: _Fall, others: Sequence[_Fall]) -> Iterator[Moment]:
+    history = fall.history
+    name = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
+    if np.isnan(fall.end_scale):
+        yield Moment("steps are skipped from here", history.point(fall.first))
+        yield Moment("they still are", history.point(fall.stop - 1))
+        return
+    if fall.first < fall.stop - 1:
+        verb = "overflows, down to" if history.announced else "has fallen to"
+        yield Moment(f"{name} {verb} {wording.number(history.scale[fall.first])}", history.point(fall.first))
+    yield Moment(f"{name} reaches {wording.number(fall.end_scale)}", history.point(fall.stop - 1))
+    for other in others:
+        if other.history.scaler is not None:
+            label = f"scaler {other.history.scaler} is down to {wording.number(other.end_scale)}"
+            yield Moment(label, other.history.point(other.stop - 1))
 
 
 def _estimate(shown: Point, halvings: int) -> tuple[Point, int | None]:
@@ -225,7 +254,10 @@ def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> I
     if _has_finite_loss(attempt):
         yield "The forward pass was finite and the backward pass was not, at any scale, so the weights stood still."
         if scale == 0 and attempt.ending.cause and attempt.ending.cause.cause is Cause.SCALE_ZERO:
-            yield f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps were all skipped: an update at such a scale would have made the loss NaN."
+            yield (
+                f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps were all skipped: an update at such "
+                "a scale would have made the loss NaN."
+            )
     elif scale < 1:
         yield "At a scale this small, scaling is not the cause: the NaN comes from the model or the data."
 
@@ -238,7 +270,8 @@ def _unknown_values(attempt: Attempt) -> Iterator[str]:
     ]
     if missing and (not attempt.loss or _has_finite_loss(attempt)):
         yield wording.sentence(
-            f"{wording.listed(missing)}, which would show what broke first. Log {'them' if missing[1:] else 'it'} next time"
+            f"{wording.listed(missing)}, which would show what broke first. Log "
+            f"{'them' if missing[1:] else 'it'} next time"
         )
 
 
@@ -261,9 +294,9 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     has_begun = attempt.track is not None and bool(attempt.track.value.any())
     onset, earliest = _estimate(point._replace(step=None if point.step is None else point.step - has_begun), halvings)
     when = (
-        f"about {halvings:,} skipped updates before the crash"
+        f"about {halvings // 10 * 10:,} skipped updates before the crash"
         if onset.step is None
-        else f"near step {onset.step}, about {halvings:,} skipped steps before the crash"
+        else f"near step {onset.step}, about {halvings // 10 * 10:,} skipped steps before the crash"
     )
     return replace(
         finding,
@@ -291,9 +324,10 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
 def _routine(attempt: Attempt) -> Finding:
     skips = attempt.skips[0]
     total = sum(float(each.count.sum()) for each in attempt.skips)
-    scale = "" if np.isnan(skips.scale[-1]) else f", last at {wording.number(skips.scale[-1])}"
+    scale = "" if np.isnan(skips.scale[-1]) else f", the last to a scale of {wording.number(skips.scale[-1])}"
     return Finding(
         severity="info",
-        summary=f"{wording.count(total, 'overflow')}{scale}: normal. A loss scaler finds and keeps its scale by skipping a step now and then.",
+        summary=f"{wording.count(total, 'overflow')}{scale}: normal. A loss scaler finds and keeps its scale by "
+        "skipping a step now and then.",
         moments=(Moment("the first overflow", skips.point(0)),),
     )

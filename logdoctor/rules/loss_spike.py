@@ -25,7 +25,9 @@ from logdoctor.timeline.model import Attempt
 
 THRESHOLDS = {
     "factor": Threshold(
-        30, "Times the local level, for one reading. Good runs reached 28. In a very quiet loss, 5 is enough."
+        30,
+        "Times the local level, for one reading. Good runs reached 28. In a very quiet loss, a sixth of "
+        "this is enough.",
     ),
     "stretch_factor": Threshold(4, "Times the old level, for several readings in a row."),
     "progress_lost": Threshold(0.4, "Or this share of all progress undone for a while."),
@@ -37,8 +39,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
     if loss is None or loss.role is not Role.LOSS:
         return
-    bar = Bar(limits["stretch_factor"], limits["progress_lost"], is_a_game(attempt))
-    longer = stretches(loss.value, bar, attempt.from_scratch)
+    bar = Bar(limits["stretch_factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch)
+    longer = stretches(loss.value, bar)
     diverged = next((e.start for e in longer if e.stop is None), len(loss))
     found = [e for e in longer if e.stop is not None]
     for spike in spikes(loss.value, limits["factor"], attempt.from_scratch):
@@ -51,7 +53,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             found.append(spike)
     if not found:
         return
-    found.sort()
+    found.sort(key=lambda excursion: excursion.start)
     first, tallest = found[0], max(found, key=lambda e: e.size)
     shown = sorted(sorted(found, key=lambda e: (e is not first, -e.size))[:_MOST_SHOWN])
     others = f", one of {len(found)} spikes" if len(found) > 1 else ""
@@ -65,7 +67,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     yield Finding(
         severity="warning",
         summary=wording.sentence(
-            f"{wording.metric(loss)} spiked from {wording.number(tallest.base)} to {wording.number(loss.value[tallest.peak])} "
+            f"{wording.metric(loss)} spiked from {wording.number(tallest.base)} to "
+            f"{wording.number(loss.value[tallest.peak])} "
             f"at {wording.place(loss.point(tallest.peak))}{others}, {outcome}"
         ),
         moments=tuple(

@@ -71,14 +71,15 @@ def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterato
     if loss is None or not is_late or not attempt.from_scratch:
         return
     usual = loss_divergence.THRESHOLDS
-    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt))
-    for excursion in stretches(loss.value, bar, from_scratch=True):
+    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt), from_scratch=True)
+    for excursion in stretches(loss.value, bar):
         if excursion.stop is None:
             onset = loss.point(excursion.start)
             then = min(rate.count_before(onset), len(rate) - 1)
             yield Finding(
                 severity="warning",
-                summary=f"The learning rate never stopped rising. The loss gave way at {wording.place(onset)}, at a rate of "
+                summary=f"The learning rate never stopped rising. The loss gave way at {wording.place(onset)}, at "
+                "a rate of "
                 f"{wording.number(rate.value[then])}.",
                 moments=(Moment(f"the rate, still rising, is {wording.number(rate.value[then])}", rate.point(then)),),
                 onset=onset,

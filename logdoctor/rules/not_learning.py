@@ -43,17 +43,15 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         len(norm) >= 3 and not norm.value[-int(limits["readings"]) :].any() for norm in norms
     )
     zero_from = tail_start(loss.value == 0)
-    if len(loss) - zero_from >= limits["readings"] and (no_gradient or not norms):
-        if not zero_from or median(loss.value[max(zero_from - 5, 0) : zero_from]) > 0.01:
-            how = (
-                f"dropped to exactly 0 at {wording.place(loss.point(zero_from))}"
-                if zero_from
-                else "is exactly 0 throughout"
-            )
-            yield _frozen(
-                loss, zero_from, f"{how}{', and so is the grad norm' if no_gradient else ''}", Trait.ZERO_LOSS
-            )
-            return
+    is_sudden = not zero_from or median(loss.value[max(zero_from - 5, 0) : zero_from]) > 0.01
+    if len(loss) - zero_from >= limits["readings"] and (no_gradient or not norms) and is_sudden:
+        how = (
+            f"dropped to exactly 0 at {wording.place(loss.point(zero_from))}"
+            if zero_from
+            else "is exactly 0 throughout"
+        )
+        yield _frozen(loss, zero_from, f"{how}{', and so is the grad norm' if no_gradient else ''}", Trait.ZERO_LOSS)
+        return
 
     rates = attempt.with_role(Role.LR)
     start = max(loss.count_before(norms[0].point(tail_start(norms[0].value == 0))), 0) if no_gradient else 0

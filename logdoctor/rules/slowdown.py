@@ -16,6 +16,7 @@ Look for something that grows with each step, another job on the machine, or slo
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -86,7 +87,10 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             )
             return
     if waits and times and median(waits[0].cost) > max(0.5 * median(times[0].cost), 0.05):
-        share = f"{wording.number(median(waits[0].cost))} s of data loading beside a step time of {wording.number(median(times[0].cost))} s"
+        share = (
+            f"{wording.number(median(waits[0].cost))} s of data loading beside a step time of "
+            f"{wording.number(median(times[0].cost))} s"
+        )
         yield Finding(
             severity="info",
             summary=f"Steps spend much of their time waiting for data: {share}.",
@@ -101,9 +105,7 @@ def _printed(series: Series, inverse: bool, floor: float = 0) -> _Pace | None:
         return None
     edges = np.linspace(0, len(series), _SEGMENTS + 1).astype(int)
     stride = max(len(series) // 20_000, 1)
-    level = np.array(
-        [median(bounded(series.value[low:high:stride])) for low, high in zip(edges, edges[1:], strict=False)]
-    )
+    level = np.array([median(bounded(series.value[low:high:stride])) for low, high in pairwise(edges)])
     level = np.maximum(level, floor)
     is_running_total = (
         not inverse and (np.diff(series.value[:2000]) > 0).mean() > 0.8 and series.value[-1] > 5 * series.value[0]

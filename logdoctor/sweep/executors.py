@@ -26,7 +26,8 @@ def run_locally(jobs: Sequence[Job], processes: int | None) -> Iterator[list[Out
         for job in suspects:
             guilty: list[Job] = []
             yield from _until_a_process_dies(deque([job]), 1, guilty)
-            yield from ([Failed(job.run.files[0], f"{job.run.files[0]}: {_DIED}")] for job in guilty)
+            if guilty:
+                yield [Failed(job.run.files[0], _DIED)]
 
 
 def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Job]) -> Iterator[list[Outcome]]:

@@ -1,0 +1,113 @@
+"""A user's own format, roles and thresholds, including the examples on their page."""
+
+import json
+import re
+
+import pytest
+
+from logdoctor import InputError, limits
+from support import ROOT, SAMPLES, cli, gist, problems, report_of
+
+PAGE = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+(LOG,) = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
+FORMAT, ROLES, RULES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.fixture
+def configured(tmp_path):
+    def diagnose(toml, log=LOG):
+        (tmp_path / "my.toml").write_text(toml, encoding="utf-8")
+        return report_of(log, config=tmp_path / "my.toml").to_dict()
+
+    return diagnose
+
+
+def test_the_page_from_an_unread_line_to_a_format(tmp_path):
+    (tmp_path / "train.log").write_text(LOG)
+    assert cli("diagnose", "train.log", cwd=tmp_path).returncode == 3
+    draft = cli("formats", "train.log", cwd=tmp_path, encoding="utf-8").stdout
+    for toml in (draft[draft.index("[[format]]") :], FORMAT):
+        (tmp_path / "logdoctor.toml").write_text(toml)
+        assert gist(json.loads(cli("diagnose", "train.log", "--format", "json", cwd=tmp_path).stdout)) == (
+            "failed",
+            "first-nan",
+            400,
+        )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{step} {value}",
+        "[{step}] <{value}|0.25>",
+        "2025-01-02 10:11:12,123 n={step} {{q}} {value} sec",
+        'at "{step}" \\ {value}',
+        "轮 {step} 值 {value}",
+    ],
+)
+def test_a_draft_reads_the_line_that_it_was_made_from(tmp_path, line):
+    (tmp_path / "a.log").write_text(
+        "".join(line.format(step=i, value=f"{9 / i:.3f}") + "\n" for i in range(1, 30)), encoding="utf-8"
+    )
+    draft = cli("formats", "a.log", cwd=tmp_path, encoding="utf-8").stdout
+    (tmp_path / "logdoctor.toml").write_text(draft[draft.index("[[format]]") :], encoding="utf-8")
+    assert ",loss,4.5\n" in cli("export", "a.log", cwd=tmp_path, encoding="utf-8").stdout
+
+
+def test_a_regular_expression(configured):
+    assert gist(configured("[[format]]\npattern = 'T(?P<step>\\d+) >> J=(?P<loss>\\S+)'")) == (
+        "failed",
+        "first-nan",
+        400,
+    )
+
+
+@pytest.mark.parametrize("line", ["step {0} elbo: {1} aux_loss: nan", "elbo={1}"])
+def test_the_pages_roles(configured, line):
+    log = "".join(line.format(step, value) + "\n" for step, value in enumerate([3.5, 2.5, 2.25, "nan"]))
+    assert configured(ROLES, log)["first_nan"]["line"] == 4
+
+
+def test_the_pages_rules(configured):
+    spike = "".join(f"step {i} loss {10 if i == 40 else 1 + i % 3 / 100}\n" for i in range(80))
+    assert (set(problems(configured("", spike))), problems(configured(RULES, spike))) == ({"loss-spike"}, {})
+    assert configured(RULES, (SAMPLES / "slowdown.log").read_bytes())["verdict"] == "healthy"
+
+
+def test_the_nearest_file_is_found(tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep" / "train.log").write_text(LOG)
+    (tmp_path / "deep" / "pyproject.toml").write_text("[project]\nname = 'unrelated'\n")
+    (tmp_path / "pyproject.toml").write_text(
+        FORMAT.replace("[[format]]", "[[tool.logdoctor.format]]"), encoding="utf-8-sig"
+    )
+    assert cli("diagnose", "train.log", cwd=tmp_path / "deep").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        ("[[formats]]", "formats: unknown key. Did you mean format?"),
+        ("[format]\nline = '{loss}'", "double brackets"),
+        ("[[format]]\nname = 'a'", "format[1]: give either line"),
+        ("[[format]]\nline = 'step {step}'", "format[1].line: it names no metric"),
+        ("[[format]]\npattern = '(?P<loss>'", "format[1].pattern: not a valid regular expression"),
+        ('[[format]]\npattern = "\\d"', "single quotes"),
+        ("[[format]]\nline = '{a}'\nroles = {b = 'loss'}", "format[1].roles.b: unknown key"),
+        ("[[format]]\nline = '{value}'", "value is reserved"),
+        ("[[format]]\nline = '{loss}'\nname = 'apex'", "choose another name"),
+        ("[roles]\nx = 'gradnorm'", "roles.x: 'gradnorm' is not known. Did you mean grad_norm?"),
+        ("[rules]\nfirst_nan = false", "Did you mean first-nan?"),
+        ("[rules.loss-spike]\nfactor = 'big'", "rules.loss-spike.factor: must be a number above 0"),
+        ("version = 2", "upgrade"),
+    ],
+)
+def test_a_mistake_names_the_key_and_the_fix(configured, toml, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        configured(toml)
+
+
+def test_a_pattern_that_runs_away_is_stopped_and_named(configured, monkeypatch):
+    monkeypatch.setattr(limits, "PATTERN_SECONDS", 0.2)
+    with pytest.raises(InputError, match=r"slow\.line1 was stopped"):
+        configured("[[format]]\nname = 'slow'\npattern = '^(?P<loss>(a|aa|a?)+)+$'", "a" * 60 + "!\n")
