@@ -24,7 +24,7 @@ _TOKEN = re.compile(
       | \d{{1,4}}:\d\d(?::\d\d(?:[.,]\d++)?)?(?![\d.]) | \d++(?:\.\d++){{2,9}}
       | (?<![^ ,'"\[(])[^ ,'"\[(]{{1,200}}?\.(?:(?:py|cpp|cc):\d++|ckpt|pth?|h(?:df)?\d|keras|safetensors|pkl)(?!\w)
       | (?<![\w.])[a-z_]++(?:\.[a-z_]++){{1,9}}(?<!step|iter|poch|loss):\d++(?=[,\]]|[ ]-))
-    | (?P<value>{_THOUSANDS}(?![\d,]|\.\d++,\d)(?:\.\d++)?|(?>{NUMBER}))
+    | (?P<value>{_THOUSANDS}(?![\d,]|\.\d++,\d)(?:\.\d++)?|(?>{NUMBER})|nan(?=[A-Z][a-z]))
       (?!_|(?<=[A-Za-z])[-/](?!nan)[A-Za-z_]++(?![ ]?[:=]))
       (?:(?:[ ]?/[ ]?|[ ]of[ ])(?:(?P<total>{_THOUSANDS}|\d++)(?![.\d]\d)|(?P<second>(?>{NUMBER}))))?
       (?:[ ]?(?P<unit>[A-Za-z]{{1,10}}/(?:s|sec|it|step|iter|batch)|ms|s|secs?|seconds|min|(?<![ ])[hm]
@@ -222,8 +222,10 @@ def read_pairs(text: str, start: int, stop: int) -> Iterator[Pairs]:
                 row.marks[_ASSIGNED] = token.span("value")
         elif token["value"].isdigit() and not (token["unit"] or token["total"] or row.numbers):
             row.marks[_UNNAMED] = token.span("value")
+    # Words after a counter and its values are someone's remark on a real line.
+    is_remark = bool(row.counters and row.numbers) and not row.stray_words
     row.stray_words += sum(word.isalpha() for word in text[done : min(stop, done + 400)].split())
-    row.prose |= not _PROSE.isdisjoint(text[done : min(stop, done + 60)].lower().split())
+    row.prose |= not is_remark and not _PROSE.isdisjoint(text[done : min(stop, done + 60)].lower().split())
     yield row.finish()
 
 

@@ -16,8 +16,9 @@ _PERPLEXITY = re.compile(r"(?i)(?<![a-z])(?:ppl|perplexity)")
 _VALIDATION = re.compile(r"(?i)(?<![a-z])(?:val|eval|test|dev(?![a-z]))")
 _MAY_BE_UNDEFINED = re.compile(
     r"(?i)acc|prec|recall|score|auc|iou|corr|rew|return|best|m(?:in|ax)|time|eta\b|std|var|rat(?:e|io)|len|mem|/s"
-    r"|(?<![a-z])(?:m?ap|ar|f|r|p|top)(?![a-z])|sens|spec|kappa|pearson|spearman"
+    r"|(?<![a-z])(?:m?ap|ar|f|r|p|top)(?![a-z])|dice|sens|spec|kappa|pearson|spearman"
 )
+_LOSS_LIKE = re.compile(r"(?i)total|rec(?:on)?\b|recon|elbo|energy|crit|obj|reg\b|ppl|perplexity|(?<![a-z])kld?\b")
 _ANY_TIME = re.compile(r"(?i)(?:train(?:ing)?[ _])?time(?: \(m?s\))?")
 _NAMES_A_TOTAL = re.compile(r"(?i)(?:(?:train(?:ing)?|total|avg|average|mean|batch|step)[ _/.]?)*loss")
 
@@ -38,6 +39,8 @@ def implied_roles(rows: Rows) -> dict[str, Role]:
     """For rows that count steps or epochs."""
     losses = [name for name in rows.names if role_of(name) is Role.LOSS]
     has_total = any(_NAMES_A_TOTAL.fullmatch(name) for name in losses)
+    # Beside losses that stay finite, a NaN is more often a score with nothing to count.
+    stands_in = not losses
     roles: dict[str, Role] = {}
     for name in rows.names:
         if name.lower() == "scale":
@@ -48,7 +51,7 @@ def implied_roles(rows: Rows) -> dict[str, Role]:
             values = _values(rows, name)
             if not losses and _ERROR.search(name) and len(values) >= 3 and (values[np.isfinite(values)] % 1).any():
                 roles[name] = Role.VAL_LOSS if _VALIDATION.search(name) else Role.LOSS
-            elif _died(name, values):
+            elif _died(name, values) and (stands_in or _LOSS_LIKE.search(name)):
                 roles[name] = Role.LOSS
     return roles
 

@@ -42,7 +42,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     by_epoch, loose = training & ~counted & own_epoch, training & ~counted & ~own_epoch
     has_steps = bool((training & counted).any())
     loose_leads = not has_steps and loose.sum() > 2 * by_epoch.sum()
-    yield steps.meaning(Readings(roles=roles))
+    yield _before_first_validation(steps).meaning(Readings(roles=roles))
     yield rows.where(by_epoch | (supporting & ~counted & own_epoch)).meaning(
         Readings(roles=roles, summary=has_steps or bool(loose_leads))
     )
@@ -163,6 +163,16 @@ def _once_per_heading(rows: Rows, below: Mask, heading: Floats) -> Mask:
     return keep
 
 
+def _before_first_validation(steps: Rows) -> Rows:
+    """A step line that repeats the latest validation loss starts with `inf` or `nan` in its place."""
+    for name in steps.names:
+        if role_of(name) is Role.VAL_LOSS:
+            finite = np.isfinite(steps[name])
+            is_initial = steps.has(name) & ~np.logical_or.accumulate(finite)
+            steps = steps.placeholders(name, is_initial & (finite.any() | np.isinf(steps[name])))
+    return steps
+
+
 def _without_constants(rows: Rows) -> Rows:
     """With no counter, a value that never changes is a setting or a line of code, unless its name is plain."""
     if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
@@ -184,9 +194,9 @@ PARSER = Parser(
         Pattern(
             "validating",
             r"(?i)^[-=*# ]{0,80}+(?:running |start(?:ing)? )?(?:test(?:ing)?|validati(?:on|ng)|eval(?:uati(?:on|ng))?)"
-            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$",
+            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$|Test Error:(?= Acc)",
             Marker(),
-            cues=("\ntest", "\n test", "\neval", "validation:", "validation.", "validating", "evaluating"),
+            cues=("\ntest", "test error", "\neval", "validation:", "validation.", "validating", "evaluating"),
             sample="Test Error:",
             priority=30,
         ),

@@ -4,7 +4,7 @@ Saving model and optimizer state at iteration 8000 to checkpoints/waveglow_8000
 Loss is nan, stopping training
 """
 
-from logdoctor.plugin import Checkpoint, Finish, KnownError, NonFinite, Overflow, Parser, Pattern, Role, Start
+from logdoctor.plugin import Checkpoint, Finish, KnownError, Marker, NonFinite, Overflow, Parser, Pattern, Role, Start
 
 _NOT_IN_A_SENTENCE = r"(?<![A-Za-z,] )(?<![\w\"'])"
 _BAD = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
@@ -15,9 +15,9 @@ _WHEN = rf"(?:,? (?:at|in|on) (?:epoch:? \d+,? )?(?:{_COUNTER}[ =:]{{1,2}}(?P<st
 _NO_VALUE = r"(?! ?(?:\(\w{1,9}\) ?)?[:=] ?(?:[-+]?\.?\d|-?nan|-?inf|tensor))"
 _SAID = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
 _PATH = r"['\"`]?(?P<path>(?:[A-Za-z]:\\|(?=\S*[/\\_\d-]|\S+\.\w|\S+$))[^\s'\"`,]{1,600}?)['\"`]?\.{0,6}(?=$|[ ,])"
-_SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoint|ckpt)){1,6}"
-_SAVED_WHEN = rf"(?: (?:at|for|of|from) (?:{_COUNTER}:? (?P<step>\d+)|epoch:? (?P<epoch>\d+)))?"
-_WHERE = r"(?: (?:to|at|in|as):?| ?:| ->)"
+_SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoints?|ckpt)){1,6}"
+_SAVED_WHEN = rf"(?: (?:at|for|of|from) (?:(?:{_COUNTER}:? )?(?P<step>\d+)|epoch:? (?P<epoch>\d+)))?"
+_WHERE = r"(?: (?:to|at|in|into|as)(?: path| file)?:?| ?:| ->)"
 _NAN_CUES = ("nan ", " nan", "finite", " inf ", " inf,", " inf.", "is inf", "inf loss", "nan/inf")
 
 
@@ -74,6 +74,23 @@ PARSER = Parser(
             cues=("start training", "starting training", "starting new", "nohup:"),
             sample="Starting training...",
             priority=-3,
+        ),
+        Pattern(
+            "epoch_finished",
+            r"(?i)(?:epoch|fold) \d{1,9}(?:/\d{1,9})?\W{1,3}training (?:is )?(?:finished|completed?|done|ended)",
+            Marker(),
+            cues=("finished", "complete", "done", "ended"),
+            sample="Epoch 10 training finished in 41 s",
+            priority=-2,
+        ),
+        Pattern(
+            "denied",
+            rf"(?i)(?<![\w-])(?:[a-z_]{{1,20}} ){{0,3}}{_BAD}(?: [a-z_]{{1,20}}){{0,3}}"
+            r" ?[:=?] ?(?:tensor\()?(?:false|no$)",
+            Marker(),
+            cues=_NAN_CUES,
+            sample="loss is nan: False",
+            priority=-2,
         ),
         Pattern(
             "finished",

@@ -103,7 +103,7 @@ PARSER = Parser(
             "row",
             rf"^{_RULE}*+(?P<cells>\d[\d:]*+(?:/\d++)?(?:{_RULE}++{_CELL}){{1,40}}+){_RULE}*+$",
             cues=(
-                *("0 0.", "0 00", "0 -0", "0 nan", "0 inf", "0 no log", "0 [0", "0 [nan"),
+                *("0 0.", "0 00", "0 -0", "0 nan", "0 inf ", "0 inf\n", "0 no log", "0 [0.", "0 [nan"),
                 *("0 | ", "0 │", "0, 0", "0, nan", "0,0.", "0,00", "0,nan"),
             ),
             sample="200\tNo log\t2.104311",
@@ -113,7 +113,7 @@ PARSER = Parser(
             "entry",
             rf"^(?P<pairs>\| [A-Za-z][\w/. -]{{0,59}} \| {NUMBER}) \|$",
             Readings(),
-            cues=("0 |\n", "0 |\r", "nan |", "inf |"),
+            cues=("0 |\n", "0 | \n", "nan |", "inf |"),
             sample="| loss          | 0.412    |",
             priority=-5,
         ),

@@ -14,7 +14,7 @@ from logdoctor_parsers._homemade import implied_roles, with_role
 BAR = (
     r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
     r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?"
-    r"(?:, (?P<pairs>[^\]]{0,3000}))?\]?"
+    r"(?:, (?P<pairs>(?:[^\[\]]{1,3000}+|\[[^\[\]]{0,300}+\]){0,40}+))?\]?"
 )
 BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
 
@@ -61,7 +61,7 @@ PARSER = Parser(
         Pattern(
             "validation_bar",
             rf"(?<![\w/])(?i:val(?:id\w*)?|eval(?:uat\w*)?|test(?:ing)?|sanity checking)"
-            rf"(?: [\w ./\[\]]{{0,40}})?: {BAR}",
+            rf"(?![^:]{{0,40}}(?i:loss|acc))(?:[ \])][\w /#()\[\]-]{{0,40}}|\.{{3}})?: {BAR}",
             Readings(validation=True),
             cues=BAR_CUES,
             sample="Validation:  50%|█████     | 20/40 [00:02<00:02,  9.80it/s, loss=0.53]",
