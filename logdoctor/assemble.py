@@ -21,7 +21,7 @@ from logdoctor.schema import (
 )
 from logdoctor.sources import Source
 from logdoctor.timeline.model import Attempt, Point, Saved, Timeline
-from logdoctor.verdict import NUMERIC, Judgement
+from logdoctor.verdict import ENDINGS, NUMERIC, Judgement
 
 _MOST_ADVICE = 4
 _TRACEBACK_LINES = 40
@@ -129,9 +129,11 @@ def _finding(sources: Sequence[Source], finding: Finding, advice: list[Advice]) 
 
 
 def _chain(sources: Sequence[Source], story: Sequence[Finding]) -> list[Link]:
-    moments = [(finding.rule, moment) for finding in story for moment in finding.moments]
+    # An ending is told from cause to consequence, whichever was printed first.
+    moments = [(f.rule, moment) for f in story if f.rule not in ENDINGS for moment in f.moments]
     if len({moment.point.source for _, moment in moments if moment.point}) <= 1:
         moments.sort(key=lambda pair: pair[1].point.position if pair[1].point else -1)
+    moments += [(f.rule, moment) for f in story if f.rule in ENDINGS for moment in f.moments]
     links: list[Link] = []
     for rule, (label, point, estimate) in moments:
         evidence = _evidence(sources, point) if point else None

@@ -7,6 +7,7 @@ import numpy as np
 from logdoctor import wording
 from logdoctor.findings import Finding
 from logdoctor.parsing.vocabulary import Role
+from logdoctor.rules._levels import is_a_game
 from logdoctor.schema import Lost
 from logdoctor.timeline.model import Attempt, Timeline
 from logdoctor.verdict import NUMERIC, Judgement
@@ -95,6 +96,8 @@ def not_in_log(timeline: Timeline, judgement: Judgement, story: list[Finding]) -
     unknowns = list(dict.fromkeys(text for finding in story for text in finding.unknowns))
     if judgement.verdict in ("healthy", "degraded"):
         unknowns += _blind_spots(timeline)
+    if judgement.rules_off:
+        unknowns.append(f"What {wording.listed(judgement.rules_off)} would find: turned off in the configuration.")
     return unknowns
 
 
@@ -103,6 +106,8 @@ def _blind_spots(timeline: Timeline) -> Iterator[str]:
     roles = {series.role for attempt in timeline.attempts for series in attempt.series}
     if missing := [name for role, _, name in _CHECKS if name and role not in roles]:
         yield wording.sentence(f"{wording.listed(missing)}, so {'they were' if missing[1:] else 'it was'} not checked")
+    if is_a_game(last):
+        yield "How well it learns: adversarial and RL losses wander, so only gross changes count as faults."
     if (last.interval or 1) > 1:
         yield f"The steps between log lines, which are {last.interval} apart."
     if last.ending.kind == "open" and "without saying" in _how_it_stands(last):

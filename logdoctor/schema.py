@@ -60,7 +60,7 @@ class EndingData(TypedDict):
 class CheckpointData(TypedDict):
     path: str | None
     step: int | None
-    epoch: int | None
+    epoch: float | None
 
 
 class Lost(TypedDict):

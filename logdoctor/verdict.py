@@ -15,6 +15,7 @@ from logdoctor.timeline.model import Attempt, Point, Timeline
 Verdict = Literal["failed", "degraded", "healthy", "unknown"]
 
 NUMERIC = ("lr-schedule", "grad-explosion", "loss-spike", "loss-divergence", "first-nan", "loss-scale-collapse")
+ENDINGS = ("out-of-memory", "killed", "crash", "distributed-failure")
 _ORDER = {rule: index for index, rule in enumerate(RULES)}
 _SYMPTOMS_OF_BLOWING_UP = ("validation-nan", "overfitting", "not-learning", "slowdown")
 _LINK_READINGS = 5
@@ -26,6 +27,7 @@ class Judgement:
     findings: tuple[Finding, ...]
     root: Finding | None
     errors: tuple[str, ...]
+    rules_off: tuple[str, ...]
 
     @property
     def problems(self) -> list[Finding]:
@@ -41,17 +43,23 @@ def judge(timeline: Timeline, limits: Mapping[str, Limits], errors: Sequence[str
         own = [_with_recurrence(finding, findings, timeline) for finding in own]
         findings += own if attempt is timeline.attempts[-1] else [_in_hindsight(f, attempt, timeline) for f in own]
 
+    findings = _without_repeats(findings, timeline)
     fatal = [finding for finding in findings if finding.severity == "error"]
     harmful = fatal or [finding for finding in findings if finding.severity == "warning"]
     root = harmful[0] if harmful else None
-    while root and root.caused_by:
-        root = next(
-            f for f in findings if f.attempt == root.attempt and f.rule == root.caused_by and f.severity != "info"
-        )
+    by_rule = {(finding.attempt, finding.rule): finding for finding in findings if finding.severity != "info"}
+    while root and (cause := by_rule.get((root.attempt, root.caused_by or ""))):
+        root = cause
     verdict: Verdict = "failed" if fatal else "degraded" if harmful else "healthy"
     if verdict == "healthy" and (errors or not any(map(_shows_training, timeline.attempts))):
         verdict = "unknown"
-    return Judgement(verdict, tuple(findings), root, tuple(dict.fromkeys(errors)))
+    return Judgement(
+        verdict,
+        tuple(findings),
+        root,
+        tuple(dict.fromkeys(errors)),
+        tuple(rule for rule in RULES if rule not in limits),
+    )
 
 
 def _shows_training(attempt: Attempt) -> bool:
@@ -81,7 +89,7 @@ def _story(attempt: Attempt, findings: list[Finding]) -> list[Finding]:
     def order(finding: Finding) -> tuple[object, ...]:
         onset = finding.onset or Point(0, 0)
         if finding.rule not in NUMERIC:
-            return (1 + (_ORDER[finding.rule] >= _ORDER["out-of-memory"]), _ORDER[finding.rule])
+            return (1 + (finding.rule in ENDINGS), _ORDER[finding.rule])
         # A NaN that opens the log is older than it looks, and a schedule is wrong before it does harm.
         is_older = finding.rule == "lr-schedule" or (
             finding.rule == "first-nan" and not finding.last_good and finding.earliest_step is None
@@ -182,6 +190,8 @@ def _with_recurrence(finding: Finding, earlier: Sequence[Finding], timeline: Tim
         there = other.onset
         if other.rule != finding.rule or there is None or other.severity == "info":
             continue
+        if finding.rule != "first-nan" and _how_it_ended(other, timeline) != _how_it_ended(finding, timeline):
+            continue
         if here.step and there.step and abs(here.step - there.step) < max(slack, 1) and here.step > slack:
             where = f"the same step ({here.step})"
         elif here.batch and here.batch == there.batch and here.epoch != there.epoch:
@@ -191,6 +201,26 @@ def _with_recurrence(finding: Finding, earlier: Sequence[Finding], timeline: Tim
         detail = f"Attempt {other.attempt} failed at {where}, which points at the data there."
         return replace(finding, details=(*finding.details, detail), traits=finding.traits | {Trait.POINTS_AT_DATA})
     return finding
+
+
+def _how_it_ended(finding: Finding, timeline: Timeline) -> tuple[Cause, str | None] | None:
+    failure = timeline.attempts[finding.attempt - 1].ending.cause
+    return (failure.cause, failure.exception) if failure and finding.is_ending else None
+
+
+def _without_repeats(findings: Sequence[Finding], timeline: Timeline) -> list[Finding]:
+    """Of the earlier attempts that ended in the same way, the first speaks for the rest."""
+    groups: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        is_repeatable = finding.rule not in NUMERIC and finding.attempt < len(timeline.attempts)
+        key = (finding.rule, finding.severity, _how_it_ended(finding, timeline)) if is_repeatable else index
+        groups.setdefault(key, []).append(finding)
+    return [
+        replace(first, summary=f"{first.summary} So it went in {wording.count(len(rest), 'more attempt')}.")
+        if rest
+        else first
+        for first, *rest in groups.values()
+    ]
 
 
 def _in_hindsight(finding: Finding, attempt: Attempt, timeline: Timeline) -> Finding:

@@ -5,7 +5,7 @@ from logdoctor.advice.endings import for_ending
 from logdoctor.advice.numerics import for_numerics
 from logdoctor.advice.slow import for_slow_failure
 from logdoctor.findings import Finding
-from logdoctor.verdict import NUMERIC
+from logdoctor.verdict import ENDINGS, NUMERIC
 
 __all__ = ["Advice", "Context", "advise"]
 
@@ -16,7 +16,7 @@ def advise(finding: Finding, context: Context) -> list[Advice]:
     """Best first."""
     if finding.rule in NUMERIC[1:]:
         steps = for_numerics(finding, context) if finding.severity != "info" else iter(())
-    elif finding.rule in ("out-of-memory", "killed", "crash", "distributed-failure"):
+    elif finding.rule in ENDINGS:
         steps = for_ending(finding, context) if finding.severity != "info" else iter(())
     else:
         steps = for_slow_failure(finding, context)

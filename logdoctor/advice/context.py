@@ -77,7 +77,7 @@ def _epoch_of(context: Context) -> str:
     if not track or not track.per_epoch or not last or None in (last.step, last.epoch, last.batch, context.safe_before):
         return ""
     steps_back = (last.step or 0) - (context.safe_before or 0)
-    epoch = (last.epoch or 0) + ((last.batch or 0) - steps_back) // track.per_epoch
+    epoch = int(last.epoch or 0) + ((last.batch or 0) - steps_back) // track.per_epoch
     every = context.attempt.settings.get("checkpoint interval", "")
     digits = "".join(filter(str.isdecimal, every))
     if every.startswith("epochs") and digits and int(digits) and epoch > 0:

@@ -43,9 +43,9 @@ def watch_run(log: str, options: Options) -> str | None:
         if is_url(log) or (Path(log).exists() and not Path(log).is_file()):
             raise InputError(f"{log}: watch follows one local file, or - for a pipe")
         return _Watcher(log, FileFeed(log), View(sys.stdout, options.redact, may_redraw=True), options).run()
-    feed, view = PipeFeed(), View(sys.stderr, options.redact, may_redraw=False)
     # Ctrl-C reaches the trainer too, which may still have a checkpoint to save and lines to print.
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+    feed, view = PipeFeed(), View(sys.stderr, options.redact, may_redraw=False)
     try:
         return _Watcher("stdin", feed, view, options).run()
     except Exception as error:

@@ -1,5 +1,6 @@
 """The report for a terminal: the answer first, on one screen."""
 
+import re
 from collections.abc import Iterator
 
 from logdoctor import wording
@@ -10,6 +11,18 @@ from logdoctor.render.terminal import VERDICT_STYLES, Styled, cut, wrapped
 from logdoctor.schema import Evidence, Link, ReportData
 
 _MOST_OTHER_FINDINGS = 6
+_LONG_DECIMALS = re.compile(r"(\.\d{5})\d{3,}+(?![eE])")
+_VALUE = r"\W{0,4}\S+"
+# What a label says, and what its line should then show.
+_FOCUS = (
+    ("NaN|infinite|not finite", r"\b(?:nan|inf)\b"),
+    ("scale|overflow|skipped", r"(?:to|scale)\W+[\d.e-]+(?=$|, r| \|)|scale\W+\d\S*(?=,? [^r])"),
+    ("time limit|pre-empted|node", "due to .*"),
+    ("norm", rf"norm{_VALUE}"),
+    ("rate", rf"(?:rate|lr){_VALUE}"),
+    ("^[A-Z]|memory|rank|time limit|pre-empted", r"(?:error|exitcode|due to|killed|watchdog).{0,36}|connection.{0,20}"),
+    ("", rf"loss{_VALUE}"),
+)
 
 
 def render_text(analysis: Analysis, redact: bool, width: int) -> Iterator[Styled]:
@@ -60,31 +73,26 @@ def _chain(data: ReportData, width: int) -> Iterator[Styled]:
         lead = f"  step {_step(link):>{step_width}}  " if _step(link) else " " * (step_width + 9 if step_width else 2)
         yield from wrapped(link["label"], width, lead, lead_style="bold")
         if link["evidence"]:
-            yield _quote(link["evidence"], len(data["sources"]) > 1, line_width, width)
+            yield _quote(link["evidence"], link["label"], len(data["sources"]) > 1, line_width, width)
 
 
-def _quote(evidence: Evidence, name_the_file: bool, line_width: int, width: int) -> Styled:
+def _quote(evidence: Evidence, label: str, name_the_file: bool, line_width: int, width: int) -> Styled:
     where = cut(evidence["source"].replace("\\", "/").rpartition("/")[2], 20) + ":" if name_the_file else "line "
     lead = f"    {where}{evidence['line']:>{line_width}} │ "
-    return [(lead, "dim"), (_fitted(evidence["text"], width - len(lead)), "cyan")]
+    return [(lead, "dim"), (_fitted(evidence["text"], label, width - len(lead)), "cyan")]
 
 
-def _fitted(text: str, width: int) -> str:
-    """Timestamps and logger names lead a line, and what matters tends to follow them."""
+def _fitted(text: str, label: str, width: int) -> str:
+    """Timestamps and logger names lead a line, so a long one is cut around what the label speaks of."""
     if len(text) <= width or text.startswith("…"):
         return cut(text, width)
-    lowered = text.lower()
-    found = [
-        at for word in ("nan", "error", "overflow", "loss", "killed", "cancelled") if (at := lowered.find(word)) >= 0
-    ]
-    start = (
-        text.rfind(" ", 0, max(min(found[0], len(text) - width // 2) - width // 2, 0) + 1) + 1
-        if found and found[0] > width - 16
-        else 0
-    )
-    if lowered.count("overflow") and lowered.rstrip(".0123456789e-").endswith("to "):
-        start = text.find(" ", len(text) - width + 1) + 1
-    return cut("…" * bool(start) + text[start:], width)
+    text = _LONG_DECIMALS.sub(r"\1…", text)
+    matches = (re.search(wanted, text, re.IGNORECASE) for said, wanted in _FOCUS if re.search(said, label))
+    focus = next(filter(None, matches), None)
+    if focus is None or focus.end() < width - 1:
+        return cut(text, width)
+    start = min(text.find(" ", focus.end() - width + 2) + 1 or focus.start(), focus.start())
+    return cut("…" + text[start:], width)
 
 
 def _details(data: ReportData, attempt: int, width: int) -> Iterator[Styled]:

@@ -6,13 +6,13 @@ import numpy as np
 
 from logdoctor.parsing.rows import Floats
 from logdoctor.rules._levels import Blocks, blocks_of, bounded, median, noise, resolution, runs, spread
+from logdoctor.rules._short_logs import clean_step, is_running_sum, jump_at_once, runaway, steady_climb
 
 _BLOCK_SIZE = 25
 _MOST_CANDIDATES = 200
 _HISTORY = 100
 _HABIT = 4
 _BEYOND_ANY_HABIT = 1e4
-_SETTLING_READINGS = 10
 _GAME_FACTOR = 20
 
 
@@ -33,6 +33,7 @@ class Bar(NamedTuple):
     progress_lost: float
     is_game: bool
     from_scratch: bool
+    settling: int = 0
 
 
 class _Level(NamedTuple):
@@ -62,8 +63,26 @@ def _logs(values: Floats) -> Floats:
 
 def stretches(values: Floats, bar: Bar) -> list[Excursion]:
     values = bounded(values)
-    if not bar.from_scratch and _jumps_at_once(values):
-        return [Excursion(1, int(np.argmax(values)), None, float(values[0]), float(values.max() / values[0]))]
+    if is_running_sum(values):
+        return []
+    found = _against_a_level(values, bar)
+    if any(excursion.stop is None for excursion in found):
+        return found
+    factor = max(bar.factor, _GAME_FACTOR * bar.is_game)
+    starts = (
+        runaway(values),
+        steady_climb(values, factor),
+        clean_step(values, factor),
+        None if bar.from_scratch else jump_at_once(values),
+    )
+    start = min((start for start in starts if start is not None), default=None)
+    if start is None:
+        return found
+    peak, base = start + int(np.argmax(np.abs(values[start:]))), median(values[: max(start, 1)][-5:])
+    return [*(e for e in found if (e.stop or 0) < start), Excursion(start, peak, None, base, _BEYOND_ANY_HABIT)]
+
+
+def _against_a_level(values: Floats, bar: Bar) -> list[Excursion]:
     blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, _BLOCK_SIZE)))
     rise, opening = blocks.level - blocks.best, float(values[:3].max())
     away = runs(
@@ -78,12 +97,6 @@ def stretches(values: Floats, bar: Bar) -> list[Excursion]:
         usual, longest = median(np.array([e.size for e in passing])), max((e.stop or 0) - e.start for e in passing)
         lasting = [e for e in lasting if e.size > 3 * usual or len(values) - e.start > 3 * longest]
     return sorted(_beyond_habit(passing) + lasting, key=lambda excursion: excursion.start)
-
-
-def _jumps_at_once(values: Floats) -> bool:
-    """An excerpt that opens on the last good reading. The rest must be too even for that one to be chance."""
-    rest = values[1:]
-    return 4 <= len(rest) < 60 and bool(0 < 20 * values[0] <= rest.min() and 2 * rest.min() >= median(rest))
 
 
 def _stretch(values: Floats, blocks: Blocks, first: int, past: int, bar: Bar) -> Excursion | None:
@@ -123,7 +136,7 @@ def _counts(level: float, readings: int, old: _Level, bar: Bar, stays: bool) -> 
         return False
     # The less there is to go by, the further it must move.
     factor = max(bar.factor, _GAME_FACTOR * bar.is_game, 30 * (readings < 2), 10 * (readings < 3 or old.readings < 5))
-    factor = max(factor, 100 * (readings + old.readings < 5))
+    factor = max(factor, 1000 * (readings + old.readings < 5))
     if rise >= (factor - 1) * old.unit and rise >= (0.02 if rise < 100 * old.unit else 0.001) * old.progress:
         return True
     if bar.is_game or readings < 3 or old.readings < 8 or rise < 6 * old.scatter:
@@ -147,8 +160,7 @@ def _onset(values: Floats, blocks: Blocks, steep: int, edge: float) -> int:
 
 
 def _is_settling(excursion: Excursion, values: Floats, bar: Bar) -> bool:
-    is_early = excursion.start < _SETTLING_READINGS and (excursion.stop or 0) <= max(30, len(values) // 20)
-    return bar.from_scratch and is_early
+    return excursion.start < bar.settling and (excursion.stop or 0) <= max(30, len(values) // 20)
 
 
 def _beyond_habit(found: list[Excursion]) -> list[Excursion]:
@@ -159,7 +171,8 @@ def _beyond_habit(found: list[Excursion]) -> list[Excursion]:
     return [excursion for excursion in found if excursion.size > min(10 * usual, _BEYOND_ANY_HABIT)]
 
 
-def spikes(values: Floats, factor: float, from_scratch: bool) -> list[Excursion]:
+def spikes(values: Floats, factor: float, settling: int) -> list[Excursion]:
+    """`settling` is how many readings belong to the first, wild steps of a run."""
     if len(values) < 4:
         return []
     values = bounded(values)
@@ -170,11 +183,11 @@ def spikes(values: Floats, factor: float, from_scratch: bool) -> list[Excursion]
     found: list[Excursion] = []
     for index in np.sort(tallest).tolist():
         spike = _spike(values, index, factor)
-        if spike is None or (from_scratch and index < _SETTLING_READINGS and spike.size < _BEYOND_ANY_HABIT):
+        if spike is None or (index < settling and spike.size < _BEYOND_ANY_HABIT):
             continue
         if found and index - (found[-1].stop or index) < 2:
             found[-1] = max(found[-1], spike, key=lambda e: e.size)._replace(start=found[-1].start, stop=spike.stop)
-        elif not (from_scratch and index < 3):
+        elif index >= min(settling, 3):
             found.append(spike)
     return _beyond_habit(found)
 
@@ -186,7 +199,8 @@ def _spike(values: Floats, index: int, factor: float) -> Excursion | None:
     old = _level(median(near), near, spread(near), min(noise(around), spread(around)), median(values[:3]))
     rise = float(values[index]) - old.base
     is_tall = rise >= (factor - 1) * old.unit and (rise >= 0.1 * old.progress or rise >= 1000 * old.unit)
-    stands_alone = len(before) >= 20 and rise >= max((factor / 6 - 1) * old.unit, 60 * old.scatter, 0.25 * old.progress)
+    quiet = 60 * old.scatter if len(before) >= 20 else 50 * float(np.ptp(before)) if len(before) >= 4 else np.inf
+    stands_alone = rise >= max((factor / 6 - 1) * old.unit, quiet, 0.25 * old.progress)
     if not (is_tall or stands_alone) or old.is_chance(float(values[index]), sigmas=7 if len(around) > 40 else 9):
         return None
     after = values[index + 1 : index + 11]

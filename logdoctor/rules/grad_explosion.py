@@ -1,7 +1,7 @@
 """A finite grad norm stays or ends orders of magnitude above its own level, or is absurd from the start.
 
 ## What it detects
-Three readings in a row far above the lowest level that the norm had held; two at ten times that; the very last one at
+Three readings in a row far above the lowest level that the norm had held; two at ten times that, or at the end; the very last one at
 a hundred times that, or just before a NaN; or readings that no sound model gives.
 
 ## Why it matters
@@ -31,7 +31,8 @@ THRESHOLDS = {
         "In good runs single norms reached 5,000 times the level, but none stayed above 10 times for three readings.",
     ),
     "absurd": Threshold(
-        1e8, "With no calm level to compare with. A norm inflated by a scale of 65536 stays below this."
+        1e8,
+        "With no calm level to compare with; a hundredth of it beside a loss under 100. A norm inflated by a scale of 65536 stays below this.",
     ),
     "smallest": Threshold(50, "A norm that climbs from almost 0 to less than this is only waking up."),
 }
@@ -49,8 +50,9 @@ def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | N
     if not len(norm):
         return None
     values = bounded(norm.value)
-    if values[:3].min() >= limits["absurd"]:
-        return _absurd(attempt, norm, limits["absurd"])
+    absurd = _absurd_size(attempt, limits["absurd"])
+    if values[:3].min() >= absurd:
+        return _absurd(attempt, norm, absurd)
     if values.max() < max(limits["smallest"], limits["factor"] * values.min()):
         return None
     blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, 25)))
@@ -67,7 +69,7 @@ def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | N
         for start, stop in runs(high)
         if stop - start >= 3
         or (stop - start == 2 and ratio[start:stop].min() >= 10 * limits["factor"])
-        or (stop == len(values) and (ends_in_nan or ratio[-1] >= 100 * limits["factor"]))
+        or (stop == len(values) and (ends_in_nan or stop - start == 2 or ratio[-1] >= 100 * limits["factor"]))
     ]
     if not stretches:
         return None
@@ -96,6 +98,12 @@ def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | N
         details=("The learning rate was still rising when it began.",) if rising else (),
         traits=frozenset({Trait.RATE_RISING} if rising else ()),
     )
+
+
+def _absurd_size(attempt: Attempt, absurd: float) -> float:
+    """Less is absurd beside an ordinary loss, unless a loss scale may have inflated the norm."""
+    loss = attempt.loss.finite.value[:3] if attempt.loss else ()
+    return absurd / 100 if len(loss) and np.abs(loss).max() < 100 and not attempt.has_scaler else absurd
 
 
 def _loss_improved(attempt: Attempt, norm: Series, start: int) -> bool:

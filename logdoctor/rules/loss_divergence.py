@@ -2,8 +2,9 @@
 
 ## What it detects
 The median of the last readings is far above the lowest level that the loss had held, or has given back much of what
-the run had gained. Distances count in units of the old level or its noise, so negative losses work. It also compares
-a resumed attempt with the level at which its checkpoint was saved.
+the run had gained. Distances count in units of the old level or its noise, so negative losses work. In a few lines,
+it goes by shape: a steady climb, a clean step up, a size above 1e15, or a fall without bound. It also compares a
+resumed attempt with the level at which its checkpoint was saved.
 
 ## Why it matters
 The run may exit cleanly with a model that is worse than an earlier checkpoint.
@@ -48,16 +49,17 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             moments.append(Moment(f"{name} peaks at {wording.number(loss.value[peak])}", loss.point(peak)))
         if start < len(loss) - 1:
             moments.append(Moment(f"{name} ends at {wording.number(loss.value[-1])}", loss.point(-1)))
+        story = f"diverged at {wording.place(onset)}, from {wording.number(base)} to {wording.number(loss.value[-1])}"
+        if not start:
+            story = f"was already {wording.number(loss.value[0])} at {wording.place(onset)}, its first reading here"
+            moments[0] = Moment(f"{name} is already absurd", onset)
         rising = was_rate_rising(attempt, loss, start)
         yield Finding(
             severity="error",
-            summary=wording.sentence(
-                f"{name} diverged at {wording.place(onset)}, from {wording.number(base)} to "
-                f"{wording.number(loss.value[-1])}, and did not come back"
-            ),
+            summary=wording.sentence(f"{name} {story}, and did not come back"),
             moments=tuple(moments),
             onset=onset,
-            last_good=loss.point(start - 1),
+            last_good=loss.point(start - 1) if start else None,
             details=("The learning rate was still rising when it began.",) if rising else (),
             traits=frozenset({Trait.RATE_RISING} if rising else ()),
         )

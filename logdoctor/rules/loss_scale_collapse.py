@@ -115,7 +115,8 @@ def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool
         return streak if history.skipped[streak:].sum() >= limits["skipped_steps"] else None
     decline = tail_start(np.diff(scale) <= 0)
     since = decline if history.announced else streak
-    still_falls = scale[-1] < 1 and exponent(scale[since]) - exponent(scale[-1]) >= 3
+    # Where the log shows no good step at all, any fall below 1 counts.
+    still_falls = scale[-1] < 1 and exponent(scale[since]) - exponent(scale[-1]) >= (3 if attempt.track else 1)
     # A printed scale that never was anything but 0 only means that there is no scaler.
     is_hopeless = is_tiny and (history.announced or scale.max() > scale[-1] or _is_broken(attempt))
     if is_hopeless or still_falls or history.at_floor[-1] or (proved and history.announced):
@@ -133,7 +134,8 @@ def _is_broken(attempt: Attempt) -> bool:
 def _is_mid_run(attempt: Attempt, history: History, start: int) -> bool:
     first, step = attempt.first, history.step[start]
     if first is None or not history.readings_before[start]:
-        return False
+        # A search begins at 2^15 or above, so an excerpt that opens far below that has a past.
+        return not attempt.started and first is None and bool(128 <= history.scale[start] <= 4096)
     if first.step is None or np.isnan(step):
         return bool(history.readings_before[start] >= 20)
     return bool(step - (first.step if attempt.started or attempt.from_scratch else 0) >= _STARTUP_STEPS)

@@ -33,17 +33,19 @@ THRESHOLDS = {
     "progress_lost": Threshold(0.4, "Or this share of all progress undone for a while."),
 }
 _MOST_SHOWN = 3
+_SETTLING_READINGS, _SETTLING_STEPS = 10, 200
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
     if loss is None or loss.role is not Role.LOSS:
         return
-    bar = Bar(limits["stretch_factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch)
+    settling = int((~(loss.step[:_SETTLING_READINGS] > _SETTLING_STEPS)).sum()) * attempt.from_scratch
+    bar = Bar(limits["stretch_factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch, settling)
     longer = stretches(loss.value, bar)
     diverged = next((e.start for e in longer if e.stop is None), len(loss))
     found = [e for e in longer if e.stop is not None]
-    for spike in spikes(loss.value, limits["factor"], attempt.from_scratch):
+    for spike in spikes(loss.value, limits["factor"], settling):
         is_new = not any(e.start <= spike.peak <= (e.stop or 0) for e in found)
         opens_divergence = diverged <= spike.start <= diverged + 5 and spike.stop is not None and spike.size > 100
         if is_new and (

@@ -51,9 +51,9 @@ def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
     first = tail_start(rate.value == 0)
     if not first or len(rate) - first < max(share * len(rate), _FEWEST_READINGS / 2):
         return
-    last_decimal = resolution(rate.value[:first])
-    creeps_down = first > 3 and rate.value[first - 1] == rate.value[first - 3] <= 1.5 * last_decimal
-    if not creeps_down and rate.value.max() > 20 * last_decimal * (rate.value[first - 1] != rate.value.max()):
+    # A decay that is printed with few decimals rounds to 0 long before it gets there.
+    is_rounding = rate.value[first - 1] <= 1.5 * resolution(rate.value[:first]) < rate.value.max()
+    if not is_rounding:
         yield Finding(
             severity="warning",
             summary=f"The learning rate reached 0 at {wording.place(rate.point(first))}, and the run went on to "
@@ -73,7 +73,7 @@ def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterato
     usual = loss_divergence.THRESHOLDS
     bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt), from_scratch=True)
     for excursion in stretches(loss.value, bar):
-        if excursion.stop is None:
+        if excursion.stop is None and excursion.start:
             onset = loss.point(excursion.start)
             then = min(rate.count_before(onset), len(rate) - 1)
             yield Finding(

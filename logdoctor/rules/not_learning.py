@@ -1,8 +1,8 @@
 """The model is frozen.
 
 ## What it detects
-A loss that is exactly 0 or drops to it; gradients that are all 0; a rate of 0 throughout; or a quiet loss that has
-not moved since step 0.
+A loss that is exactly 0 or drops to it; gradients that are all 0; a rate of 0 throughout; a loss that is the same
+at every reading; or a quiet one that has not moved since step 0.
 
 ## Why it matters
 Nothing blows up, so the run uses its whole budget.
@@ -36,21 +36,26 @@ THRESHOLDS = {
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
-    if loss is None or loss.role is not Role.LOSS or len(loss) < limits["readings"] or is_a_game(attempt):
+    if loss is None or loss.role is not Role.LOSS or len(loss) < 3 or is_a_game(attempt):
         return
     norms = [norm.finite for norm in attempt.with_role(Role.GRAD_NORM)]
-    no_gradient = bool(norms) and all(
-        len(norm) >= 3 and not norm.value[-int(limits["readings"]) :].any() for norm in norms
-    )
     zero_from = tail_start(loss.value == 0)
+    # Zeros in both the loss and the norm are no accident, so fewer will do.
+    needed = int(min(limits["readings"], 3) if norms and zero_from < len(loss) else limits["readings"])
+    no_gradient = bool(norms) and all(len(norm) >= needed and not norm.value[-needed:].any() for norm in norms)
     is_sudden = not zero_from or median(loss.value[max(zero_from - 5, 0) : zero_from]) > 0.01
-    if len(loss) - zero_from >= limits["readings"] and (no_gradient or not norms) and is_sudden:
+    if len(loss) - zero_from >= needed and (no_gradient or not norms) and is_sudden:
         how = (
             f"dropped to exactly 0 at {wording.place(loss.point(zero_from))}"
             if zero_from
             else "is exactly 0 throughout"
         )
-        yield _frozen(loss, zero_from, f"{how}{', and so is the grad norm' if no_gradient else ''}", Trait.ZERO_LOSS)
+        yield _frozen(loss, zero_from, f"{how}{', with a grad norm of 0' if no_gradient else ''}", Trait.ZERO_LOSS)
+        return
+
+    spans_a_while = loss.step[-1] - loss.step[0] >= 200 or loss.epoch[-1] - loss.epoch[0] >= 4
+    if len(loss) >= limits["readings"] and spans_a_while and not np.ptp(loss.value) and abs(loss.value[0]) > 0.1:
+        yield _frozen(loss, 0, f"is {loss.value[0]:.6g} at every reading")
         return
 
     rates = attempt.with_role(Role.LR)
@@ -66,9 +71,15 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         return
     stays = f"stays at {wording.number(late)}"
     is_long = len(values) >= limits["flat_readings"] and not loss.step[-1] - loss.step[0] < 200
+    # While a scaler searches, the rate is 0 too, but then the norms are not real.
+    has_gradients = any((norm.value > 0).sum() >= 10 and len(np.unique(norm.value[:50])) >= 10 for norm in norms)
     if no_gradient:
         yield _frozen(loss, start, f"{stays} and the grad norm is exactly 0")
-    elif rates and not any(rate.value.any() for rate in rates) and (is_long or attempt.ending.kind == "finished"):
+    elif (
+        rates
+        and not any(rate.value.any() for rate in rates)
+        and (is_long or has_gradients or attempt.ending.kind == "finished")
+    ):
         yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", Trait.RATE_ZERO)
     elif attempt.from_scratch and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5) and not _is_warming_up(rates):
         opening = median(values[: max(len(values) // 50, 1)]) - late

@@ -47,7 +47,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     )
     if len(values) - best <= needed or median(recent) - level < margin or recent.min() - level < margin / 2:
         return
-    then = max(loss.count_before(validation.point(best)), 1)
+    then = max(loss.count_before(validation.point(best)._replace(position=int(validation.position[best]) + 1)), 1)
     width = max(min(then // 4, (len(loss) - then) // 2, 200), 1)
     before, after = median(bounded(loss.value[then - width : then])), median(bounded(loss.value[-width:]))
     if after > before - 0.05 * abs(before):
@@ -55,7 +55,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     at_best = validation.point(best)
     at_best = (
         at_best
-        if at_best.step is not None
+        if at_best.step is not None or loss.point(then - 1).step is None
         else loss.point(then - 1)._replace(source=at_best.source, position=at_best.position)
     )
     yield Finding(

@@ -20,7 +20,7 @@ class Point(NamedTuple):
     source: int
     position: int
     step: int | None = None
-    epoch: int | None = None
+    epoch: float | None = None
     batch: int | None = None
 
     def precedes(self, other: "Point") -> bool:
@@ -64,7 +64,9 @@ class Series:
         return replace(self, **taken)
 
     def point(self, index: int) -> Point:
-        counters = (whole(self.step[index]), whole(self.epoch[index]), whole(self.batch[index]))
+        epoch = float(self.epoch[index])
+        shown = round(epoch, 4) if math.isfinite(epoch) and epoch % 1 else whole(epoch)
+        counters = (whole(self.step[index]), shown, whole(self.batch[index]))
         return Point(self.source, int(self.position[index]), *counters)
 
     def count_before(self, point: Point) -> int:
@@ -238,7 +240,7 @@ class Attempt:
             return self.started and not self.resumed
         if first.step is not None:
             return first.step <= (self.interval or 1)
-        return first.epoch <= 1 if first.epoch is not None else self.started
+        return first.epoch in (0, 1) or first.epoch <= 0.02 if first.epoch is not None else self.started
 
     @property
     def has_scaler(self) -> bool | None:
