@@ -86,6 +86,10 @@ def _story(attempt: Attempt, findings: list[Finding]) -> list[Finding]:
     problems = [finding for finding in findings if finding.severity != "info"]
     by_step = all(f.onset and f.onset.step is not None for f in problems if f.rule in NUMERIC)
 
+    skips_only = any(Trait.FINITE_LOSS in f.traits and f.severity == "error" for f in problems) and any(
+        Trait.GRADIENT_FIRST in f.traits for f in problems
+    )
+
     def order(finding: Finding) -> tuple[object, ...]:
         onset = finding.onset or Point(0, 0)
         if finding.rule not in NUMERIC:
@@ -94,6 +98,9 @@ def _story(attempt: Attempt, findings: list[Finding]) -> list[Finding]:
         is_older = finding.rule == "lr-schedule" or (
             finding.rule == "first-nan" and not finding.last_good and finding.earliest_step is None
         )
+        # With a finite loss, NaN norms are only the steps that the falling scale skips.
+        if skips_only and finding.rule == "first-nan":
+            return (0, 2)
         return (
             0,
             not is_older,

@@ -50,6 +50,11 @@ FIRES = {
         "degraded",
         {"loss-scale-collapse"},
     ),
+    "a fixed scale that skips every step": (
+        "".join(overflow(128.0) + f"{step}:\t-3.{step}41234567\n" for step in range(10, 90)),
+        "failed",
+        {"loss-scale-collapse"},
+    ),
     "only apex's crash": (CRASH_IN_APEX, "failed", {"loss-scale-collapse"}),
     "a norm that stays huge": (run([1.0, 1.1] * 25, [2] * 40 + [9e3] * 10), "failed", {"grad-explosion"}),
     "a norm that is absurd from the start": (run([5, 4, 3], [4e12, 3e11, 8e11]), "failed", {"grad-explosion"}),
@@ -224,3 +229,19 @@ def test_each_sample_shows_what_it_is_named_for(path):
     assert report["verdict"] == verdict
     assert report["root_cause"] in roots
     assert f"`{path.name}`" in (SAMPLES / "README.md").read_text(encoding="utf-8")
+
+
+def test_nan_norms_beside_a_finite_loss_follow_from_the_falling_scale():
+    lines = [
+        f"step {10 * i} loss {1 + i % 2 / 9:.3f} grad_norm {1.5 if i < 9 else NAN} loss_scale "
+        f"{2.0 ** (16 - 10 * max(i - 8, 0))}\n"
+        for i in range(15)
+    ]
+    assert diagnosis("".join(lines))["root_cause"] == "loss-scale-collapse"
+
+
+def test_a_crash_loop_from_scratch_is_told_once():
+    attempt = run(falling(30)) + 'Traceback (most recent call last):\n  File "t.py", line 1, in <module>\nKeyError: 3\n'
+    report = diagnosis(attempt * 6)
+    assert [(a["first_step"], a["last_step"]) for a in report["attempts"]] == [(0, 29)] * 6
+    assert [finding["attempt"] for finding in report["findings"]] == [1, 6]

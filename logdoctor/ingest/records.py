@@ -51,12 +51,14 @@ def decode(raw: bytes) -> str:
         return text if has_valid_utf8 else raw.decode("cp1252", "replace")
 
 
-def without_escapes(raw: bytes) -> bytes:
+def without_escapes(raw: bytes, table: bytes | None = None) -> bytes:
+    """Also translates by `table`, which costs no further pass."""
     if b"\0" in raw:
         raw = HOLE.sub(b" ", raw)
-    if b"\x1b" in raw or b"^[" in raw or b"\xe2\x90\x9b" in raw:
+    # Looking for one byte is many times faster than looking for two.
+    if b"\x1b" in raw or (b"^" in raw and b"^[" in raw) or (b"\x9b" in raw and b"\xe2\x90\x9b" in raw):
         raw = ESCAPE.sub(b"", raw)
-    return raw.translate(None, CONTROLS)
+    return raw.translate(table, CONTROLS)
 
 
 def plain_text(raw: bytes) -> str:

@@ -21,7 +21,7 @@ _SAMPLE_ROWS = 500
 _HOLDS_A_VALUE = re.compile(r"[:={] ?[-\d'\"]|(?:^| )-?\d+\.\d+(?: |$)|\x1b")
 _INVISIBLE = " \t\r\xa0\u200b\ufeff"
 # The Trainer's notebook table masks NaN in a way of its own, which its parser knows.
-_NOTEBOOK_TABLE = re.compile(r"\s*(?:Step|Epoch)\s*\t\s*Training Loss\s*\t\s*Validation Loss")
+_NOTEBOOK_TABLE = re.compile(r"\s*(?:Step|Epoch)\s*\t\s*Training Loss")
 
 
 class Header(NamedTuple):

@@ -68,6 +68,6 @@ def _restarts_each_epoch(rows: Rows) -> bool:
         return False
     # With no epoch in sight, a counter that always turns back at its total, or at one same value, is a batch.
     peaks = step[:-1][step[1:] < step[:-1] / 2]
-    if not len(peaks) or np.ptp(peaks) > 0.1 * peaks.max():
+    if not len(peaks) or np.ptp(peaks) > 0.1 * peaks.max() or step.max() > 1.1 * peaks.max():
         return False
     return bool(peaks.min() >= 0.8 * total[0]) if not np.isnan(total[0]) else len(peaks) >= 2

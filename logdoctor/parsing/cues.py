@@ -1,7 +1,8 @@
 """Finds which patterns are worth trying on a record, by the literals that they require."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +17,13 @@ _LETTERS = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _LETTERS_AND_DIGITS = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _GRAM = 4
 _HASH_FACTOR = np.uint32(2654435761)
-_HASH_BITS = 18
-_SLICE = 1 << 16
+_HASH_BITS = 15
+_SLICE = 1 << 15
 
 
 def fold(raw: bytes) -> bytes:
     """Lower case, 0 for every digit, and one space for any white space, the no-break kind too."""
-    folded = without_escapes(raw).translate(_FOLD)
+    folded = without_escapes(raw, _FOLD)
     if len(folded) < _SLICE:
         return _SPACES.sub(b" ", folded)
     data = np.frombuffer(folded, np.uint8)
@@ -49,12 +50,13 @@ class Cues:
                 continue
             for cue in folded:
                 self._patterns[cue] = self._patterns.get(cue, 0) | 1 << index
-        self._by_gram: dict[int, list[bytes]] = {}
+        by_hash: dict[int, list[bytes]] = {}
         for cue in self._patterns:
-            self._by_gram.setdefault(int.from_bytes(cue[:_GRAM], "little"), []).append(cue)
-        self._grams = np.array(sorted(self._by_gram), np.uint32)
-        self._possible = np.zeros(1 << _HASH_BITS, bool)
-        self._possible[(self._grams * _HASH_FACTOR) >> np.uint32(32 - _HASH_BITS)] = True
+            by_hash.setdefault(int(_hashes(np.frombuffer(cue[:_GRAM], "<u4"))[0]), []).append(cue)
+        self._buckets = list(by_hash.values())
+        self._bucket_of = np.zeros(1 << _HASH_BITS, np.uint16)
+        self._bucket_of[list(by_hash)] = np.arange(1, len(by_hash) + 1)
+        self._padding = b"\n" * max(map(len, self._patterns), default=_GRAM)
 
     def in_record(self, raw: bytes) -> int:
         """The definition, one record at a time."""
@@ -69,31 +71,44 @@ class Cues:
 
     def in_records(self, records: Sequence[bytes]) -> dict[int, int]:
         """The same for many at once, by index. Records without a cue are left out."""
-        longest = max(map(len, self._patterns), default=0)
-        text = b"\n" + fold(b"\n".join(records)) + b"\n" * (longest + _GRAM)
+        text = fold(b"\n".join([b"", *records, self._padding]))
         data = np.frombuffer(text, np.uint8)
-        grams = np.ndarray((len(text) - _GRAM,), "<u4", text, 0, (1,))
-        hits = np.concatenate([self._hashed(grams[at : at + _SLICE]) + at for at in range(0, len(grams), _SLICE)])
-        hits = hits[np.argsort(grams[hits], kind="stable")]
-        seen = grams[hits]
         breaks = np.flatnonzero(data == ord("\n"))
         found: dict[int, int] = {}
-        firsts, lasts = np.searchsorted(seen, self._grams), np.searchsorted(seen, self._grams, "right")
-        for index in np.flatnonzero(lasts > firsts).tolist():
-            for cue in self._by_gram[int(self._grams[index])]:
-                at = hits[firsts[index] : lasts[index]]
-                for offset in range(_GRAM, len(cue)):
+        for cues, starts in self._possible_starts(text):
+            for cue in cues:
+                at = starts
+                # From the end, since what shares a cue's hash mostly shares its start.
+                for offset in reversed(range(len(cue))):
+                    at = at[data[offset:].take(at, mode="clip") == cue[offset]]
                     if not len(at):
                         break
-                    at = at[data[at + offset] == cue[offset]]
-                if len(at):
+                else:
                     inside = _word_bytes(cue)
-                    at = at[~(inside[data[at - 1]] & inside[data[at + len(cue)]])]
+                    at = at[~(inside[data[at - 1]] & inside[data.take(at + len(cue), mode="clip")])]
                     for record in (np.searchsorted(breaks, at, "right") - 1).tolist():
                         found[record] = found.get(record, self.always) | self._patterns[cue]
         return {index: found.get(index, self.always) for index in range(len(records))} if self.always else found
 
-    def _hashed(self, grams: NDArray[np.uint32]) -> NDArray[np.intp]:
-        hashes = grams * _HASH_FACTOR
-        hashes >>= np.uint32(32 - _HASH_BITS)
-        return np.flatnonzero(self._possible.take(hashes, mode="wrap"))
+    def _possible_starts(self, text: bytes) -> Iterator[tuple[list[bytes], NDArray[np.intp]]]:
+        """Hashes the four bytes at every offset, a cache-sized slice at a time."""
+        grams = np.ndarray((len(text) - _GRAM + 1,), "<u4", text, 0, (1,))
+        places, buckets = [], []
+        for start in range(0, len(grams), _SLICE):
+            bucket = self._bucket_of.take(_hashes(grams[start : start + _SLICE]), mode="wrap")
+            hits = np.flatnonzero(bucket != 0)
+            places.append(hits + start)
+            buckets.append(bucket[hits])
+        bucket = np.concatenate(buckets)
+        ordered = np.concatenate(places)[np.argsort(bucket, kind="stable")]
+        ends = np.cumsum(np.bincount(bucket)).tolist()
+        for cues, (start, stop) in zip(self._buckets, pairwise(ends), strict=False):
+            if start < stop:
+                yield cues, ordered[start:stop]
+
+
+def _hashes(grams: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    hashes = grams.copy()
+    hashes *= _HASH_FACTOR
+    hashes >>= np.uint32(32 - _HASH_BITS)
+    return hashes

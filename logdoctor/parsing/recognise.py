@@ -11,7 +11,7 @@ from logdoctor.ingest.records import Record, Span
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.cues import Cues
 from logdoctor.parsing.pairs import Pairs, read_pairs
-from logdoctor.parsing.regexes import find_all, search  # noqa: F401
+from logdoctor.parsing.regexes import find_all
 from logdoctor.parsing.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
 
 LABEL, PROCESS, STRAY_WORDS, AT_START = "_label", "_process", "_stray_words", "_at_start"

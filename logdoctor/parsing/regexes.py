@@ -22,32 +22,33 @@ def compiled(source: str) -> Any:
 
 @cache
 def _quickly_compiled(source: str) -> Any:
-    try:
-        return re.compile(source)
-    except re.error:
-        return compiled(source)
-
-
-def search(source: str, text: str) -> "re.Match[str] | None":
-    found: re.Match[str] | None = _quickly_compiled(source).search(text)
-    return found
-
-
-@cache
-def _with_distinct_groups(source: str) -> Any:
-    """`re` refuses a name that two alternatives share."""
+    """Groups are renamed, since `re` refuses a name that two alternatives share."""
     seen: Counter[str] = Counter()
 
     def rename(group: re.Match[str]) -> str:
         seen[group[1]] += 1
         return f"(?P<{group[1]}{_REPEAT}{seen[group[1]]}>"
 
-    return _quickly_compiled(_GROUP.sub(rename, source))
+    renamed = _GROUP.sub(rename, source)
+    try:
+        return re.compile(renamed)
+    except re.error:
+        return compiled(renamed)
+
+
+def search(source: str, text: str) -> dict[str, str] | None:
+    """The filled fields of the first match, for short texts such as an exception's message."""
+    # A reference to a group would not survive renaming.
+    is_plain = "(?P=" not in source and "(?(" not in source
+    match = (_quickly_compiled(source) if is_plain else compiled(source)).search(text)
+    if match is None:
+        return None
+    return {name.rpartition(_REPEAT)[0] or name: value for name, value in match.groupdict().items() if value}
 
 
 def find_all(source: str, text: str, seconds: float | None) -> list[tuple[int, int, dict[str, tuple[int, int]]]]:
     """Start, end and the spans of the filled fields of each match. Without `seconds`, the pattern is trusted."""
-    pattern = _with_distinct_groups(source) if seconds is None else compiled(source)
+    pattern = _quickly_compiled(source) if seconds is None else compiled(source)
     matches = pattern.finditer(text) if seconds is None else pattern.finditer(text, timeout=seconds)
     found = []
     for match in matches:

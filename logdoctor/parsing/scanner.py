@@ -18,9 +18,10 @@ from logdoctor.parsing.rows import Ints, Mask, Rows
 from logdoctor.parsing.shapes import Plan, make_plan
 from logdoctor.position import OFFSET_BITS, line_of, position_at
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 
 _SHAPE = MASK_DIGITS.replace(b"\r", b"\n")
+_CACHE_BYTES = 1 << 17
 _LONGEST_SHAPE = 4096
 _MOST_SHAPES = 30_000
 _BULK_ROWS = 24
@@ -28,6 +29,19 @@ _INDEX_STRIDE = 128
 _LOOK_BACK_BYTES = 4096
 _NEW, _HOPELESS = -2, -1
 _LAST_NUMBER = re.compile(rb"(?<![\w.])[-+]?\d[\d.]*+(?:[eE][-+]?\d*)?$")
+
+
+def _masked(data: Matrix, has_redraws: bool) -> bytes:
+    """What translating by `_SHAPE` gives, several times faster."""
+    pieces = []
+    for start in range(0, len(data), _CACHE_BYTES):
+        piece = data[start : start + _CACHE_BYTES]
+        excess = piece - np.uint8(ord("0"))
+        excess *= (excess < 10).view(np.uint8)
+        if has_redraws:
+            excess += (piece == ord("\r")).view(np.uint8) * np.uint8(ord("\r") - ord("\n"))
+        pieces.append(np.subtract(piece, excess, out=excess).data)
+    return b"".join(pieces)
 
 
 class _Shape:
@@ -111,8 +125,8 @@ class Scanner:
             self._notes[f"Text of over {size} MiB with no line break was read in pieces; a reading may be cut."] = None
 
     def _scan(self, block: bytes) -> None:
-        masked = block.translate(_SHAPE)
         data = np.frombuffer(block, np.uint8)
+        masked = _masked(data, has_redraws=b"\r" in block)
         ends = np.flatnonzero(np.frombuffer(masked, np.uint8) == ord("\n"))
         starts = np.concatenate([[0], ends + 1])
         position = self._positions(starts, data[ends] == ord("\n"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import Literal
 
-NUMBER = r"(?:[-+]?(?:(?:\d+\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)(?:\.\d)?(?![A-Za-z])))"
+NUMBER = r"(?>[-+]?(?:(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)(?:\.\d)?(?![A-Za-z])))"
 """Any number as trainers print it: `5e-324`, `-4.25`, `100.`, `-nan`, `INF`, `nan.0`."""
 
 

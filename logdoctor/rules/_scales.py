@@ -49,7 +49,7 @@ def histories(attempt: Attempt) -> Iterator[History]:
             gap <= np.maximum(skips.count[1:], max(attempt.interval or 1, 2)),
         )
         is_lower = (scale[1:] < scale[:-1]) | (scale[1:] == 0) | skips.at_floor[1:] | np.isnan(scale[1:])
-        joined[1:] = is_near & is_lower
+        joined[1:] = (is_near & is_lower) | ((scale[1:] == scale[:-1]) & (gap == skips.count[1:]))
         yield History(
             skips.scaler,
             skips.source,

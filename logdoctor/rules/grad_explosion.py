@@ -1,8 +1,8 @@
 """A finite grad norm stays or ends orders of magnitude above its own level, or is absurd from the start.
 
 ## What it detects
-Three readings in a row far above the lowest level that the norm had held; two at ten times that, or at the end; the very last one at
-a hundred times that, or just before a NaN; or readings that no sound model gives.
+Three readings in a row far above the lowest level that the norm had held; two at ten times that, or at the end; the
+very last one at a hundred times that, or just before a NaN; or readings that no sound model gives.
 
 ## Why it matters
 Clipping limits the size of such an update, not its wrong direction. It is the usual road to a NaN.
@@ -32,7 +32,8 @@ THRESHOLDS = {
     ),
     "absurd": Threshold(
         1e8,
-        "With no calm level to compare with; a hundredth of it beside a loss under 100. A norm inflated by a scale of 65536 stays below this.",
+        "With no calm level to compare with; a hundredth of it beside a loss under 100. A norm inflated "
+        "by a scale of 65536 stays below this.",
     ),
     "smallest": Threshold(50, "A norm that climbs from almost 0 to less than this is only waking up."),
 }

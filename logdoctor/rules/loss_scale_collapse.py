@@ -36,7 +36,9 @@ THRESHOLDS = {
         "stayed at 256.",
     ),
     "hopeless_scale": Threshold(1 / 64, "Below this, even a slow decline counts. A good run trained at 0.0625."),
-    "skipped_steps": Threshold(50, "In a row, where no scale is shown. A search from 2^32 takes about 20."),
+    "skipped_steps": Threshold(
+        50, "In a row, at a scale that is fixed or not shown. A search from 2^32 takes about 20."
+    ),
 }
 _STARTUP_STEPS = 50
 _MOST_UNSEEN_HALVINGS = 30
@@ -111,7 +113,7 @@ def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool
     if _goes_on(attempt, history) and not is_tiny:
         return None
     streak = max(tail_start(history.joined) - 1, 0)
-    if np.isnan(scale[-1]):
+    if not scale[-1] <= 1 and history.announced and not proved:
         return streak if history.skipped[streak:].sum() >= limits["skipped_steps"] else None
     decline = tail_start(np.diff(scale) <= 0)
     since = decline if history.announced else streak
@@ -188,12 +190,12 @@ def _is_fatal(attempt: Attempt, fall: _Fall, limits: Limits) -> bool:
     is_long = history.skipped[fall.first : fall.stop].sum() >= 3 or fall.at_floor
     is_unbroken = is_long and bool(history.joined[fall.first + 1 : fall.stop].all())
     return fall.end_scale < limits["hopeless_scale"] ** 2 or (
-        (is_unbroken or _is_broken(attempt)) and not fall.end_scale > 1
+        (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < 10
     )
 
 
 def _what_happened(fall: _Fall) -> str:
-    if np.isnan(fall.end_scale):
+    if not fall.end_scale < 10:
         skipped = fall.history.skipped[fall.start : fall.stop].sum()
         return f"The loss scaler skipped {wording.count(skipped, 'step')} in a row"
     if fall.at_floor:
@@ -204,7 +206,7 @@ def _what_happened(fall: _Fall) -> str:
 def _moments(attempt: Attempt, fall: _Fall, others: Sequence[_Fall]) -> Iterator[Moment]:
     history = fall.history
     name = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
-    if np.isnan(fall.end_scale):
+    if not fall.end_scale < 10:
         yield Moment("steps are skipped from here", history.point(fall.first))
         yield Moment("they still are", history.point(fall.stop - 1))
         return

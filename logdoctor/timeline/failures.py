@@ -145,10 +145,9 @@ def _explained(failure: Failure, said: str, known: Sequence[Known]) -> Failure |
     for entry in known:
         if entry.cues and not any(fold(cue.encode()) in folded for cue in entry.cues):
             continue
-        if entry.frame and not any(search(entry.frame, place) for place in places):
+        if entry.frame and not any(search(entry.frame, place) is not None for place in places):
             continue
-        if match := search(entry.regex, said):
-            fields = {name: value for name, value in match.groupdict().items() if value}
+        if (fields := search(entry.regex, said)) is not None:
             rank = _integer(fields.get("rank"))
             failure = failure if rank is None else replace(failure, rank=rank)
             return _with_meaning(failure, entry.means, fields | {"message": failure.message})

@@ -4,8 +4,7 @@ Gradient overflow.  Skipping step, loss scaler 0 reducing loss scale to 8192.0
 OVERFLOW! Skipping step. Attempted loss scale: 16384.0, reducing to 8192.0
 """
 
-from logdoctor.plugin import Cause, KnownError, Marker, Overflow, Parser, Pattern, Setting, Start, Stop
-from logdoctor_parsers._numbers import NUMBER
+from logdoctor.plugin import NUMBER, Cause, KnownError, Marker, Overflow, Parser, Pattern, Setting, Start, Stop
 
 _PRECISIONS = {"O0": "fp32", "O1": "fp16", "O2": "fp16", "O3": "fp16"}
 

@@ -5,8 +5,7 @@
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import Marker, Parser, Pattern, Rows, Tables
-from logdoctor_parsers._numbers import NUMBER
+from logdoctor.plugin import NUMBER, Marker, Parser, Pattern, Rows, Tables
 
 # Windows prints `-nan(ind)`.
 _VALUE = r"(?:\(ind\))?"

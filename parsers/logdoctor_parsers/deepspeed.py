@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logdoctor.plugin import (
+    NUMBER,
     Cause,
     Checkpoint,
     Finish,
@@ -24,7 +25,6 @@ from logdoctor.plugin import (
     Stop,
     Tables,
 )
-from logdoctor_parsers._numbers import NUMBER
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:

@@ -14,7 +14,7 @@ PARSER = Parser(
         Pattern(
             "iteration",
             r"iter: (?P<step>\d+)(?= total_loss: .{0,2000}max_mem)"
-            r"|(?<=events\S? ?.{0,30})iter: (?P<step>\d+)(?= total_loss)",
+            r"|events.{0,32}?iter: (?P<step>\d+)(?= total_loss)",
             Readings(pairs="after", average=Average.MEDIAN),
             cues=("total_loss",),
             sample="d2.utils.events]:  eta: 3:01:10  iter: 219  total_loss: 1.412  lr: 0.0043756  max_mem: 5120M",

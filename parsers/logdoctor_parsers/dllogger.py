@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.plugin import (
+    NUMBER,
     Checkpoint,
     Finish,
     Marker,
@@ -23,7 +24,6 @@ from logdoctor.plugin import (
     Tables,
     number_steps,
 )
-from logdoctor_parsers._numbers import NUMBER
 
 _CONSOLE = r"DLL \d{4}-\d\d-\d\d [\d:.]{8,15} - "
 _HEAD = rf'(?:{_CONSOLE}|DLLL \{{[^{{}}]{{0,200}}?"step": )'

@@ -38,7 +38,8 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     supporting = with_role(rows, Role.LR, Role.LOSS_SCALE, roles=roles) & ~training & ~validation
 
     # One name can mean a batch's loss on one kind of line and an epoch's sum on another, so kinds stay apart.
-    steps = number_steps(rows.where((training | supporting) & counted))
+    steps = rows.where((training | supporting) & counted)
+    steps = steps if _restarts_after_crashes(steps, tables["python.header"]) else number_steps(steps)
     by_epoch, loose = training & ~counted & own_epoch, training & ~counted & ~own_epoch
     has_steps = bool((training & counted).any())
     loose_leads = not has_steps and loose.sum() > 2 * by_epoch.sum()
@@ -52,6 +53,15 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     evaluations = rows.where(validation).meaning(Readings(roles=roles))
     is_global = not steps.has("batch").any() and bool((np.diff(evaluations["step"][evaluations.has("step")]) > 0).all())
     yield evaluations if is_global else evaluations.drop("step", "batch")
+
+
+def _restarts_after_crashes(steps: Rows, tracebacks: Rows) -> bool:
+    """A crash loop turns the count back at one same value, as an epoch would."""
+    if not len(tracebacks) or steps.has("epoch").any():
+        return False
+    turns = np.flatnonzero(np.diff(steps["step"]) < 0) + 1
+    crashed = changes(steps.before(tracebacks.assign(_line=tracebacks.lines), "_line"))
+    return bool(len(turns) and crashed[turns].all())
 
 
 def _has_counter(rows: Rows) -> Mask:
@@ -194,7 +204,7 @@ PARSER = Parser(
         Pattern(
             "validating",
             r"(?i)^[-=*# ]{0,80}+(?:running |start(?:ing)? )?(?:test(?:ing)?|validati(?:on|ng)|eval(?:uati(?:on|ng))?)"
-            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$|Test Error:(?= Acc)",
+            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$",
             Marker(),
             cues=("\ntest", "test error", "\neval", "validation:", "validation.", "validating", "evaluating"),
             sample="Test Error:",

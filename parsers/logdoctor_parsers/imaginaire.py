@@ -7,6 +7,7 @@ Generator overflowed!
 from collections.abc import Iterator
 
 from logdoctor.plugin import (
+    NUMBER,
     Finish,
     NonFinite,
     Overflow,
@@ -19,7 +20,6 @@ from logdoctor.plugin import (
     Tables,
     number_steps,
 )
-from logdoctor_parsers._numbers import NUMBER
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:

@@ -5,8 +5,7 @@ step  120/19560 | loss 6.412345 (-1.21z)| norm 1.2041 (+0.33z)| lr 1.03e-04 | 30
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import Checkpoint, Parser, Pattern, Rows, Tables
-from logdoctor_parsers._numbers import NUMBER
+from logdoctor.plugin import NUMBER, Checkpoint, Parser, Pattern, Rows, Tables
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:

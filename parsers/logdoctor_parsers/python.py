@@ -96,8 +96,8 @@ PARSER = Parser(
         ),
         Pattern(
             "exception",
-            # `MeanSquaredError: 0.41` is a metric.
-            rf"{_CLASS}(?: \(see above for traceback\))?"
+            # `MeanSquaredError: 0.41` and `Test Error:` are about metrics.
+            rf"(?!(?<=[a-z] )Error){_CLASS}(?: \(see above for traceback\))?"
             rf"(?::(?! ?(?:-?\d+\.\d|nan\b)) ?(?P<message>{_MESSAGE})|$|(?=\\n'))",
             TracebackPart("exception"),
             cues=("error", "exception", "interrupt", "systemexit", "stopiteration", "bdbquit", "queue.empty"),

@@ -12,9 +12,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import Marker, Parser, Pattern, Readings, Role, Rows, Tables, number_steps, role_of
+from logdoctor.plugin import NUMBER, Marker, Parser, Pattern, Readings, Role, Rows, Tables, number_steps, role_of
 from logdoctor_parsers._homemade import with_role
-from logdoctor_parsers._numbers import NUMBER
 
 _RULE = r"[ |│┃,;]"
 _TITLE = r"(?!(?i:nan|inf)\b)(?:[^\W\d][\w/@().%-]*+|#)"

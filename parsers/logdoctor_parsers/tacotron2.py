@@ -4,8 +4,7 @@ Train loss 1 22.500000 Grad Norm 9.310000 1.90s/it
 Validation loss 1000:  0.310000
 """
 
-from logdoctor.plugin import Parser, Pattern, Readings, Role, Setting, Start
-from logdoctor_parsers._numbers import NUMBER
+from logdoctor.plugin import NUMBER, Parser, Pattern, Readings, Role, Setting, Start
 
 PARSER = Parser(
     name="tacotron2",

@@ -26,7 +26,9 @@ _BATCH = r"\[ ?(?P<batch>\d+)/(?P<batches>\d+)"
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
     for name in ("timm", "swin", "deit"):
-        yield number_steps(tables[name], first_epoch=0)
+        rows = number_steps(tables[name], first_epoch=0)
+        # With six decimals, both ends of a schedule print as 0.
+        yield rows.placeholders("lr", rows["lr"] == 0)
 
 
 PARSER = Parser(

@@ -5,8 +5,7 @@
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
-from logdoctor_parsers._numbers import NUMBER
+from logdoctor.plugin import NUMBER, Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
 
 _LOSSES = rf"(?P<cells>(?:{NUMBER}, ){{3,11}}{NUMBER})"
 _NAMES = {
@@ -34,7 +33,7 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "list",
-            rf"(?<=^|INFO |INFO:\S{{1,60}}:)\[{_LOSSES}, (?P<step>\d+), (?P<lr>\d(?:\.\d+)?e-\d+|\d\.\d+)\]",
+            rf"(?:^|(?<=INFO )|INFO:[^\s:]{{1,60}}+:)\[{_LOSSES}, (?P<step>\d+), (?P<lr>\d(?:\.\d+)?e-\d+|\d\.\d+)\]",
             Readings(default_role=Role.LOSS),
             cues=("0, 0.0", "0, 0e-"),
             sample="ljs\tINFO\t[2.512, 2.301, 5.120, 21.41, 1.702, 1.512, 9200, 0.000199]",

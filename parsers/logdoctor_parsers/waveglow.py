@@ -13,7 +13,7 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "step",
-            r"(?<=^|[\d.] |nan |inf )(?P<step>\d{1,12}): (?P<loss>-?\d{1,40}\.\d{6,12}|-?nan|-?inf)(?=$| )",
+            r"(?:^|(?<=[\d.] )|(?<=nan |inf ))(?P<step>\d{1,12}): (?P<loss>-?\d{1,40}\.\d{6,12}|-?nan|-?inf)(?=$| )",
             cues=("0: 0.", "0: 00", "0: -0", "0: nan", "0: inf", "0: -inf"),
             sample="8000:\t-5.123456789",
             priority=-5,
