@@ -77,13 +77,7 @@ def _context(timeline: Timeline, finding: Finding, story: Sequence[Finding], sav
     ]
     in_story = any(finding is other for other in story)
     attempt = timeline.attempts[finding.attempt - 1]
-    return Context(
-        attempt,
-        timeline.options,
-        saved if in_story else None,
-        min(bounds, default=None),
-        attempt is timeline.attempts[-1],
-    )
+    return Context(attempt, timeline.options, saved if in_story else None, min(bounds, default=None))
 
 
 def _ranked(judgement: Judgement, advice: Sequence[list[Advice]]) -> list[Step]:

@@ -97,7 +97,8 @@ def _shape(saved: Saved) -> str:
 def _inherited(attempt: Attempt, trouble: Finding, spoilt: set[_File]) -> Saved | None:
     """What this attempt resumed from is good if finite values followed, or if the trouble lies elsewhere."""
     resumed = attempt.resumed
-    if resumed and resumed.path and _file(resumed) not in spoilt and attempt.trained and _precedes(resumed, trouble):
+    worked = attempt.trained and (_is_only_an_ending(trouble) or trouble.last_good or trouble.onset_estimated)
+    if resumed and resumed.path and _file(resumed) not in spoilt and worked and _precedes(resumed, trouble):
         return resumed
     if not _is_only_an_ending(trouble) or (attempt.trained and attempt.from_scratch):
         return None

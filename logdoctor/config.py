@@ -67,7 +67,7 @@ def _load(path: Path) -> Config:
     data = _read(path)
     try:
         table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-        if path.name == "pyproject.toml" or "tool" in table:
+        if path.name == "pyproject.toml" or "logdoctor" in _typed(table.get("tool", {}), dict, "tool"):
             table = _typed(_typed(table.get("tool", {}), dict, "tool").get("logdoctor", {}), dict, "tool.logdoctor")
         return parse_config(table)
     except tomllib.TOMLDecodeError as error:
@@ -145,6 +145,8 @@ def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
         raise _Mistake(f"{key}: give either line (a template) or pattern (a regular expression)")
     kind = "line" if "line" in entry else "pattern"
     text = _typed(entry[kind], str, f"{key}.{kind}")
+    if kind == "line" and (odd := re.search(r"\{[\w./ -]+\}", _PLACEHOLDER.sub("", text))):
+        raise _Mistake(f"{key}.line: name the field {odd.group()} with letters, digits and _ only")
     source, cues = _from_template(text) if kind == "line" else (text, ())
     try:
         fields = set(compiled(source).groupindex)

@@ -31,6 +31,8 @@ def write_atomically(path: Path, data: bytes) -> None:
             return
         try:
             temporary.write_bytes(data)
+            if target.exists():
+                temporary.chmod(target.stat().st_mode & 0o777)
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -23,6 +24,7 @@ Progress = Callable[[int], None]
 """Told how many more bytes of input have been read."""
 
 _SPOOL_IN_MEMORY = 4 << 20
+_OWN_REPORT = re.compile(rb'(?:FAILED|DEGRADED|HEALTHY|UNKNOWN)  \S|\{\s*"schema_version"')
 
 
 class NotALog(InputError):
@@ -112,6 +114,9 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
         (head, chunks), changed = streams.peek(streams.transcode(chunks, encoding)), True
     if streams.is_binary(head):
         raise NotALog(f"{name}: a binary file, not a log")
+
+    if not location.named and _OWN_REPORT.match(head):
+        raise NotALog(f"{name}: one of logdoctor's own reports")
 
     if containers.is_notebook(head):
         notes.append("Line numbers count the notebook's output text.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -43,7 +44,7 @@ def judge(timeline: Timeline, limits: Mapping[str, Limits], errors: Sequence[str
         own = [_with_recurrence(finding, findings, timeline) for finding in own]
         findings += own if attempt is timeline.attempts[-1] else [_in_hindsight(f, attempt, timeline) for f in own]
 
-    findings = _without_repeats(findings, timeline)
+    findings = _without_repeats(_with_inherited_nan(findings, timeline), timeline)
     fatal = [finding for finding in findings if finding.severity == "error"]
     harmful = fatal or [finding for finding in findings if finding.severity == "warning"]
     root = harmful[0] if harmful else None
@@ -208,6 +209,19 @@ def _with_recurrence(finding: Finding, earlier: Sequence[Finding], timeline: Tim
         detail = f"Attempt {other.attempt} failed at {where}, which points at the data there."
         return replace(finding, details=(*finding.details, detail), traits=finding.traits | {Trait.POINTS_AT_DATA})
     return finding
+
+
+def _with_inherited_nan(findings: Sequence[Finding], timeline: Timeline) -> list[Finding]:
+    """A run that resumes from NaN weights never recovered, so the NaN of the attempt before is still fatal."""
+    found = list(findings)
+    nans = [index for index, finding in enumerate(found) if finding.first_nan and finding.until is None]
+    for later, earlier in pairwise(reversed(nans)):
+        attempt = timeline.attempts[found[later].attempt - 1]
+        if found[later].severity != "error" or found[later].last_good or attempt.from_scratch:
+            break
+        detail = f"Attempt {attempt.number} was NaN from its first reading, so it resumed from spoilt weights."
+        found[earlier] = replace(found[earlier], severity="error", details=(*found[earlier].details, detail))
+    return found
 
 
 def _how_it_ended(finding: Finding, timeline: Timeline) -> tuple[Cause, str | None] | None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from logdoctor.parsing.roles import words_of
+from logdoctor.parsing.roles import names_validation, words_of
 from logdoctor.parsing.vocabulary import Role
 from logdoctor.position import line_of
 from logdoctor.timeline.model import Point, Series
@@ -74,11 +74,14 @@ def metric(series: Series) -> str:
         "validation",
     }
     is_plain = plain and set(words_of(series.name)) <= usual and not any(char.isdigit() for char in series.name)
+    if series.role is Role.VAL_LOSS and not is_plain and not names_validation(series.name):
+        return f"the validation {series.name}"
     return f"the {plain}" if is_plain else series.name
 
 
 def sentence(text: str) -> str:
     """A metric's own name keeps its case."""
+    text = text.rstrip(":")
     first = text.split(" ", 1)[0]
     capitalised = text[0].upper() + text[1:] if first.isalpha() else text
     return capitalised if text.endswith((".", "!", "?")) else capitalised + "."

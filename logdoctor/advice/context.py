@@ -21,7 +21,6 @@ class Context:
     checkpoint: Saved | None
     safe_before: int | None
     """Checkpoints from before this step precede the trouble."""
-    is_last_attempt: bool
 
     def option(self, key: str) -> str:
         return f" ({self.options[key]})" if key in self.options else ""
@@ -44,7 +43,7 @@ def name_of(saved: Saved) -> str:
 
 
 def resume(finding: Finding, context: Context, suspect_later: bool) -> Iterator[Advice]:
-    if not context.is_last_attempt or finding.severity != "error":
+    if finding.severity != "error":
         return
     if context.checkpoint and context.checkpoint.point.step == 0:
         return

@@ -37,10 +37,24 @@ def _options(
     """
 
 
+def _keep_the_pipe_open(code: object) -> None:
+    """A mistyped option of `watch -` must not break the trainer that writes into it."""
+    if code == ExitCode.BAD_INPUT and sys.argv[1:2] == ["watch"] and "-" in sys.argv and not sys.stdin.isatty():
+        from logdoctor.live.feeds import pass_through
+
+        pass_through(lambda data: None)
+
+
 def run() -> None:
     try:
         app(prog_name="logdoctor")
+    except SystemExit as leaving:
+        _keep_the_pipe_open(leaving.code)
+        raise
     except InputError as error:
+        complain(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except OSError as error:
         complain(str(error))
         sys.exit(ExitCode.BAD_INPUT)
     except Exception as error:

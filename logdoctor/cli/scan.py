@@ -11,6 +11,7 @@ import typer
 from logdoctor.cli.common import ConfigFile, ExitCode, FailOn, FailOnOption, NoRedact, complain, exit_code, progress_bar
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
+from logdoctor.files import refuse_overwriting
 from logdoctor.render.terminal import emit, show, width_of
 from logdoctor.schema import SCHEMA_VERSION
 
@@ -46,6 +47,8 @@ def scan(
     table = load_config(config).table
     sweep = Sweep(html, not no_redact)
     runs = find_runs(paths, sweep.add_error)
+    if html:
+        refuse_overwriting(html / "index.html", (file for run in runs for file in run.files))
     work = [Job(run, str(Path.cwd()), table, not no_redact, html is not None, max_size * 1e9) for run in runs]
     with progress_bar("Scanning", len(work), threshold=1) as advance:
         for outcomes in run_on_dask(work, scheduler) if scheduler else run_locally(work, jobs):

@@ -1,6 +1,7 @@
 """Turns what the user named (files, folders, URLs, `-`) into the files to read."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,25 +68,11 @@ _NEVER_LOGS = frozenset(
         ".cu",
     ]
 )
-_NOT_LOG_NAMES = frozenset(
-    [
-        "requirements.txt",
-        "merges.txt",
-        "vocab.txt",
-        "vocab.json",
-        "tokenizer.json",
-        "config.json",
-        "wandb-summary.json",
-        "wandb-metadata.json",
-        "debug.log",
-        "debug-internal.log",
-        "debug-core.log",
-        "all_results.json",
-        "train_results.json",
-        "eval_results.json",
-    ]
+_NOT_LOG_NAMES = re.compile(
+    r"requirements\.txt|merges\.txt|vocab\.(?:txt|json)|(?:tokenizer|config|wandb-\w+|(?:all|train|eval)_results)\.json"
 )
-_NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv", "artifacts", "params", "tags"})
+_WANDB_INTERNALS = re.compile(r"wandb[/\\](?:.*[/\\])?debug[\w-]*\.log$")
+_NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv"})
 
 
 class Location(NamedTuple):
@@ -116,18 +103,27 @@ def locate(name: str) -> list[Location]:
 
 def files_under(top: Path) -> Iterator[Path]:
     """Possible logs in a fixed order. An MLflow run's folder counts as one file."""
-    for folder, subfolders, names in os.walk(top):
+    visited = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        # A link may lead back up, or to a folder that has been seen.
+        if real in visited or real in top.resolve().parents:
+            subfolders.clear()
+            continue
+        visited.add(real)
         if is_mlflow_run(Path(folder)):
             subfolders.clear()
             yield Path(folder)
             continue
         subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _NOT_LOG_FOLDERS)
-        paths = (Path(folder, name) for name in sorted(names) if could_be_log(name))
+        paths = (Path(folder, name) for name in sorted(names) if could_be_log(os.path.join(folder, name)))
         yield from (path for path in paths if path.is_file())
 
 
-def could_be_log(name: str) -> bool:
-    return not name.startswith(".") and name not in _NOT_LOG_NAMES and Path(name).suffix.lower() not in _NEVER_LOGS
+def could_be_log(path: str) -> bool:
+    name = os.path.basename(path)
+    is_other = name.startswith(".") or _NOT_LOG_NAMES.fullmatch(name) or _WANDB_INTERNALS.search(path)
+    return not is_other and Path(name).suffix.lower() not in _NEVER_LOGS
 
 
 def _locate_remote(url: str) -> list[Location]:
@@ -138,7 +134,7 @@ def _locate_remote(url: str) -> list[Location]:
         names = system.glob(path) if any(mark in path for mark in "*?[") else [path]
         if names == [path] and not system.isdir(path):
             return [Location(url)]
-        files = sorted(file for name in names for file in system.find(name) if could_be_log(file.rpartition("/")[2]))
+        files = sorted(file for name in names for file in system.find(name) if could_be_log(file))
     except InputError:
         raise
     except Exception as error:  # each file system raises its own kinds
@@ -150,6 +146,8 @@ def _locate_remote(url: str) -> list[Location]:
 
 def open_location(name: str) -> IO[bytes]:
     if name == STDIN:
+        if sys.stdin is None:
+            raise InputError("stdin is closed")
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if is_url(name):
         options = {"block_size": 0} if name.startswith("http") else {}

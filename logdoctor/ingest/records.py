@@ -19,7 +19,7 @@ _PREFIX = re.compile(
       | \[[a-z_]{2,20}(?P<local_rank>\d{1,6})\]:
       | \[\d{1,9},(?P<mpi_rank>\d{1,6})\](?:<std(?:out|err)>:)
       | \([\w.]{0,60}[ ]?pid=(?P<process>\d{1,9})(?:,[ ]ip=[\d.]{7,15})?\)
-      | (?:P\d[ ])?(?P<label>\d{1,9}):(?=[ ]|$)(?![ ][-+]?(?:\d+\.\d[\d.e+-]*|nan|inf)(?:$|[ ](?:\d+:|[A-Z])))
+      | (?:P\d[ ])?(?P<label>\d{1,9}):(?=[ ]|$)(?![ ][-+]?(?:\d+\.\d[\d.e+-]*|nan|inf)(?:$|[ ](?:\d+:|[A-Z<#←])))
       | \[(?P<bracket_label>\d{1,9})\](?=[ ]|$)
       | (?P<host>(?![a-z_-]*(?:loss|epoch|step|iter|batch|norm|lr|fold|top|acc|[fb][pf]\d))
           (?![\w.]{0,80}\.(?:_?[A-Z]|error:))  # sqlite3.OperationalError: and cv2.error: are exceptions

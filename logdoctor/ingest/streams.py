@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -17,6 +18,7 @@ HEAD_BYTES = 1 << 16
 _CHUNK_BYTES = 4 << 20
 _TEXT_BYTES = bytes([0, 7, 8, 9, 10, 11, 12, 13, 27, *range(32, 256)])
 _BINARY_STARTS = (b"PK\3\4", b"\x89PNG", b"\x7fELF", b"%PDF", b"\x93NUMPY", b"\x89HDF", b":W&B", b"\xff\xd8\xff")
+_NARROW_TEXT = re.compile(rb"(?<![^\0])(?=[^\0]{40})[^\0\n]*+\n[ -~\r\n\t]{8}")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -119,6 +121,11 @@ def wide_encoding(head: bytes) -> str | None:
 def transcode(chunks: Chunks, encoding: str) -> Chunks:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     for chunk in chunks:
+        # Another shell may have appended narrow text.
+        if narrow := _NARROW_TEXT.search(chunk):
+            yield decoder.decode(chunk[: narrow.start()], final=True).encode() + chunk[narrow.start() :]
+            yield from chunks
+            return
         yield decoder.decode(chunk).encode()
 
 

@@ -3,14 +3,17 @@
 import numpy as np
 
 from logdoctor.analysis import Analysis
-from logdoctor.parsing.vocabulary import Average, Role
+from logdoctor.parsing.vocabulary import Average, Cause, Role
+from logdoctor.position import line_of
 from logdoctor.rules._levels import tail_start
 from logdoctor.rules._scales import histories
-from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
 from logdoctor.timeline.model import Attempt, Series
+from logdoctor.timeline.survival import is_final
 
 LINES = 3
 STEPS = 50
+_BRIEF, _LONG = 30, 300
+_LAUNCHER_LINES = 8
 
 
 def is_certainly_dead(analysis: Analysis) -> bool:
@@ -22,18 +25,28 @@ def is_certainly_dead(analysis: Analysis) -> bool:
     )
 
 
-def has_ended(analysis: Analysis) -> bool:
-    """Whether the log says that the process is gone. A traceback alone may have been caught."""
-    ending = analysis.timeline.attempts[-1].ending
-    return ending.kind == "finished" or any(
-        failure.from_launcher
-        or failure.cause in FROM_OUTSIDE | VICTIMS
-        or ending.kind == "killed"
-        or (
-            failure.frames and failure.frames[0].function in ("<module>", "_run_module_as_main") and not failure.cut_off
-        )
-        for failure in ending.failures
-    )
+def will_be_requeued(analysis: Analysis) -> bool:
+    """Cancelling the job now would cancel its next attempt."""
+    failures = analysis.timeline.attempts[-1].ending.failures
+    return any(failure.cause in (Cause.PREEMPTED, Cause.NODE_FAILURE) for failure in failures)
+
+
+def quiet_intervals_to_end(analysis: Analysis) -> int | None:
+    """How long a file must stay as it is before its ending is believed. None if the process may well go on.
+
+    A script can print a traceback that it caught, and a launcher can restart its workers.
+    """
+    attempt = analysis.timeline.attempts[-1]
+    ending = attempt.ending
+    last = max((failure.point for failure in ending.failures), key=lambda point: point[:2], default=ending.point)
+    if last is None or will_be_requeued(analysis) or (attempt.last_start and last.precedes(attempt.last_start)):
+        return None
+    lines_after = analysis.sources[0].lines - line_of(last.position)
+    if ending.kind == "killed" or any(failure.from_launcher for failure in ending.failures):
+        return _BRIEF if lines_after <= _LAUNCHER_LINES else _LONG
+    if ending.kind == "finished" or any(map(is_final, ending.failures)):
+        return _BRIEF if not lines_after else _LONG
+    return None
 
 
 def _nan_lasts(attempt: Attempt) -> bool:
@@ -58,9 +71,11 @@ def _nan_lasts(attempt: Attempt) -> bool:
         g.point for g in attempt.guards if g.means.role is Role.LOSS and (since is None or since.precedes(g.point))
     ]
     steps = {point.step for point in reports if point.step is not None}
-    skipped = any(guard.means.skipped for guard in attempt.guards)
-    needed = 0 if no_scaler and not skipped else STEPS
-    return len(steps) >= LINES and max(steps) - min(steps) + 1 >= needed
+    if no_scaler and not any(guard.means.skipped for guard in attempt.guards):
+        return len(steps) >= LINES
+    # A few scattered messages between two log lines are only a few skipped batches.
+    lines = {attempt.track.count_before(point) for point in reports} if attempt.track else set()
+    return len(steps) >= STEPS or (len(lines) >= LINES and bool(steps) and max(steps) - min(steps) + 1 >= STEPS)
 
 
 def _stays_non_finite(series: Series, steps: int) -> bool:
@@ -73,7 +88,7 @@ def _stays_non_finite(series: Series, steps: int) -> bool:
     counter = next((c for c in (tail.step, tail.batch) if not np.isnan(c[[0, -1]]).any()), None)
     if counter is None:
         return len(tail) >= steps or bool(tail.epoch[-1] - tail.epoch[0] >= LINES)
-    return len(np.unique(counter[-1000:])) >= LINES and bool(np.ptp(counter) + 1 >= steps)
+    return len(np.unique(counter[-1000:])) >= LINES and bool(np.nansum(np.maximum(np.diff(counter), 0)) + 1 >= steps)
 
 
 def _collapse_lasts(attempt: Attempt) -> bool:

@@ -6,12 +6,14 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from typing import IO
 
 from logdoctor.errors import InputError
 
 _READ_BYTES = 4 << 20
 _FINGERPRINT_BYTES = 256
+_STALE_SECONDS = 3600
 
 
 class Replaced(Exception):
@@ -29,6 +31,12 @@ class FileFeed:
     @property
     def exists(self) -> bool:
         return self._file is not None
+
+    @property
+    def age(self) -> float:
+        """Seconds since it was last written to. A file server's clock may be off by minutes, so only an hour counts."""
+        age = time.time() - os.fstat(self._file.fileno()).st_mtime if self._file else 0
+        return age if age > _STALE_SECONDS else 0
 
     def wait(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -62,6 +70,7 @@ class PipeFeed:
     """Copies stdin to stdout on a thread of its own, so that no analysis can hold up or break the writer."""
 
     exists = True
+    age = 0.0
 
     def __init__(self) -> None:
         self._backlog = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -91,18 +100,26 @@ class PipeFeed:
         return data
 
     def _pass_through(self) -> None:
-        has_reader = True
         try:
-            while data := _read_stdin():
-                has_reader = has_reader and _write_stdout(data)
-                try:
-                    with self._lock:
-                        self._backlog.seek(self._written)
-                        self._written += 0 if self._error else self._backlog.write(data)
-                except OSError as error:
-                    self._error = error
+            pass_through(self._keep)
         finally:
             self._ended.set()
+
+    def _keep(self, data: bytes) -> None:
+        try:
+            with self._lock:
+                self._backlog.seek(self._written)
+                self._written += 0 if self._error else self._backlog.write(data)
+        except OSError as error:
+            self._error = error
+
+
+def pass_through(keep: Callable[[bytes], None]) -> None:
+    """Copies stdin to stdout until it ends, and goes on taking it even if stdout closes."""
+    has_reader = True
+    while data := _read_stdin():
+        has_reader = has_reader and _write_stdout(data)
+        keep(data)
 
 
 def _read_stdin() -> bytes:

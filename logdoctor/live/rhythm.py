@@ -21,9 +21,9 @@ class Rhythm:
     def silence(self, now: float) -> float:
         return now - self._last
 
-    def has_settled(self, now: float) -> bool:
+    def has_settled(self, now: float, intervals: int) -> bool:
         """Whether it has been quiet for clearly longer than it usually is."""
-        return self.silence(now) >= max(5 * self._interval, 3 * max(self._gaps, default=0))
+        return self.silence(now) >= max(intervals * self._interval, 3 * max(self._gaps, default=0))
 
     def went_silent(self, now: float) -> bool:
         """True once per silence. Pauses that it has made before, as for evaluation, raise the bar."""

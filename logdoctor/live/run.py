@@ -16,6 +16,16 @@ from logdoctor.sources import Source
 _ENOUGH_TO_TELL = 12
 
 
+def _is_csv(head: bytes) -> bool:
+    """The console's table reader would misplace the values beside an empty cell."""
+    header = delimited.find_header(head)
+    return (
+        header is not None
+        and header.separator in ",;"
+        and (header.separator * 2).encode() in head.replace(b"\n", header.separator.encode())
+    )
+
+
 class LiveRun:
     """Scans only new bytes. It keeps its own copy of the text to quote from, since the file may be rotated away."""
 
@@ -43,12 +53,7 @@ class LiveRun:
     def _recognise(self, head: bytes) -> None:
         if encoding := streams.wide_encoding(head):
             self._decoder = codecs.getincrementaldecoder(encoding)("replace")
-        elif (
-            streams.is_binary(head)
-            or tensorboard.is_event_file(head)
-            or containers.is_docker(head)
-            or delimited.find_header(head)
-        ):
+        elif streams.is_binary(head) or tensorboard.is_event_file(head) or containers.is_docker(head) or _is_csv(head):
             raise InputError(f"{self._name}: watch follows console text. For this kind of file, use logdoctor diagnose")
 
     def _scan(self, data: bytes) -> None:

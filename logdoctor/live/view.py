@@ -1,6 +1,8 @@
 """What `watch` shows while it runs: a live status at a terminal, and plain lines otherwise."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from logdoctor import wording
@@ -46,6 +48,18 @@ class View:
             *sparklines(attempt, onset, width_of(self.stream)),
         ]
         self._live.update(as_rich_text(lines, self.stream), refresh=True)
+
+    def clear(self) -> None:
+        if self._live:
+            self._live.update("", refresh=True)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """So that another program's output is not drawn over."""
+        self.clear()
+        yield
+        if self._live:
+            print(file=self.stream)
 
     def stop(self) -> None:
         if self._live:

@@ -14,7 +14,7 @@ from logdoctor.config import load_config
 from logdoctor.errors import InputError
 from logdoctor.files import refuse_overwriting, write_atomically
 from logdoctor.ingest.locate import STDIN, is_url
-from logdoctor.live.certainty import has_ended, is_certainly_dead
+from logdoctor.live.certainty import is_certainly_dead, quiet_intervals_to_end, will_be_requeued
 from logdoctor.live.feeds import FileFeed, PipeFeed, Replaced
 from logdoctor.live.rhythm import Rhythm
 from logdoctor.live.run import LiveRun
@@ -43,8 +43,7 @@ def watch_run(log: str, options: Options) -> str | None:
         if is_url(log) or (Path(log).exists() and not Path(log).is_file()):
             raise InputError(f"{log}: watch follows one local file, or - for a pipe")
         return _Watcher(log, FileFeed(log), View(sys.stdout, options.redact, may_redraw=True), options).run()
-    # Ctrl-C reaches the trainer too, which may still have a checkpoint to save and lines to print.
-    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+    _outlive_the_trainer()
     feed, view = PipeFeed(), View(sys.stderr, options.redact, may_redraw=False)
     try:
         return _Watcher("stdin", feed, view, options).run()
@@ -53,6 +52,17 @@ def watch_run(log: str, options: Options) -> str | None:
             view.say(f"no longer watching, but the text still passes through: {error}", "yellow")
             feed.wait(None)
         raise
+
+
+def _outlive_the_trainer() -> None:
+    """A signal to the whole job reaches the trainer too, which may still have a checkpoint to save and lines to print."""
+
+    def let_the_first_pass(number: int, _: object) -> None:
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), (lambda *_: None) if "USR" in name else let_the_first_pass)
 
 
 class _Watcher:
@@ -94,7 +104,7 @@ class _Watcher:
             raise InputError(f"{self._name}: no text came")
         self._run.finish()
         analysis = self._run.analysis()
-        if analysis.data["verdict"] == "failed" and not interrupted:
+        if analysis.data["verdict"] == "failed" and not interrupted and not will_be_requeued(analysis):
             self._fire(analysis)
         self._view.stop()
         show([[], *render_text(analysis, self._options.redact, width_of(self._view.stream))], self._view.stream)
@@ -106,7 +116,7 @@ class _Watcher:
         was_closed, is_fresh = self._feed.closed, self._catch_up()
         now = time.monotonic()
         if is_fresh:
-            self._rhythm.heard(now)
+            self._rhythm.heard(now - self._feed.age if self._analysis is None else now)
             self._analysis, self._html_is_stale = self._run.analysis(), True
         analysis = self._analysis
         if analysis is None or was_closed:
@@ -120,8 +130,8 @@ class _Watcher:
                 return True
         if self._html_is_stale and now >= self._next_html:
             self._write_html(analysis)
-        if isinstance(self._feed, FileFeed) and has_ended(analysis):
-            return self._rhythm.has_settled(now)
+        if isinstance(self._feed, FileFeed) and (intervals := quiet_intervals_to_end(analysis)):
+            return self._rhythm.has_settled(now, intervals)
         if self._rhythm.went_silent(now):
             self._view.say(
                 f"warning: no output for {wording.duration(self._rhythm.silence(now))}. The run may hang, or be gone.",
@@ -139,6 +149,7 @@ class _Watcher:
                 self._run.close()
                 self._run, self._analysis, is_fresh = LiveRun(self._name, self._config), None, False
                 self._announced.clear()
+                self._view.clear()
                 continue
             self._run.feed(data)
             is_fresh |= bool(data)
@@ -167,9 +178,10 @@ class _Watcher:
         self._view.say("the failure is certain: running the --on-failure command", "red")
         report = json.dumps(Report(analysis, self._options.redact).to_dict()).encode() + b"\n"
         try:
-            code = subprocess.run(
-                self._options.on_failure, shell=True, input=report, stdout=2, timeout=_COMMAND_SECONDS
-            ).returncode
+            with self._view.paused():
+                code = subprocess.run(
+                    self._options.on_failure, shell=True, input=report, stdout=2, timeout=_COMMAND_SECONDS
+                ).returncode
         except (OSError, subprocess.TimeoutExpired) as error:
             self._view.say(f"the --on-failure command failed: {type(error).__name__}", "red")
         else:

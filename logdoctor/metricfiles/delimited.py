@@ -177,7 +177,8 @@ def _looks_cut(last: str, previous: str, separator: str) -> bool:
     if len(cells) != len(whole) or not cell or cell in ("nan", "inf", "-inf"):
         return len(cells) < len(whole)
     lost_exponent = "e-" in above and "e-" not in cell and not cell.startswith("0")
-    return is_number(above) and (not is_number(cell) or lost_exponent or len(cell) < min(len(above) - 2, 5))
+    unfinished = not is_number(cell) or (cell.endswith(".") and not above.endswith("."))
+    return is_number(above) and (unfinished or lost_exponent or len(cell) < min(len(above) - 2, 5))
 
 
 def _check_one_run(header: Header, layout: Layout, name: str) -> None:

@@ -33,7 +33,7 @@ def installed_parsers() -> Installed:
             else:
                 _check(parser)
             parsers[parser.name] = parser
-        except Exception as error:  # a broken plugin must not cost the diagnosis
+        except (Exception, SystemExit) as error:  # a broken plugin must not cost the diagnosis
             errors.append(f"The parser {entry.name} could not be loaded: {type(error).__name__}: {error}")
     return Installed(tuple(parsers.values()), tuple(errors), frozenset(built_in))
 

@@ -6,7 +6,14 @@ import numpy as np
 
 from logdoctor.parsing.rows import Floats
 from logdoctor.rules._levels import Blocks, blocks_of, bounded, median, noise, resolution, runs, spread
-from logdoctor.rules._short_logs import clean_step, is_running_sum, jump_at_once, runaway, steady_climb
+from logdoctor.rules._short_logs import (
+    clean_step,
+    is_running_sum,
+    jump_at_once,
+    runaway,
+    steady_climb,
+    worse_than_untrained,
+)
 
 _BLOCK_SIZE = 25
 _MOST_CANDIDATES = 200
@@ -33,6 +40,7 @@ class Bar(NamedTuple):
     progress_lost: float
     is_game: bool
     from_scratch: bool
+    interval: int
     settling: int = 0
 
 
@@ -73,13 +81,24 @@ def stretches(values: Floats, bar: Bar) -> list[Excursion]:
         runaway(values),
         steady_climb(values, factor),
         clean_step(values, factor),
+        worse_than_untrained(values, bar.interval) if bar.from_scratch and not bar.is_game else None,
         None if bar.from_scratch else jump_at_once(values),
     )
     start = min((start for start in starts if start is not None), default=None)
     if start is None:
-        return found
+        return found or _early_blow_up(values)
     peak, base = start + int(np.argmax(np.abs(values[start:]))), median(values[: max(start, 1)][-5:])
     return [*(e for e in found if (e.stop or 0) < start), Excursion(start, peak, None, base, _BEYOND_ANY_HABIT)]
+
+
+def _early_blow_up(values: Floats) -> list[Excursion]:
+    """Too early to have a level to leave, and too large to be settling."""
+    peak, opening = int(np.argmax(values[:_HISTORY])), max(abs(float(values[0])), 1)
+    back = np.flatnonzero(values[peak:] < 3 * opening)
+    start = int(np.argmax(values > 3 * opening))
+    if start > 5 or values[peak] < 1000 * opening or not len(back):
+        return []
+    return [Excursion(start, peak, peak + int(back[0]), float(values[0]), float(values[peak]) / opening)]
 
 
 def _against_a_level(values: Floats, bar: Bar) -> list[Excursion]:

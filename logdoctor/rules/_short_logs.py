@@ -6,7 +6,7 @@ Each returns the index of the first bad reading, or None.
 import numpy as np
 
 from logdoctor.parsing.rows import Floats
-from logdoctor.rules._levels import median, tail_start
+from logdoctor.rules._levels import median, noise, tail_start
 
 _SHORT = 60
 _ABSURD = 1e15
@@ -37,12 +37,12 @@ def clean_step(values: Floats, factor: float) -> int | None:
     """From one level to another, with a gap that dwarfs the scatter of the first."""
     if len(values) > _SHORT:
         return None
-    for split in range(3, len(values) - 1):
+    for split in range(2, len(values) - 1):
         before, after = values[max(split - 10, 0) : split], values[split:]
         gap, base = after.min() - before.max(), median(before)
         if (
             gap > 20 * np.ptp(before) > 0
-            and after.min() - base >= (factor - 1) * abs(base)
+            and after.min() - base >= (factor - 1 if split > 2 else 20) * abs(base)
             and after.min() > values[:split].max()
         ):
             return split
@@ -66,3 +66,14 @@ def runaway(values: Floats) -> int | None:
     if len(values) >= 4 and (np.diff(values[-4:]) < 0).all() and -values[-1] >= max(_RUNAWAY * typical, 1e6):
         return tail_start(-values >= 10 * typical)
     return None
+
+
+def worse_than_untrained(values: Floats, interval: int) -> int | None:
+    """From its first steps on, the loss is far above where the untrained model began."""
+    first, tail = values[0], values[-max(len(values) // 10, 3) :]
+    if len(values) < 4 or first <= 0 or np.quantile(tail, 0.25) < 20 * first:
+        return None
+    is_chance = np.log(median(tail) / first) < 4 * noise(np.log(tail[tail > 0]))
+    # A script that divides a running sum by its interval prints a first loss that many times too small.
+    is_first_misprinted = 0.2 * interval <= values[1] / first <= 2 * interval and values.max() <= 1.5 * values[1]
+    return None if is_chance or is_first_misprinted else int(np.argmax(values > 3 * first))

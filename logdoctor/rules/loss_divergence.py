@@ -3,7 +3,7 @@
 ## What it detects
 The median of the last readings is far above the lowest level that the loss had held, or has given back much of what
 the run had gained. Distances count in units of the old level or its noise, so negative losses work. In a few lines,
-it goes by shape: a steady climb, a clean step up, a size above 1e15, or a fall without bound. It also compares a
+it goes by shape: a steady climb, a clean step up, 20 times the untrained loss, a size above 1e15, or a fall without bound. It also compares a
 resumed attempt with the level at which its checkpoint was saved.
 
 ## Why it matters
@@ -22,6 +22,7 @@ import numpy as np
 
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.parsing.roles import words_of
 from logdoctor.rules._excursions import Bar, stretches
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
 from logdoctor.timeline.model import Attempt, Series
@@ -37,9 +38,12 @@ THRESHOLDS = {
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
-    if loss is None:
+    # A critic's loss grows with the returns that it predicts.
+    if loss is None or (is_a_game(attempt) and {"value", "critic", "q", "vf"} & set(words_of(loss.name))):
         return
-    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch)
+    bar = Bar(
+        limits["factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch, attempt.interval or 1
+    )
     for start, peak, stop, base, _ in stretches(loss.value, bar):
         if stop is not None:
             continue

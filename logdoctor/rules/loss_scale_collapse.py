@@ -152,7 +152,9 @@ def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Li
     until = track.point(after) if track and not lasts and after < len(track) else None
     what = _what_happened(fall) + _loss_meanwhile(attempt)
     since = (
-        f"with overflows from {wording.place(shown)} on" if history.announced else f"falling by {wording.place(shown)}"
+        f"with overflows from {wording.place(shown)} on"
+        if history.announced
+        else f"a fall that had begun by {wording.place(shown)}"
     )
     finding = Finding(
         severity="error" if is_fatal else "warning",

@@ -41,7 +41,14 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if loss is None or loss.role is not Role.LOSS:
         return
     settling = int((~(loss.step[:_SETTLING_READINGS] > _SETTLING_STEPS)).sum()) * attempt.from_scratch
-    bar = Bar(limits["stretch_factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch, settling)
+    bar = Bar(
+        limits["stretch_factor"],
+        limits["progress_lost"],
+        is_a_game(attempt),
+        attempt.from_scratch,
+        attempt.interval or 1,
+        settling,
+    )
     longer = stretches(loss.value, bar)
     diverged = next((e.start for e in longer if e.stop is None), len(loss))
     found = [e for e in longer if e.stop is not None]

@@ -71,7 +71,7 @@ def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterato
     if loss is None or not is_late or not attempt.from_scratch:
         return
     usual = loss_divergence.THRESHOLDS
-    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt), from_scratch=True)
+    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt), True, attempt.interval or 1)
     for excursion in stretches(loss.value, bar):
         if excursion.stop is None and excursion.start:
             onset = loss.point(excursion.start)

@@ -1,8 +1,8 @@
 """The model is frozen.
 
 ## What it detects
-A loss that is exactly 0 or drops to it; gradients that are all 0; a rate of 0 throughout; a loss that is the same
-at every reading; or a quiet one that has not moved since step 0.
+A loss that is exactly 0 or drops to it; gradients that are all 0; a rate of 0 throughout; a training or validation loss
+that is the same at every reading; or a quiet one that has not moved since step 0.
 
 ## Why it matters
 Nothing blows up, so the run uses its whole budget.
@@ -21,7 +21,7 @@ import numpy as np
 
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.parsing.vocabulary import Average, Role
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
 from logdoctor.timeline.model import Attempt, Series
 
@@ -58,6 +58,12 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         yield _frozen(loss, 0, f"is {loss.value[0]:.6g} at every reading")
         return
 
+    if validation := _unchanged_validation(attempt, loss):
+        what = f"is {validation.value[0]:.7g} at all {len(validation)} evaluations"
+        rates = attempt.with_role(Role.LR)
+        yield _frozen(validation, 0, what, *[Trait.RATE_ZERO] * (bool(rates) and not rates[0].value.any()))
+        return
+
     rates = attempt.with_role(Role.LR)
     start = max(loss.count_before(norms[0].point(tail_start(norms[0].value == 0))), 0) if no_gradient else 0
     values = bounded(loss.value[start:])
@@ -84,8 +90,23 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     elif attempt.from_scratch and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5) and not _is_warming_up(rates):
         opening = median(values[: max(len(values) // 50, 1)]) - late
         never_moved = max(abs(opening), values[0] - late) <= max(4 * scatter, 2 * limits["flat"] * abs(late))
-        if never_moved and chance <= 0.03 * abs(late) and scatter <= 0.1 * abs(late) and not _validation_moves(attempt):
+        # A low, noisy loss that stays flat is what fine-tuning a diffusion model looks like.
+        noisiest = 0.25 if abs(late) >= 0.5 else 0 if loss.average is Average.RUNNING else 0.05
+        is_clear = chance <= 0.08 * abs(late) and scatter <= noisiest * abs(late)
+        if never_moved and is_clear and not _validation_moves(attempt):
             yield _frozen(loss, 0, f"{stays} from the first reading to the last")
+
+
+def _unchanged_validation(attempt: Attempt, loss: Series) -> Series | None:
+    """The same to the last of many digits, with training in between. A line may also just repeat the latest one."""
+    for series in attempt.with_role(Role.VAL_LOSS):
+        values = series.value
+        if len(values) < 3 or np.ptp(values) != 0 or not len(f"{values[0]:.7g}".strip("-0.").replace(".", "")) >= 4:
+            continue
+        apart = np.diff(np.searchsorted(loss.position, series.position))
+        if (apart >= 2).all() or (np.diff(series.epoch) >= 1).all():
+            return series
+    return None
 
 
 def _is_warming_up(rates: list[Series]) -> bool:

@@ -48,6 +48,6 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         onset=onset,
         until=None if bad[-1] else series.point(-1),
         last_good=max(earlier, key=lambda point: point[:2], default=None),
-        unknowns=() if attempt.loss else ("The training loss, so the weights may be NaN too.",),
+        unknowns=() if attempt.loss else ("Whether the weights are NaN too.",),
         traits=frozenset({Trait.AT_START} if not first else ()),
     )

@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from logdoctor.errors import InputError
-from logdoctor.ingest.locate import Location, is_url, locate
+from logdoctor.ingest.locate import Location, could_be_log, is_url, locate
 from logdoctor.metricfiles import mlflow
-from logdoctor.timeline.merging import RANK_IN_NAME
 
 _SUFFIXES = re.compile(r"(?i)(?:\.(?:log|txt|out|err|stdout|stderr|csv|tsv|jsonl))*(?:\.(?:gz|bz2|xz|zst))?$")
 _STREAM = re.compile(r"(?i)(?:^|[-_.])(?:stdout|stderr|out|err|error|output)(?=$|[-_.]\d)|(?<=\.)[oe](?=\d+$)")
@@ -18,6 +17,8 @@ _SIDE_FILE = re.compile(
     r"(?:events\.out\.tfevents|trainer_state\.json|metrics\.(?:csv|jsonl)|results\.csv|trainer_log\.jsonl|nvlog\.json)"
 )
 _CHECKPOINT_FOLDER = re.compile(r"[/\\]checkpoint-(\d+)$")
+_RANK = re.compile(r"(?i)[-_.]?(?<![a-z])(?:rank|workerlog|worker)[-_.=]?(\d+)")
+_TORCHRUN_RANK_FOLDER = re.compile(r"attempt_\d+[/\\]\d+$")
 _LOG_NAME = re.compile(r"(?i)\.(?:log|out|err)(?:\.\w+)?$|tfevents")
 
 _Key = tuple[str, str]
@@ -31,12 +32,15 @@ class Run(NamedTuple):
 
 def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> list[Run]:
     found: dict[str, Location] = {}
-    for path in paths:
+    for name, is_matched in _names(paths, on_error):
         try:
-            for location in _locations(path):
-                found.setdefault(location.name if is_url(location.name) else os.path.abspath(location.name), location)
+            for location in _locations(name, is_matched):
+                identity = location.name if is_url(location.name) else os.path.realpath(location.name)
+                if identity not in found or os.path.islink(found[identity].name):
+                    found[identity] = location
         except InputError as error:
-            on_error(path, str(error))
+            if not (is_matched and os.path.isdir(name)):
+                on_error(name, str(error))
     consoles: dict[_Key, list[Location]] = {}
     sides: dict[_Key, list[Location]] = {}
     for location in found.values():
@@ -45,6 +49,7 @@ def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> lis
             sides.setdefault((_CHECKPOINT_FOLDER.sub("", folder), kind.group()), []).append(location)
         else:
             consoles.setdefault(_key(location.name), []).append(location)
+    consoles = dict(pair for key, files in consoles.items() for pair in _true_ranks(key, files))
     groups = _with_side_files(consoles, {key: _latest_state(key[1], files) for key, files in sides.items()})
     return [
         Run(
@@ -54,18 +59,23 @@ def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> lis
     ]
 
 
-def _locations(path: str) -> Iterator[Location]:
-    is_pattern = not is_url(path) and not os.path.exists(path) and any(mark in path for mark in "*?[")
-    names = sorted(glob.glob(path, recursive=True)) if is_pattern else [path]
-    if not names:
-        raise InputError(f"{path}: nothing matches")
-    for name in names:
-        for location in locate(name):
-            location = location._replace(named=location.named and not is_pattern)
-            if location.name.endswith((".db", ".sqlite")) and (runs := _runs_in_database(location.name)):
-                yield from (Location(f"{location.name}{mlflow.RUN_MARK}{run}") for run in runs)
-            else:
-                yield location
+def _names(paths: Sequence[str], on_error: Callable[[str, str], None]) -> Iterator[tuple[str, bool]]:
+    """Each name, and whether a glob matched it."""
+    for path in paths:
+        if is_url(path) or os.path.exists(path) or not any(mark in path for mark in "*?["):
+            yield path, False
+        elif matches := sorted(glob.glob(path, recursive=True)):
+            yield from ((name, True) for name in matches if os.path.isdir(name) or could_be_log(name))
+        else:
+            on_error(path, "nothing matches")
+
+
+def _locations(name: str, is_matched: bool) -> Iterator[Location]:
+    for location in locate(name):
+        if location.name.endswith((".db", ".sqlite")) and (runs := _runs_in_database(location.name)):
+            yield from (Location(f"{location.name}{mlflow.RUN_MARK}{run}") for run in runs)
+        else:
+            yield location._replace(named=location.named and not is_matched)
 
 
 def _runs_in_database(path: str) -> list[str]:
@@ -79,9 +89,21 @@ def _key(path: str) -> _Key:
     """What is left of a name without its rank, its stream and its suffixes."""
     folder, name = os.path.split(path)
     stem = _STREAM.sub("", _SUFFIXES.sub("", name))
-    if not stem and RANK_IN_NAME.search(os.path.join(os.path.basename(folder), name)):
+    if not stem and _TORCHRUN_RANK_FOLDER.search(folder):
         return os.path.dirname(folder), ""
-    return folder, re.sub(r"(?i)[-_.]?(?<![a-z])(?:rank|workerlog|worker)[-_.=]?\d+", "", stem)
+    return folder, _RANK.sub("", stem)
+
+
+def _true_ranks(key: _Key, files: list[Location]) -> Iterator[tuple[_Key, list[Location]]]:
+    """Ranks count from 0 without a gap. `lora_rank8` and `lora_rank16` are two runs."""
+    by_rank: dict[int, list[Location]] = {}
+    for file in files:
+        rank = _RANK.search(os.path.basename(file.name))
+        by_rank.setdefault(int(rank[1]) if rank else 0, []).append(file)
+    if sorted(by_rank) == list(range(len(by_rank))):
+        yield key, files
+    else:
+        yield from (((key[0], f"{key[1]}/{rank}"), own) for rank, own in by_rank.items())
 
 
 def _latest_state(kind: str, files: list[Location]) -> list[Location]:

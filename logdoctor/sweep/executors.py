@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
@@ -33,7 +35,7 @@ def run_locally(jobs: Sequence[Job], processes: int | None) -> Iterator[list[Out
 def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Job]) -> Iterator[list[Outcome]]:
     """Few jobs are handed out at a time, so that few are suspects when the pool breaks."""
     running: dict[Future[list[Outcome]], Job] = {}
-    with ProcessPoolExecutor(processes, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)) as pool:
+    with ProcessPoolExecutor(processes, initializer=_die_with_the_parent) as pool:
         try:
             while waiting or running:
                 while waiting and len(running) < 3 * processes:
@@ -45,6 +47,18 @@ def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Jo
                     yield outcomes
         except BrokenProcessPool:
             suspects += running.values()
+
+
+def _die_with_the_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    parent = os.getppid()
+
+    def watch_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch_parent, daemon=True).start()
 
 
 def run_on_dask(jobs: Sequence[Job], address: str) -> Iterator[list[Outcome]]:

@@ -87,6 +87,7 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
         checkpoints=tuple(_saved(part, event) for part, event in events if isinstance(event.means, Checkpoint)),
         resumed=next((resume for resume in resumes if resume.path), resumes[0] if resumes else None),
         started=bool(starts),
+        last_start=Point(starts[-1][0].source, starts[-1][1].position) if starts else None,
         settings={**(previous.settings if previous else {}), **settings},
         clock=lambda point: seconds_at(sources[point.source].text, point.position),
         previous=previous,

@@ -193,6 +193,8 @@ class Attempt:
     resumed: Saved | None = None
     started: bool = False
     """Whether the log shows this launch's start-up."""
+    last_start: Point | None = None
+    """Start-up output below the ending means that another launch is under way."""
     ending: Ending = Ending("open")
     survived: tuple[Failure, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)

@@ -18,7 +18,7 @@ _BUFFER_BYTES = 8192
 _GRACE_READINGS = 2000
 USUAL_LINE_BYTES = 80
 
-_HANDLED = re.compile(r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back)\b")
+_HANDLED = re.compile(r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b")
 _IN_A_STEP = re.compile(r"forward|backward|step|__getitem__|__next__|_next_data")
 
 
@@ -97,7 +97,9 @@ def sort_out(
         else:
             fatal.append(failure)
     recent = [one for one in survived if _counts(one, main)[1] <= _buffered(line_bytes)]
-    blamed = _blamed_after_all(survived, fatal) or _announced_as_fatal(recent, fatal)
+    blamed = (
+        _blamed_after_all(survived, fatal) or _announced_as_fatal(recent, fatal) or _mishandled(survived, fatal, main)
+    )
     if blamed is None:
         return survived, fatal
     return [one for one in survived if one is not blamed], [blamed, *fatal]
@@ -108,6 +110,13 @@ def _blamed_after_all(survived: Sequence[Failure], fatal: Sequence[Failure]) -> 
     explained = {one.rank for one in fatal if one.is_traceback and not one.from_launcher}
     exited = {one.rank for one in fatal if one.from_launcher and one.code == 1} - explained - {None}
     return next((one for one in reversed(survived) if one.rank in exited and has_reached_the_top(one)), None)
+
+
+def _mishandled(survived: Sequence[Failure], fatal: Sequence[Failure], main: Series | None) -> Failure | None:
+    """A trainer that drops a batch for lack of memory, and dies before the next reading, did not get over it."""
+    if not fatal or any(one.cause in FROM_OUTSIDE | {Cause.GPU_MEMORY} for one in fatal):
+        return None
+    return next((one for one in survived if one.cause is Cause.GPU_MEMORY and not _counts(one, main)[1]), None)
 
 
 def _announced_as_fatal(recent: Sequence[Failure], fatal: Sequence[Failure]) -> Failure | None:

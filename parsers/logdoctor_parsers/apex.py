@@ -23,6 +23,13 @@ PARSER = Parser(
             sample="Gradient overflow.  Skipping step, loss scaler 0 reducing loss scale to 8192.0",
         ),
         Pattern(
+            "wrapped_overflow",
+            rf"^(?:(?:reducing )?loss )?scale to (?P<scale>{NUMBER})$",
+            Overflow(),
+            cues=("scale to",),
+            sample="loss scale to 8192.0",
+        ),
+        Pattern(
             "old_overflow",
             r"(?<!deepspeed\] )OVERFLOW(?: within closure)?! Skipping step"
             rf"(?:\. Attempted loss scale: (?P<old_scale>{NUMBER}))?"

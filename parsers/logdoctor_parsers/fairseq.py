@@ -119,7 +119,7 @@ PARSER = Parser(
         ),
         Pattern(
             "skipped_batch",
-            r"ran out of memory, skipping batch|attempting to recover from OOM",
+            r"(?P<message>ran out of memory, skipping batch|attempting to recover from OOM)",
             Stop(Cause.GPU_MEMORY),
             cues=("out of memory", "from oom"),
             sample="| WARNING: ran out of memory, skipping batch",

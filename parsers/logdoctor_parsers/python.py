@@ -5,7 +5,7 @@ Traceback (most recent call last):
 ValueError: bad batch
 """
 
-from logdoctor.plugin import Cause, KnownError, Marker, Parser, Pattern, Stop, TracebackPart
+from logdoctor.plugin import Cause, KnownError, Marker, NonFinite, Parser, Pattern, Role, Stop, TracebackPart
 
 _CLASS = (
     r"(?<![\w.])(?:\w{1,40}\.){0,10}"
@@ -125,8 +125,13 @@ PARSER = Parser(
             priority=-1,
         ),
         KnownError(
+            r"Nan in summary histogram for: (?P<metric>\S{1,200})",
+            NonFinite(role=Role.OTHER, stops=True),
+            sample="InvalidArgumentError: Nan in summary histogram for: conv1/weights",
+        ),
+        KnownError(
             r"cannot convert float (?:NaN|infinity) to integer|autodetected range of \[nan"
-            r"|Input (?:\w+ )?contains NaN|The histogram is empty|Nan in summary histogram|invalid numeric entries",
+            r"|Input (?:\w+ )?contains NaN|The histogram is empty|invalid numeric entries",
             Stop(Cause.NAN, "a logging or scoring call was handed values that are not finite"),
             sample="ValueError: The histogram is empty, please file a bug report.",
         ),

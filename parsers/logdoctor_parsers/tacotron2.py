@@ -4,7 +4,7 @@ Train loss 1 22.500000 Grad Norm 9.310000 1.90s/it
 Validation loss 1000:  0.310000
 """
 
-from logdoctor.plugin import NUMBER, Parser, Pattern, Readings, Role, Setting, Start
+from logdoctor.plugin import NUMBER, Cause, NonFinite, Parser, Pattern, Readings, Role, Setting, Start, Stop
 
 PARSER = Parser(
     name="tacotron2",
@@ -25,6 +25,21 @@ PARSER = Parser(
             Readings(pairs="after", validation=True, roles={"Time": Role.OTHER}),
             cues=("validation loss",),
             sample="Epoch: 9 Validation loss 810:  0.310000  Time: 1.2m LR: 0.000300",
+        ),
+        # The TensorFlow Tacotrons raise right after this line.
+        Pattern(
+            "exploded_to_nan",
+            r"Loss exploded to (?i:nan|inf) at step (?P<step>\d+)",
+            NonFinite(stops=True),
+            cues=("loss exploded",),
+            sample="Loss exploded to nan at step 58",
+        ),
+        Pattern(
+            "exploded",
+            r"Loss exploded(?: to [\d.]+ at step (?P<step>\d+)|$)",
+            Stop(Cause.DIVERGED),
+            cues=("loss exploded",),
+            sample="Loss exploded to 412.50000 at step 58",
         ),
         Pattern(
             "banner",
