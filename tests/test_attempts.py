@@ -72,3 +72,12 @@ def test_the_bars_of_a_resume_belong_to_it(tmp_path):
     first = "".join(bar + reading for bar, reading in zip(bars(10, 340), readings(10, 340), strict=True))
     report = diagnose(tmp_path, first + CRASH + "".join(bars(310, 400) + readings(310, 400)))
     assert spans(report) == [(10, 340), (310, 400)]
+
+
+def test_a_resume_from_nan_weights_is_blamed_on_the_attempt_before(tmp_path):
+    def nans(first, last):
+        return "".join(f"step {step}/5000 loss nan\n" for step in range(first, last + 1, 10))
+
+    report = diagnose(tmp_path, steps(0, 140) + nans(150, 230) + TIME_LIMIT + RESUME + nans(210, 300)).to_dict()
+    assert (report["verdict"], report["root_cause"], report["first_nan"]["step"]) == ("failed", "first-nan", 150)
+    assert report["last_good_checkpoint"] is None

@@ -60,6 +60,7 @@ SAVED = {
     "header again": CLEAN.replace("2000", "step,loss,grad_norm\n2000"),
     "no last line break": CLEAN.rstrip(),
     "cut last row": CLEAN + "4000,1.",
+    "cut in the last cell": CLEAN + "4000,1.5,1234.",
     "index column": ",step,loss,grad_norm\n0,1000,2.5,0.75\n1,2000,1.25,\n2,3000,nan,1234.5\n",
     "tensors": CLEAN.replace("2.5", "tensor(2.5000)"),
     "line break in a cell": 'step,loss,grad_norm,note\n1000,2.5,0.75,"a\nb"\n2000,1.25,,\n3000,nan,1234.5,\n',

@@ -53,6 +53,7 @@ SHAPES = {
     "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "utf-16 big-endian": lambda text: text.encode("utf-16-be"),
     "utf-16 appended by PowerShell": lambda text: text[:30000].encode() + text[30000:].encode("utf-16-le"),
+    "utf-8 appended to utf-16": lambda text: text[:30000].encode("utf-16") + text[30000:].encode(),
     "code page": lambda text: ("résumé – größe\n" + text).encode("cp1252"),
     "code page with no-break spaces": lambda text: text.replace(" ", "\xa0").encode("cp1252"),
     "stray bytes": lambda text: text.encode().replace(b"s/it", b"s/it \xff\x81"),

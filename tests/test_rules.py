@@ -39,6 +39,17 @@ def rising_rate(losses, ending):
 
 
 FIRES = {
+    "far worse than untrained from the second step": (
+        run([2.3, *[400, 650, 380, 520] * 9]),
+        "failed",
+        {"loss-divergence"},
+    ),
+    "a blow-up in the first steps that passes": (run([2.3, 90, 8e4, 300, *falling()]), "degraded", {"loss-spike"}),
+    "the same validation loss every time": (
+        with_validation([2.3 + 0.4 * math.sin(7 * i) for i in range(40)], [2.302585] * 4),
+        "degraded",
+        {"not-learning"},
+    ),
     "one NaN loss that passes": (run([*falling(50), NAN, *falling()[51:]]), "degraded", {"first-nan"}),
     "an infinite loss": (run([*falling(50), math.inf]), "failed", {"first-nan"}),
     "a last NaN norm with no scaler": (run(falling(9), [1] * 8 + [NAN]), "failed", {"first-nan"}),
@@ -100,6 +111,7 @@ FIRES = {
     ),
 }
 SILENT = {
+    "a first loss divided by the logging interval": run([0.023, *falling()], interval=100),
     "a NaN norm that a scaler skipped": run(falling(9), [1] * 8 + [NAN], "fp16=True\n"),
     "a NaN norm that finite ones follow": run(falling(9), [1, 1, math.inf, 1, NAN, 1, 1, 1, 1]),
     "a search from 2^32": halving(31, 12) + run(falling()),
@@ -245,3 +257,8 @@ def test_a_crash_loop_from_scratch_is_told_once():
     report = diagnosis(attempt * 6)
     assert [(a["first_step"], a["last_step"]) for a in report["attempts"]] == [(0, 29)] * 6
     assert [finding["attempt"] for finding in report["findings"]] == [1, 6]
+
+
+def test_a_trainers_own_word_that_the_loss_exploded():
+    report = diagnosis(run(falling(58)) + "Loss exploded to nan at step 58\n")
+    assert (report["verdict"], report["first_nan"]["step"]) == ("failed", 58)

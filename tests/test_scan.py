@@ -48,6 +48,7 @@ def test_each_run_gets_the_report_of_diagnose_worst_first():
         [["a/stderr.log", "a/stdout.log"]],
         [["job.e12", "job.o12"], ["job.o13"]],
         [["attempt_0/0/stderr.log", "attempt_0/0/stdout.log", "attempt_0/1/stdout.log"]],
+        [["lora_rank8.log"], ["lora_rank16.log"]],
         [["seed_1.log"], ["seed_2.log.gz"]],
         [["a/tb/events.out.tfevents.1", "a/tb/events.out.tfevents.2", "a/train.log"]],
         [["a/events.out.tfevents.1"], ["b/events.out.tfevents.1"], ["sweep.log"]],
@@ -61,6 +62,14 @@ def test_a_runs_files_are_grouped(tmp_path, groups):
         for run in find_runs([str(tmp_path)], pytest.fail)
     ]
     assert sorted(found) == sorted(groups)
+
+
+def test_an_empty_folder_or_a_link_in_a_glob_changes_nothing(tmp_path):
+    write(tmp_path, {"b/train.log": "", "c/train.log": ""})
+    (tmp_path / "a").mkdir()
+    (tmp_path / "latest").symlink_to(tmp_path / "c")
+    runs = find_runs([str(tmp_path / "*")], pytest.fail)
+    assert [list(run.files) for run in runs] == [[str(tmp_path / name / "train.log")] for name in "bc"]
 
 
 def test_bad_logs_are_listed_and_cost_nothing_else(tmp_path):

@@ -10,7 +10,10 @@ from itertools import accumulate
 
 import pytest
 
+from logdoctor.config import Config
+from logdoctor.live.certainty import quiet_intervals_to_end
 from logdoctor.live.rhythm import Rhythm
+from logdoctor.live.run import LiveRun
 from replay import fires_at, seeded_cuts
 from support import COMMAND, SAMPLES, cli, overflow, step_lines
 
@@ -91,7 +94,11 @@ def test_exit_on_failure_does_not_wait_for_the_end(spawn):
 
 @pytest.mark.parametrize(
     ("prelude", "arguments", "code"),
-    [("import logdoctor.analysis as a; a.judge = None", [], 4), ("pass", ["--config", "missing.toml"], 2)],
+    [
+        ("import logdoctor.analysis as a; a.judge = None", [], 4),
+        ("pass", ["--config", "missing.toml"], 2),
+        ("pass", ["--no-such-flag"], 2),
+    ],
 )
 def test_an_error_never_stops_the_pass_through(spawn, prelude, arguments, code):
     source = spawn(writer(DEAD), stdout=subprocess.PIPE)
@@ -110,11 +117,12 @@ def test_a_reader_that_goes_away_does_not_break_the_writer(spawn):
     assert (source.wait(timeout=60), watcher.wait(timeout=60)) == (0, 1)
 
 
-def test_ctrl_c_on_a_pipe_lets_the_trainer_finish_printing(spawn):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGUSR1"])
+def test_a_signal_on_a_pipe_lets_the_trainer_finish_printing(spawn, name):
     watcher = spawn([*WATCH, "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
     watcher.stdin.write(b"step 1 loss 2.5\n")
     assert watcher.stdout.readline() == b"step 1 loss 2.5\n"
-    watcher.send_signal(signal.SIGINT)
+    watcher.send_signal(getattr(signal, name))
     time.sleep(0.3)
     assert watcher.communicate(b"saved checkpoint to last.pt\n", timeout=60)[0] == b"saved checkpoint to last.pt\n"
 
@@ -170,6 +178,10 @@ CERTAINTY = {
         [*step_lines(GOOD), *(overflow(2.0**power) for power in range(15, -60, -1))],
         overflow(2.0**-34).strip(),
     ),
+    "three skipped batches, far apart": (
+        [*step_lines(GOOD), *(f"Loss is NaN at step {step}, skipping batch\n" for step in (20, 60, 90))],
+        None,
+    ),
     "a search from 2^32": ([overflow(2.0**power) for power in range(31, 3, -1)], None),
     "two ranks at one step": (
         ["FP16 Run: False\n", *step_lines(GOOD), *(f"[rank{r}]: step 4 | loss nan\n" for r in range(4))],
@@ -200,3 +212,24 @@ def test_a_replayed_run_that_lives_never_fires(name):
 def test_a_replayed_dead_run_fires_before_its_end(name):
     data = (SAMPLES / f"{name}.log").read_bytes()
     assert fires_at(data, seeded_cuts(data, chunks=100)) < 0.9 * len(data)
+
+
+CRASH = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\nKeyError: 7\n'
+CANCELLED = "slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12 DUE TO {} ***\n"
+
+
+@pytest.mark.parametrize(
+    ("tail", "intervals"),
+    [
+        (CRASH, 30),
+        (CRASH + "waiting before the next try\n", 300),
+        (CRASH + "Resuming from checkpoint last.pt\n", None),
+        (CANCELLED.format("TIME LIMIT"), 30),
+        (CANCELLED.format("PREEMPTION"), None),
+    ],
+)
+def test_how_long_an_ending_must_stand_before_it_is_believed(tail, intervals):
+    run = LiveRun("train.log", Config())
+    run.feed(("".join(step_lines(GOOD)) + tail).encode())
+    assert quiet_intervals_to_end(run.analysis()) == intervals
+    run.close()

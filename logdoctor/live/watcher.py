@@ -55,7 +55,7 @@ def watch_run(log: str, options: Options) -> str | None:
 
 
 def _outlive_the_trainer() -> None:
-    """A signal to the whole job reaches the trainer too, which may still have a checkpoint to save and lines to print."""
+    """A signal to the whole job reaches the trainer too, which may still have a checkpoint to save."""
 
     def let_the_first_pass(number: int, _: object) -> None:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)

@@ -98,6 +98,9 @@ def _early_blow_up(values: Floats) -> list[Excursion]:
     start = int(np.argmax(values > 3 * opening))
     if start > 5 or values[peak] < 1000 * opening or not len(back):
         return []
+    later = _logs(values[peak + int(back[0]) :][:_HISTORY])
+    if len(later) > 3 and np.log(values[peak] / opening) < 7 * noise(later):
+        return []
     return [Excursion(start, peak, peak + int(back[0]), float(values[0]), float(values[peak]) / opening)]
 
 

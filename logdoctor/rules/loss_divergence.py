@@ -3,8 +3,8 @@
 ## What it detects
 The median of the last readings is far above the lowest level that the loss had held, or has given back much of what
 the run had gained. Distances count in units of the old level or its noise, so negative losses work. In a few lines,
-it goes by shape: a steady climb, a clean step up, 20 times the untrained loss, a size above 1e15, or a fall without bound. It also compares a
-resumed attempt with the level at which its checkpoint was saved.
+it goes by shape: a steady climb, a clean step up, 20 times the untrained loss, a size above 1e15, or a fall without
+bound. It also compares a resumed attempt with the level at which its checkpoint was saved.
 
 ## Why it matters
 The run may exit cleanly with a model that is worse than an earlier checkpoint.
