@@ -262,3 +262,13 @@ def test_a_crash_loop_from_scratch_is_told_once():
 def test_a_trainers_own_word_that_the_loss_exploded():
     report = diagnosis(run(falling(58)) + "Loss exploded to nan at step 58\n")
     assert (report["verdict"], report["first_nan"]["step"]) == ("failed", 58)
+
+
+def test_a_lack_of_memory_that_the_trainer_handles_is_no_ending():
+    warnings = [
+        "WARNING | fairseq.trainer | OOM: Ran out of memory with exception: CUDA out of memory. Tried to "
+        "allocate 1 GiB\n",
+        "WARNING | fairseq.trainer | attempting to recover from OOM in forward/backward pass\n",
+    ]
+    before, after = step_lines([4.5, 4.4], interval=100)
+    assert diagnosis("".join([before, *warnings, after]))["verdict"] != "failed"

@@ -57,7 +57,7 @@ def was_survived(
     failure: Failure, main: Series | None, finish: Point | None, line_bytes: int = USUAL_LINE_BYTES
 ) -> bool:
     before, after = _counts(failure, main)
-    if not failure.is_traceback and not failure.non_finite and _HANDLED.search(failure.message):
+    if _says_it_was_handled(failure):
         return True
     finishes = finish is not None and finish.source == failure.point.source and finish.position > failure.point.position
     if finishes and (after or not is_final(failure) or failure.cause in VICTIMS):
@@ -67,6 +67,10 @@ def was_survived(
     if main is not None and after and not is_final(failure) and _keeps_its_rhythm(main, before):
         return True
     return after > trailing_readings(failure, line_bytes)
+
+
+def _says_it_was_handled(failure: Failure) -> bool:
+    return not failure.is_traceback and not failure.non_finite and bool(_HANDLED.search(failure.message))
 
 
 def _keeps_its_rhythm(main: Series, index: int) -> bool:
@@ -83,13 +87,16 @@ def sort_out(
     routine = set()
     last_final = next((failure for failure in reversed(failures) if is_final(failure)), None)
     left_at_the_end = _counts(last_final, main)[1] if last_final else None
+    handled = {(one.cause, _counts(one, main)) for one in failures if _says_it_was_handled(one)}
     for failure in failures:
         kind = (failure.cause, failure.exception, failure.frames)
         before, after = _counts(failure, main)
         trained_on = left_at_the_end is not None and before > 0 and after > left_at_the_end
         # What training survived before, it has probably survived again. Not so if something worse follows at once.
         as_before = kind in routine and last_final is None and failure.cause not in FROM_OUTSIDE
-        if was_survived(failure, main, finish, line_bytes):
+        # One line may quote the error, and the next say that it is being handled.
+        quoted = not failure.is_traceback and not is_final(failure) and (failure.cause, (before, after)) in handled
+        if (quoted and after) or was_survived(failure, main, finish, line_bytes):
             survived.append(failure)
             routine.update([kind] if before else [])
         elif not is_final(failure) and not failure.non_finite and (trained_on or as_before):
