@@ -194,3 +194,9 @@ def test_rules_formats_and_version():
     assert b"megatron" in cli("formats").stdout
     assert b"loss scaler 0" in cli("formats", FAILED).stdout
     assert cli("--version", text=True).stdout == f"logdoctor {logdoctor.__version__}\n"
+
+
+@pytest.mark.parametrize("name", ["nan-guard.log", "healthy-gan.log", "missing.log"])
+def test_no_option_gives_what_the_default_options_give(name):
+    plain, parsed = cli("diagnose", SAMPLES / name), cli("diagnose", SAMPLES / name, "--format", "text")
+    assert (plain.returncode, plain.stdout, plain.stderr) == (parsed.returncode, parsed.stdout, parsed.stderr)

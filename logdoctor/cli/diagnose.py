@@ -74,7 +74,7 @@ def diagnose(
             write_atomically(html, render_html(analysis, redact).encode(errors="replace"))
         if plot:
             _write_plot(analysis, plot, redact)
-    raise typer.Exit(exit_code(analysis.data["verdict"], fail_on))
+    sys.exit(exit_code(analysis.data["verdict"], fail_on))
 
 
 def _print(analysis: Analysis, format: ReportFormat, redact: bool) -> None:
