@@ -272,3 +272,9 @@ def test_a_lack_of_memory_that_the_trainer_handles_is_no_ending():
     ]
     before, after = step_lines([4.5, 4.4], interval=100)
     assert diagnosis("".join([before, *warnings, after]))["verdict"] != "failed"
+
+
+@pytest.mark.parametrize(("total", "found"), [(60_000, set()), (1000, {"not-learning"})])
+def test_a_flat_start_may_be_warm_up_in_a_long_run(total, found):
+    log = "".join(f"step {step}/{total} loss {6.9 + 0.002 * math.sin(step):.4f}\n" for step in range(0, 400, 10))
+    assert set(problems(diagnosis(log))) == found

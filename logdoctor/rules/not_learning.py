@@ -9,7 +9,8 @@ Nothing blows up, so the run uses its whole budget.
 
 ## When it is wrong
 A plateau after progress is convergence and is not reported. Nor are noisy flat losses (diffusion, GANs, RL) or
-resumed runs. Fine-tuning at a tiny rate can be truly flat.
+resumed runs. Where no rate shows whether it is warming up, the first 2% of a planned run may be flat. Fine-tuning at a
+tiny rate can be truly flat.
 
 ## What to try
 Check the rate, that the optimizer holds the model's parameters, and that the labels are not all masked.
@@ -24,6 +25,8 @@ from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
 from logdoctor.parsing.vocabulary import Average, Role
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
 from logdoctor.timeline.model import Attempt, Series
+
+_WARM_UP_SHARE = 0.02
 
 THRESHOLDS = {
     "readings": Threshold(5, "Exact zeros in a row. One or two can be an empty batch."),
@@ -87,7 +90,11 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         and (is_long or has_gradients or attempt.ending.kind == "finished")
     ):
         yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", Trait.RATE_ZERO)
-    elif attempt.from_scratch and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5) and not _is_warming_up(rates):
+    elif (
+        attempt.from_scratch
+        and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5)
+        and not _may_be_warming_up(attempt, loss)
+    ):
         opening = median(values[: max(len(values) // 50, 1)]) - late
         never_moved = max(abs(opening), values[0] - late) <= max(4 * scatter, 2 * limits["flat"] * abs(late))
         # A low, noisy loss that stays flat is what fine-tuning a diffusion model looks like.
@@ -109,8 +116,11 @@ def _unchanged_validation(attempt: Attempt, loss: Series) -> Series | None:
     return None
 
 
-def _is_warming_up(rates: list[Series]) -> bool:
-    return any(rate.value[-1] > rate.value[len(rate) // 2] for rate in rates)
+def _may_be_warming_up(attempt: Attempt, loss: Series) -> bool:
+    if rates := [rate for rate in attempt.with_role(Role.LR) if rate.value.any()]:
+        return any(rate.value[-1] > rate.value[len(rate) // 2] for rate in rates)
+    total = attempt.track.total if attempt.track else None
+    return bool(total and loss.step[-1] < _WARM_UP_SHARE * total)
 
 
 def _validation_moves(attempt: Attempt) -> bool:
