@@ -89,10 +89,6 @@ def _identity(name: str) -> str:
     return name if name == STDIN or is_url(name) or "\0" in name else os.path.realpath(name)
 
 
-def read_source(name: str, recogniser: Recogniser, stack: ExitStack, progress: Progress | None = None) -> Source:
-    return _read(Location(name), recogniser, stack, progress)
-
-
 def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress: Progress | None) -> Source:
     name = location.name
     path, _, run = name.rpartition(mlflow.RUN_MARK)

@@ -57,3 +57,13 @@ def test_a_broken_plugin_is_named_and_the_rest_goes_on(tmp_path, module):
     failed, healthy = (diagnose_with(tmp_path, SAMPLES / f"{name}.log") for name in ("grad-explosion", "healthy-fp16"))
     assert (failed["verdict"], healthy["verdict"]) == ("failed", "unknown")
     assert "The parser broken" in failed["errors"][0]
+
+
+def test_a_checkout_that_is_not_installed_says_so():
+    program = (
+        "import sys, logdoctor, logdoctor.parsing.registry as r; r.entry_points = lambda group: []; "
+        "print(logdoctor.diagnose(sys.argv[1]).to_dict()['errors'])"
+    )
+    assert b"must be installed first" in subprocess.check_output(
+        [sys.executable, "-c", program, SAMPLES / "nan-guard.log"]
+    )

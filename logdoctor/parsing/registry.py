@@ -35,6 +35,8 @@ def installed_parsers() -> Installed:
             parsers[parser.name] = parser
         except (Exception, SystemExit) as error:  # a broken plugin must not cost the diagnosis
             errors.append(f"The parser {entry.name} could not be loaded: {type(error).__name__}: {error}")
+    if not built_in:
+        errors.append("No built-in parser was found. A checkout must be installed first: pip install -e .")
     return Installed(tuple(parsers.values()), tuple(errors), frozenset(built_in))
 
 
