@@ -23,6 +23,7 @@ class Trait(Enum):
     SUDDEN = auto()
     BUILD_UP = auto()
     GRADIENT_FIRST = auto()
+    OPERATION_NAMED = auto()
     SKIPPED = auto()
     FINITE_LOSS = auto()
     AFTER_RESUME = auto()

@@ -88,6 +88,13 @@ def test_stdin(shape):
     assert (gist(report), report["sources"]) == (WANTED, ["stdin"])
 
 
+def test_quotes_that_a_forum_curled_are_read_and_cited_as_they_stand():
+    lines = [f"{{\u2018loss\u2019: {loss}, \u2018epoch\u2019: 0.{i}}}" for i, loss in enumerate([2.3, 2.1, 0, 0], 1)]
+    report = diagnosis("\n".join(lines) + "\n")
+    assert (report["formats"], report["root_cause"]) == (["huggingface"], "first-nan")
+    assert report["findings"][0]["evidence"][-1]["text"] == lines[2]
+
+
 def test_a_notebooks_error_and_table_are_read():
     table = (
         "<table><tr><th>Step</th><th>Training "

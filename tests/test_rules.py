@@ -198,6 +198,36 @@ def test_only_an_fp16_run_is_told_to_leave_fp16(banner, leaves):
     assert ("leave-fp16" in [step["id"] for step in problems(report)["first-nan"]["advice"]]) == leaves
 
 
+@pytest.mark.parametrize(("node", "remedy"), [("SqrtBackward0", "epsilon"), ("LogSoftmaxBackward0", "its inputs")])
+def test_an_operation_that_anomaly_detection_named_is_not_searched_for(node, remedy):
+    error = f"RuntimeError: Function '{node}' returned nan values in its 0th output.\n"
+    report = diagnosis(run(falling()) + "Traceback (most recent call last):\n" + error)
+    advice = {step["id"]: step["text"] for step in report["advice"]}
+    assert "find-operation" not in advice
+    assert node in advice["guard-operation"]
+    assert remedy in advice["guard-operation"]
+    assert not any("Which operation" in line for line in report["not_in_log"])
+
+
+def test_keras_is_not_sent_to_pytorchs_tools():
+    epochs = [f"Epoch {i}/3\n50/50 - 2s - loss: {loss} - 2s/epoch\n" for i, loss in enumerate([0.9, 0.7, NAN], 1)]
+    advice = {step["id"]: step["text"] for step in diagnosis("".join(epochs))["advice"]}
+    assert "enable_check_numerics" in advice["find-operation"]
+    assert "torch" not in advice["find-operation"]
+
+
+def test_a_nan_under_an_unknown_name_is_pointed_out():
+    report = diagnosis("".join(f"step {i} loss {3 / i:.3f} wobble {NAN if i > 20 else 0.5}\n" for i in range(1, 41)))
+    assert report["verdict"] == "healthy"
+    assert "wobble is NaN from step 21 on" in report["findings"][0]["summary"]
+
+
+@pytest.mark.parametrize(("loss", "verdict"), [("nan", "failed"), ("1.2345", "healthy")])
+def test_a_closing_table_of_metrics_is_enough(loss, verdict):
+    report = diagnosis(f"***** train metrics *****\n  epoch      =  3.0\n  train_loss =  {loss}\n")
+    assert (report["verdict"], report["ending"]["kind"]) == (verdict, "finished")
+
+
 def test_the_cost_of_a_dead_run_is_counted():
     lines = [f"Train loss {i} {1 if i < 10 else NAN} Grad Norm {1 if i < 10 else NAN} 2.00s/it\n" for i in range(111)]
     assert diagnosis("".join(lines))["lost"] == {"steps": 100, "seconds": 200.0, "estimated": False}

@@ -8,6 +8,7 @@ from logdoctor.advice.context import Advice, Context, inspect_data, resume
 from logdoctor.findings import Finding, Trait
 
 _BAD_AT_FP16 = re.compile(r"GTX ?16[356]0")
+_SINGULAR_AT_ZERO = re.compile(r"^(?:Log\d*|R?[Ss]qrt|Div|Pow|Reciprocal|Std|Atan2|(?:LinalgVector)?Norm)Backward")
 
 
 def for_numerics(finding: Finding, context: Context) -> Iterator[Advice]:
@@ -46,12 +47,14 @@ def _for_nan(finding: Finding, context: Context) -> Iterator[Advice]:
         return
     if Trait.BUILD_UP in traits:
         yield _lower_rate(context, rising=False)
+    if Trait.OPERATION_NAMED in traits and finding.first_nan:
+        yield _guard_the_operation(finding.first_nan.metric)
     yield from _leave_fp16(context, only_if_known=True)
     if Trait.SUDDEN in traits:
         yield inspect_data(finding)
     if Trait.BUILD_UP in traits:
         yield _clip(context)
-    else:
+    elif Trait.OPERATION_NAMED not in traits:
         yield _find_the_operation(context)
     if Trait.AT_START in traits and not finding.last_good:
         yield Advice(
@@ -123,8 +126,18 @@ def _clip(context: Context) -> Advice:
 
 def _find_the_operation(context: Context) -> Advice:
     more = f" Log more with {context.options['log_more']}." if "log_more" in context.options else ""
+    check = context.option("trace_nan") or " (in PyTorch, torch.autograd.set_detect_anomaly(True))"
     return Advice(
         "find-operation",
-        "Rerun it under torch.autograd.set_detect_anomaly(True) to name the operation; log, sqrt and "
-        f"division are the usual ones.{more}",
+        f"Rerun it with NaN checks on{check} to name the operation; log, sqrt and division are the usual ones.{more}",
+    )
+
+
+def _guard_the_operation(operation: str) -> Advice:
+    if _SINGULAR_AT_ZERO.search(operation):
+        remedy = "keep its input away from 0 with a small epsilon or a clamp"
+    else:
+        remedy = "print the range of its inputs, since it may only be the first to meet a NaN or an overflow"
+    return Advice(
+        "guard-operation", f"Find the call behind {operation} in the traceback of the forward pass, and {remedy}."
     )

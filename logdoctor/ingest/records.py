@@ -10,6 +10,8 @@ ESCAPE = re.compile(rb"(?:\x1b|\^\[|\xe2\x90\x9b)\[[0-9;?]{0,40}[A-Za-z]|\x1b\][
 # A number that runs into a hole of NULs may have lost digits.
 HOLE = re.compile(rb"(?<![0-9.\0])[0-9.]*+\0{4,}")
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
+# Forums curl the quotes of text that was pasted outside a code block.
+CURLED = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 
 _PREFIX = re.compile(
     r"""[ ]?(?:
@@ -35,7 +37,7 @@ Span = tuple[int, int]
 
 class Record(NamedTuple):
     text: str
-    """Without colours and control codes, and with each run of white space as one space."""
+    """As `one_line` gives it, with straight quotes."""
     start: int
     """Where the text begins after its prefixes."""
     marks: dict[str, Span]
@@ -66,9 +68,16 @@ def plain_text(raw: bytes) -> str:
     return decode(without_escapes(raw)).replace("\ufeff", "").rstrip()
 
 
-def clean(raw: bytes) -> Record:
+def one_line(raw: bytes) -> str:
+    """Without colours and control codes, and with each run of white space as one space."""
     text = " ".join(decode(without_escapes(raw)).split())
-    text = text.rstrip("`") if not text.endswith("***") and text.count("`") % 2 else text
+    return text.rstrip("`") if not text.endswith("***") and text.count("`") % 2 else text
+
+
+def clean(raw: bytes) -> Record:
+    text = one_line(raw)
+    for curled, straight in () if text.isascii() else CURLED.items():
+        text = text.replace(curled, straight)
     start = 0
     marks: dict[str, Span] = {}
     for _ in range(_MOST_PREFIXES):

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import IO, NamedTuple, Protocol
 
 from logdoctor import limits
-from logdoctor.ingest.records import clean, plain_text
+from logdoctor.ingest.records import one_line, plain_text
 from logdoctor.position import line_of, position_at
 
 _BREAK = re.compile(rb"[\r\n]")
@@ -72,7 +72,7 @@ class LogText:
 
     def quote(self, position: int) -> str:
         for start, raw in self._from(position):
-            return _excerpt(clean(raw).text, max(position - start, 0))
+            return _excerpt(one_line(raw), max(position - start, 0))
         return ""
 
     def context(self, position: int, around: int) -> list[Line]:

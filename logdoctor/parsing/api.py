@@ -55,7 +55,7 @@ class Parser:
     interpret: Callable[[Tables], Iterable[Rows]] | None = None
     """Meaning that spans lines. Its result replaces the tables that it asked for; the others stay as matched."""
     options: Mapping[str, str] = field(default_factory=dict)
-    """The trainer's own words for `fp32`, `bf16`, `lr`, `clip`, `warmup`, `batch`, `resume` and `log_more`."""
+    """The trainer's words for `fp32`, `bf16`, `lr`, `clip`, `warmup`, `batch`, `resume`, `log_more`, `trace_nan`."""
     shows: str = ""
     hides: str = ""
     """What its logs can and cannot show."""

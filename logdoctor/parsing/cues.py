@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from logdoctor.ingest.records import without_escapes
+from logdoctor.ingest.records import CURLED, without_escapes
 
 _FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xa0", b"abcdefghijklmnopqrstuvwxyz000000000    "
@@ -22,8 +22,11 @@ _SLICE = 1 << 15
 
 
 def fold(raw: bytes) -> bytes:
-    """Lower case, 0 for every digit, and one space for any white space, the no-break kind too."""
+    """Lower case, 0 for every digit, straight quotes, and one space for any white space, the no-break kind too."""
     folded = without_escapes(raw, _FOLD)
+    # All four hold this byte, and looking for one byte is fast.
+    for curled, straight in CURLED.items() if b"\x80" in folded else ():
+        folded = folded.replace(curled.encode(), straight.encode())
     if len(folded) < _SLICE:
         return _SPACES.sub(b" ", folded)
     data = np.frombuffer(folded, np.uint8)

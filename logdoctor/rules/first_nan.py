@@ -22,7 +22,7 @@ import numpy as np
 from logdoctor import wording
 from logdoctor.findings import Finding, FirstNan, Limits, Moment, Threshold, Trait
 from logdoctor.parsing.vocabulary import Role
-from logdoctor.rules._levels import bounded, median
+from logdoctor.rules._levels import bounded, median, tail_start
 from logdoctor.rules._non_finite import Sighting, harmful_sightings, is_outside_the_total
 from logdoctor.timeline.model import Attempt, Point
 
@@ -142,8 +142,15 @@ def _summary(
     return wording.sentence(text)
 
 
+def _names_the_operation(sighting: Sighting) -> bool:
+    """Anomaly detection reports a node of the backward graph, such as `SqrtBackward0`."""
+    return sighting.guard is not None and "Backward" in sighting.metric
+
+
 def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Trait]:
     traits = {Trait.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
+    if _names_the_operation(first):
+        traits.add(Trait.OPERATION_NAMED)
     if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= 25):
         return frozenset({*traits, Trait.AT_START})
     for series in (*filter(None, [attempt.loss]), *attempt.with_role(Role.GRAD_NORM)):
@@ -204,7 +211,8 @@ def _unknowns(attempt: Attempt, first: Sighting, earliest: int | None) -> Iterat
     elif earliest != first.point.step or earliest is None:
         yield "The exact step of the NaN. Log every step to see it."
     missing = "" if attempt.with_role(Role.GRAD_NORM) else "the grad norm and "
-    yield f"Which operation made the NaN. Next time log {missing}each loss term."
+    if not _names_the_operation(first):
+        yield f"Which operation made the NaN. Next time log {missing}each loss term."
 
 
 def _harmless(attempt: Attempt) -> Iterator[Finding]:
@@ -215,6 +223,15 @@ def _harmless(attempt: Attempt) -> Iterator[Finding]:
                 summary=f"{wording.count(len(bad), 'non-finite grad norm')} did no harm: under mixed precision "
                 "such a step is skipped.",
                 moments=(Moment("a skipped step", norm.point(int(bad[0]))),),
+            )
+            break
+    for other in attempt.with_role(Role.OTHER):
+        if 0 < (first := tail_start(np.isnan(other.value))) <= len(other) - 3:
+            yield Finding(
+                severity="info",
+                summary=f"{other.name} is NaN from {wording.place(other.point(first))} on. It is not known as a loss "
+                "or a grad norm, so it was not judged. If it is one, give it that role in logdoctor.toml.",
+                moments=(Moment(f"{other.name} is NaN", other.point(first)),),
             )
             break
     for loss in attempt.with_role(Role.LOSS):

@@ -39,5 +39,10 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
-    options={"lr": "learning_rate in the .cfg", "warmup": "burn_in in the .cfg", "batch": "subdivisions in the .cfg"},
+    options={
+        "lr": "learning_rate in the .cfg",
+        "warmup": "burn_in in the .cfg",
+        "batch": "subdivisions in the .cfg",
+        "trace_nan": "a test of each layer's output",
+    },
 )

@@ -119,7 +119,9 @@ def _without_strays(rows: Rows) -> Rows:
         assigned = present & rows.has("_assigned")
         stray = np.zeros(len(rows), bool)
         if assigned.sum() < _RECURRING or 5 * assigned.sum() < present.sum():
-            is_initial = (values == 0) | np.isinf(values) | (np.isnan(values) & (role_of(name) is Role.LOSS))
+            # `loss = nan` is the title of many a bug report, while `train_loss = nan` is a trainer's summary.
+            is_title = np.isnan(values) & (role_of(name) is Role.LOSS and not _NAMES_ITS_SPLIT.search(name))
+            is_initial = (values == 0) | np.isinf(values) | is_title
             stray = assigned & (is_initial | (has_series and role_of(name) is not Role.VAL_LOSS))
         if present.sum() < _RECURRING:
             # Beside a real series, a lone NaN may close an epoch; a lone constant or infinity is a setting.

@@ -49,8 +49,9 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     # The watchdog's stop is followed by an ordinary summary.
     stops = tables["watchdog"]
     yield stops
-    last_stop, last_log = (summaries.before(rows.assign(_line=rows.lines), "_line") for rows in (stops, logs))
-    yield summaries.where(~(last_stop > last_log)).meaning(Finish())
+    for ends in (summaries, tables["metrics"]):
+        last_stop, last_log = (ends.before(rows.assign(_line=rows.lines), "_line") for rows in (stops, logs))
+        yield ends.where(~(last_stop > last_log)).meaning(Finish())
 
 
 def _unmask_norms(logs: Rows) -> Rows:
@@ -170,6 +171,13 @@ PARSER = Parser(
             Start(),
             cues=("running training",),
             sample="***** Running training *****",
+        ),
+        Pattern(
+            "metrics",
+            r"\*{5} train metrics \*{5}",
+            Finish(),
+            cues=("train metrics",),
+            sample="***** train metrics *****",
         ),
         Pattern(
             "size",

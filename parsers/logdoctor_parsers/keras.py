@@ -86,5 +86,6 @@ PARSER = Parser(
         "lr": "the optimizer's learning_rate",
         "clip": "the optimizer's global_clipnorm",
         "batch": "batch_size",
+        "trace_nan": "tf.debugging.enable_check_numerics(), or jax_debug_nans on JAX",
     },
 )

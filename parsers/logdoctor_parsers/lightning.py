@@ -170,6 +170,7 @@ PARSER = Parser(
         "bf16": 'Trainer(precision="bf16-mixed")',
         "clip": "Trainer(gradient_clip_val=…)",
         "resume": "trainer.fit(ckpt_path=…)",
-        "log_more": "Trainer(detect_anomaly=True), and pass metrics.csv along with this log",
+        "trace_nan": "Trainer(detect_anomaly=True)",
+        "log_more": "a CSVLogger, and pass its metrics.csv along with this log",
     },
 )

@@ -43,5 +43,5 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
-    options={"lr": "-l", "warmup": "-u", "batch": "-b"},
+    options={"lr": "-l", "warmup": "-u", "batch": "-b", "trace_nan": "a test of each kernel's output"},
 )
