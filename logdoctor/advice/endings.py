@@ -9,7 +9,7 @@ from logdoctor.rules._endings import describe_frame, own_frame
 from logdoctor.timeline.ending import FROM_OUTSIDE
 from logdoctor.timeline.model import Failure
 
-_FEWER_WORKERS = Advice("fewer-workers", "Use fewer DataLoader workers, or none: each can copy the whole dataset.")
+_FEWER_WORKERS = Advice("fewer-workers", "Use fewer data loader workers, or none: each can copy the whole dataset.")
 _HOST_MEMORY = (
     Advice("more-host-memory", "Give the job more RAM: SLURM's --mem, or the container's limit."),
     _FEWER_WORKERS,
@@ -55,7 +55,7 @@ _BY_CAUSE: dict[Cause, tuple[Advice, ...]] = {
     ),
     Cause.PEER_LOST: (_SILENT_RANK, Advice("debug-network", "If no rank shows an error, rerun with NCCL_DEBUG=INFO.")),
     Cause.NAN: (
-        Advice("check-finite", "Assert torch.isfinite on the loss and the grad norm, to catch a NaN where it starts."),
+        Advice("check-finite", "Assert that the loss and grad norm are finite, to catch a NaN where it starts."),
     ),
     Cause.DIVERGED: (Advice("lower-lr", "Lower the learning rate, or warm up for longer."),),
 }

@@ -52,7 +52,7 @@ def for_slow_failure(finding: Finding, context: Context) -> Iterator[Advice]:
                 "Train on a single batch: if its loss does not fall either, the fault is in the code or the rate.",
             )
     elif Trait.DATA_WAIT in traits:
-        yield Advice("speed-up-loading", "Use more DataLoader workers, and copy the data to a local disk.")
+        yield Advice("speed-up-loading", "Use more data loader workers, and copy the data to a local disk.")
     elif finding.rule == "slowdown":
         yield Advice(
             "find-slowdown",
