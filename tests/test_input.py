@@ -88,9 +88,10 @@ def test_stdin(shape):
     assert (gist(report), report["sources"]) == (WANTED, ["stdin"])
 
 
-def test_quotes_that_a_forum_curled_are_read_and_cited_as_they_stand():
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_quotes_that_a_forum_curled_are_read_and_cited_as_they_stand(encoding):
     lines = [f"{{\u2018loss\u2019: {loss}, \u2018epoch\u2019: 0.{i}}}" for i, loss in enumerate([2.3, 2.1, 0, 0], 1)]
-    report = diagnosis("\n".join(lines) + "\n")
+    report = diagnosis(("\n".join(lines) + "\n").encode(encoding))
     assert (report["formats"], report["root_cause"]) == (["huggingface"], "first-nan")
     assert report["findings"][0]["evidence"][-1]["text"] == lines[2]
 

@@ -308,3 +308,19 @@ def test_a_lack_of_memory_that_the_trainer_handles_is_no_ending():
 def test_a_flat_start_may_be_warm_up_in_a_long_run(total, found):
     log = "".join(f"step {step}/{total} loss {6.9 + 0.002 * math.sin(step):.4f}\n" for step in range(0, 400, 10))
     assert set(problems(diagnosis(log))) == found
+
+
+def test_an_estimated_onset_is_rounded_to_the_nearest_ten():
+    line = "Gradient overflow.  Skipping step, loss scaler 0 reducing loss scale to {}\n"
+    report = diagnosis("".join(line.format(scale) for scale in (1e-323, 5e-324, 0.0)) + CRASH_IN_APEX)
+    assert "about 1,090 skipped updates" in report["findings"][0]["summary"]
+
+
+def test_a_guard_between_log_lines_is_not_dated_exactly():
+    blocks = "".join(
+        f"   --> STEP: {step}/400 -- GLOBAL_STEP: {step}\n     | > loss: {loss}  ({loss})\n\n"
+        for step, loss in [(25, 2.5), (50, 2.1), (75, 1.9)]
+    )
+    report = diagnosis(blocks + "Traceback (most recent call last):\nRuntimeError:  [!] NaN loss with loss.\n")
+    assert "between steps 76 and 100" in report["findings"][0]["summary"]
+    assert report["chain"][-1]["label"].endswith("at this step or before")

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from logdoctor.advice.context import Advice, Context, inspect_data, resume
 from logdoctor.findings import Finding, Trait
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.rules._endings import describe_frame, own_frame
+from logdoctor.rules._endings import describe_frame
 from logdoctor.timeline.ending import FROM_OUTSIDE
 from logdoctor.timeline.model import Failure
+from logdoctor.timeline.particulars import own_frame
 
 _FEWER_WORKERS = Advice("fewer-workers", "Use fewer data loader workers, or none: each can copy the whole dataset.")
 _HOST_MEMORY = (

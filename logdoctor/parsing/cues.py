@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from logdoctor.ingest.records import CURLED, without_escapes
 
 _FOLD = bytes.maketrans(
-    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xa0", b"abcdefghijklmnopqrstuvwxyz000000000    "
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xa0" + "".join(CURLED).encode("cp1252"),
+    b"abcdefghijklmnopqrstuvwxyz000000000    " + "".join(CURLED.values()).encode(),
 ).replace(b"\xc2", b" ")
 _SPACES = re.compile(rb"  +")
 _LETTERS = np.array([bytes([byte]).isalpha() for byte in range(256)])
@@ -24,7 +25,7 @@ _SLICE = 1 << 15
 def fold(raw: bytes) -> bytes:
     """Lower case, 0 for every digit, straight quotes, and one space for any white space, the no-break kind too."""
     folded = without_escapes(raw, _FOLD)
-    # All four hold this byte, and looking for one byte is fast.
+    # In UTF-8 all four hold this byte, and looking for one byte is fast.
     for curled, straight in CURLED.items() if b"\x80" in folded else ():
         folded = folded.replace(curled.encode(), straight.encode())
     if len(folded) < _SLICE:

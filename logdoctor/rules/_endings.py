@@ -1,16 +1,12 @@
 """What the rules about endings share: where it happened, and what the other ranks said."""
 
-import re
-
 from logdoctor import wording
 from logdoctor.findings import Finding, Moment, Trait
 from logdoctor.parsing.vocabulary import Cause
 from logdoctor.timeline.ending import VICTIMS
 from logdoctor.timeline.model import Attempt, Failure, Frame, Point
+from logdoctor.timeline.particulars import collective, own_frame
 
-_LIBRARY = re.compile(r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)|runpy\.py")
-_OPERATION = re.compile(r"OpType=_?([A-Z_]{1,40}?)(?:_BASE|_COALESCED)?\b")
-_OPERATIONS = {"ALLREDUCE": "all-reduce", "ALLGATHER": "all-gather", "ALLTOALL": "all-to-all"}
 _MESSAGE_WIDTH = 160
 _MOST_GROUPS = 5
 
@@ -63,7 +59,7 @@ def shortened(message: str) -> str:
     if len(sentence) > _MESSAGE_WIDTH / 5:
         return sentence
     cut_word = message[len(words) :].split()[0]
-    name = re.split(r"[/\\]", cut_word)[-1]
+    name = cut_word.replace("\\", "/").rpartition("/")[2]
     quote = cut_word[0] if cut_word[0] in "'\"" else ""
     return f"{words} {quote}…/{name}" if name != cut_word and 0 < len(name) < _MESSAGE_WIDTH / 2 else f"{words}…"
 
@@ -71,11 +67,6 @@ def shortened(message: str) -> str:
 def said(failure: Failure) -> str:
     message = "" if failure.cut_off else shortened(failure.message)
     return ": ".join(filter(None, [failure.exception, message])) or "an error"
-
-
-def own_frame(failure: Failure) -> Frame | None:
-    """The deepest frame outside installed libraries."""
-    return next((frame for frame in reversed(failure.frames) if not _LIBRARY.search(frame.file)), None)
 
 
 def describe_frame(frame: Frame) -> str:
@@ -88,14 +79,9 @@ def where_in_code(failure: Failure) -> list[str]:
     return [f"Deepest frame in your code: {describe_frame(frame)}."] if frame else []
 
 
-def operation(failure: Failure) -> str | None:
-    found = _OPERATION.search(failure.message)
-    return _OPERATIONS.get(found[1], found[1].lower().replace("_", "-")) if found else None
-
-
 def briefly(failure: Failure) -> str:
     if failure.cause is Cause.PEER_TIMEOUT:
-        return f"waiting in {name}" if (name := operation(failure)) else "waiting for another rank"
+        return f"waiting in {name}" if (name := collective(failure)) else "waiting for another rank"
     if failure.cause is Cause.ERROR:
         return failure.exception or "an error"
     return _BRIEFLY.get(failure.cause) or failure.exception or failure.cause.replace("_", " ")

@@ -14,19 +14,16 @@ If only some ranks' output is here, "silent" may only mean missing. A long evalu
 Read the silent rank's own log, and its node's kernel log. A longer timeout rarely helps.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from logdoctor import wording
 from logdoctor.findings import Finding, Limits, Moment
 from logdoctor.parsing.vocabulary import Cause
-from logdoctor.rules._endings import briefly, ending_finding, fate, operation, said, when, who
+from logdoctor.rules._endings import briefly, ending_finding, fate, said, when, who
 from logdoctor.timeline.ending import VICTIMS
 from logdoctor.timeline.model import Attempt, Failure
-
-_TIMEOUT = re.compile(r"Timeout\(ms\)=(\d{1,12})|Timed out waiting (\d{1,12})ms")
-_SAYS_PEER_LEFT = re.compile(r"peer|remote|Remote|Broken pipe|aborted")
+from logdoctor.timeline.particulars import collective, says_peer_left, seconds_waited
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -60,14 +57,13 @@ def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -
     reporters = _named([victim for victim in victims if victim.cause is cause.cause], "a rank")
     if cause.cause is Cause.PEER_TIMEOUT:
         summary = f"The job hung{time}: {reporters} timed out {_waiting(cause, victims)}"
-    elif _SAYS_PEER_LEFT.search(cause.message):
+    elif says_peer_left(cause):
         summary = f"The job broke apart{time}: {reporters} lost contact with another rank"
     else:
         summary = f"Communication between the ranks failed{time}: {reporters} raised {said(cause)}"
     suspects, suspicion = _suspects(attempt, cause, victims)
     details = [suspicion]
-    if timeout := _TIMEOUT.search(cause.message):
-        seconds = int(timeout[1] or timeout[2]) / 1000
+    if (seconds := seconds_waited(cause)) is not None:
         details.append(f"The hang began at least {wording.duration(seconds)} before that message.")
     unknowns = ("What stopped the rank that the others waited for. Its own log and its node's `dmesg` may say.",)
     finding = ending_finding(attempt, summary, briefly(cause), tuple(details), unknowns)
@@ -76,7 +72,7 @@ def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -
 
 def _operations(victims: Sequence[Failure]) -> set[str]:
     """What each rank first reported waiting in. It may go on to list the calls that were queued behind that."""
-    first = {victim.rank: name for victim in reversed(victims) if (name := operation(victim))}
+    first = {victim.rank: name for victim in reversed(victims) if (name := collective(victim))}
     return set(first.values())
 
 

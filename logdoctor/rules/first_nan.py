@@ -25,6 +25,7 @@ from logdoctor.parsing.vocabulary import Role
 from logdoctor.rules._levels import bounded, median, tail_start
 from logdoctor.rules._non_finite import Sighting, harmful_sightings, is_outside_the_total
 from logdoctor.timeline.model import Attempt, Point
+from logdoctor.timeline.particulars import is_backward_node
 
 THRESHOLDS = {
     "persistence": Threshold(
@@ -54,7 +55,9 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         (s for s in sightings if s.role is Role.LOSS and first.role is Role.GRAD_NORM and not s.guard), None
     )
     moments = [Moment("still finite", first.last_good)] if first.last_good else []
-    moments.append(Moment(_label(first, opens_log=earliest is None and not first.last_good), first.point))
+    label = _label(first, opens_log=earliest is None and not first.last_good)
+    is_bound = first.guard is not None and earliest not in (None, first.point.step) and first.point.step is not None
+    moments.append(Moment(label + ", at this step or before" * is_bound, first.point))
     if follower and follower.point.step != first.point.step:
         moments.append(Moment(_label(follower, opens_log=False), follower.point))
     until = max((s.until for s in sightings if s.until), key=lambda point: point[:2]) if recovered else None
@@ -143,8 +146,7 @@ def _summary(
 
 
 def _names_the_operation(sighting: Sighting) -> bool:
-    """Anomaly detection reports a node of the backward graph, such as `SqrtBackward0`."""
-    return sighting.guard is not None and "Backward" in sighting.metric
+    return sighting.guard is not None and is_backward_node(sighting.metric)
 
 
 def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Trait]:

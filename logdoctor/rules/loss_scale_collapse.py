@@ -176,7 +176,7 @@ def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Li
     estimate = f"overflows begin (estimate: {halvings:,} halvings from 65536 reach the first scale shown)"
     return replace(
         finding,
-        summary=f"{what}. It began about {(halvings - 1) // 10 * 10:,} {unit} before the first overflow shown.",
+        summary=f"{what}. It began about {round(halvings - 1, -1):,} {unit} before the first overflow shown.",
         sequel="",
         moments=(Moment(estimate, None, onset.step), *finding.moments),
         onset=onset,
@@ -300,9 +300,9 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     has_begun = attempt.track is not None and bool(attempt.track.value.any())
     onset, earliest = _estimate(point._replace(step=None if point.step is None else point.step - has_begun), halvings)
     when = (
-        f"about {halvings // 10 * 10:,} skipped updates before the crash"
+        f"about {round(halvings, -1):,} skipped updates before the crash"
         if onset.step is None
-        else f"near step {onset.step}, about {halvings // 10 * 10:,} skipped steps before the crash"
+        else f"near step {onset.step}, about {round(halvings, -1):,} skipped steps before the crash"
     )
     return replace(
         finding,

@@ -9,8 +9,7 @@ Nothing blows up, so the run uses its whole budget.
 
 ## When it is wrong
 A plateau after progress is convergence and is not reported. Nor are noisy flat losses (diffusion, GANs, RL) or
-resumed runs. Where no rate shows whether it is warming up, the first 2% of a planned run may be flat. Fine-tuning at a
-tiny rate can be truly flat.
+resumed runs, or a start that may be warm-up. Fine-tuning at a tiny rate can be truly flat.
 
 ## What to try
 Check the rate, that the optimizer holds the model's parameters, and that the labels are not all masked.
@@ -26,14 +25,15 @@ from logdoctor.parsing.vocabulary import Average, Role
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
 from logdoctor.timeline.model import Attempt, Series
 
-_WARM_UP_SHARE = 0.02
-
 THRESHOLDS = {
     "readings": Threshold(5, "Exact zeros in a row. One or two can be an empty batch."),
     "flat_readings": Threshold(
         20, "Before a flat loss counts, over at least 200 steps or 5 epochs: warm-up can be that slow."
     ),
     "flat": Threshold(0.005, "Relative change from the first to the last quarter that still counts as none."),
+    "warm_up": Threshold(
+        0.02, "Share of a planned run that may be flat, where no rate shows whether it is warming up."
+    ),
 }
 
 
@@ -93,7 +93,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     elif (
         attempt.from_scratch
         and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5)
-        and not _may_be_warming_up(attempt, loss)
+        and not _may_be_warming_up(attempt, loss, limits["warm_up"])
     ):
         opening = median(values[: max(len(values) // 50, 1)]) - late
         never_moved = max(abs(opening), values[0] - late) <= max(4 * scatter, 2 * limits["flat"] * abs(late))
@@ -116,11 +116,11 @@ def _unchanged_validation(attempt: Attempt, loss: Series) -> Series | None:
     return None
 
 
-def _may_be_warming_up(attempt: Attempt, loss: Series) -> bool:
+def _may_be_warming_up(attempt: Attempt, loss: Series, share: float) -> bool:
     if rates := [rate for rate in attempt.with_role(Role.LR) if rate.value.any()]:
         return any(rate.value[-1] > rate.value[len(rate) // 2] for rate in rates)
     total = attempt.track.total if attempt.track else None
-    return bool(total and loss.step[-1] < _WARM_UP_SHARE * total)
+    return bool(total and loss.step[-1] < share * total)
 
 
 def _validation_moves(attempt: Attempt) -> bool:

@@ -14,7 +14,6 @@ Inside a container, "another process" may be this one. An error that the trainer
 A smaller batch. If it came late, look for tensors that are kept between steps, or one unusually long sample.
 """
 
-import re
 from collections.abc import Iterator
 
 from logdoctor import wording
@@ -22,6 +21,7 @@ from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
 from logdoctor.parsing.vocabulary import Cause
 from logdoctor.rules._endings import ending_finding, when, where_in_code, who
 from logdoctor.timeline.model import Attempt
+from logdoctor.timeline.particulars import memory_figures
 
 THRESHOLDS = {
     "late_steps": Threshold(100, "After this many steps the ordinary batch is known to fit."),
@@ -30,24 +30,13 @@ THRESHOLDS = {
 }
 KINDS = {Cause.GPU_MEMORY: "GPU memory", Cause.HOST_MEMORY: "host memory", Cause.SHARED_MEMORY: "shared memory"}
 
-_SIZE = r"([\d.]{1,20}) (bytes|[KMGT]iB)"
-_FIGURES = {
-    "wanted": rf"(?:[Tt]ried|Unable) to allocate {_SIZE}",
-    "total": rf"{_SIZE} total capacity|total capaci?ty of {_SIZE}",
-    "free": rf"{_SIZE} (?:is )?free",
-    "allocated": rf"{_SIZE} (?:already|is) allocated",
-    "reserved": rf"{_SIZE} reserved in total",
-    "unused": rf"{_SIZE} (?:cached|is reserved by PyTorch but unallocated)",
-}
-_GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
-
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     cause = attempt.ending.cause
     if cause is None or cause.cause not in KINDS:
         yield from _caught(attempt)
         return
-    figures = _figures(cause.message)
+    figures = memory_figures(cause)
     notes = list(_meaning(figures, limits["foreign_share"]))
     if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
         late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
@@ -82,17 +71,6 @@ def _steps_taken(attempt: Attempt) -> int:
     if first is None or last is None:
         return 0
     return (last.step or 0) - ((first.step or 0) if attempt.started or attempt.previous else 0)
-
-
-def _figures(message: str) -> dict[str, float]:
-    """In GiB."""
-    figures = {}
-    for name, pattern in _FIGURES.items():
-        if found := re.search(pattern, message):
-            amount, unit = filter(None, found.groups())
-            if re.fullmatch(r"\d+\.?\d*", amount):
-                figures[name] = float(amount) * _GIB[unit]
-    return figures
 
 
 def _size(gib: float) -> str:
