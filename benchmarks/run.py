@@ -126,8 +126,8 @@ class Bench:
 
     def watch(self) -> None:
         from logdoctor.config import Config
-        from logdoctor.live.certainty import is_certainly_dead
-        from logdoctor.live.run import LiveRun
+        from logdoctor.watch.certainty import is_certainly_dead
+        from logdoctor.watch.run import LiveRun
 
         for name, megabytes in (("tacotron2", 56), ("megatron", 315), ("hf", 295)):
             data = Path(self.log(name, megabytes)[0]).read_bytes()

@@ -9,7 +9,7 @@ from logdoctor.errors import InputError
 from logdoctor.version import __version__
 
 if TYPE_CHECKING:
-    from logdoctor.report import Report, diagnose
+    from logdoctor.api import Report, diagnose
 
 __all__ = ["InputError", "Report", "__version__", "diagnose"]
 
@@ -19,9 +19,9 @@ if not TYPE_CHECKING:
         """Loads the rest on first use, so that the command line can set things up before numpy is imported."""
         if name not in __all__:
             raise AttributeError(f"module 'logdoctor' has no attribute {name!r}")
-        from logdoctor import report
+        from logdoctor import api
 
-        return getattr(report, name)
+        return getattr(api, name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from logdoctor.errors import InputError
-from logdoctor.findings import Limits
+from logdoctor.model.findings import Limits
+from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.counters import number_steps
 from logdoctor.parsing.regexes import compiled
-from logdoctor.parsing.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
 from logdoctor.rules import RULES
 
 FILE_NAME = "logdoctor.toml"

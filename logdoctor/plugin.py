@@ -1,10 +1,6 @@
 """The parser API. Everything named here keeps working in later releases; docs/plugins.md explains it."""
 
-from logdoctor.parsing.api import KnownError, Parser, Pattern
-from logdoctor.parsing.counters import changes, last_frames, number_steps
-from logdoctor.parsing.roles import role_of
-from logdoctor.parsing.rows import Rows, Tables, merge
-from logdoctor.parsing.vocabulary import (
+from logdoctor.model.vocabulary import (
     NUMBER,
     Average,
     Cause,
@@ -20,6 +16,10 @@ from logdoctor.parsing.vocabulary import (
     Stop,
     TracebackPart,
 )
+from logdoctor.parsing.api import KnownError, Parser, Pattern
+from logdoctor.parsing.counters import changes, last_frames, number_steps
+from logdoctor.parsing.roles import role_of
+from logdoctor.parsing.rows import Rows, Tables, merge
 
 __all__ = [
     "NUMBER",

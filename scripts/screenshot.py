@@ -8,9 +8,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from logdoctor.analysis import open_run
 from logdoctor.config import Config
-from logdoctor.render.html import render_html
+from logdoctor.pipeline import open_run
+from logdoctor.render.html.report import render_html
 
 SAMPLE = "sample_logs/loss-scale-collapse.log"
 PICTURE = "docs/images/report.png"

@@ -7,8 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from logdoctor.config import Config
-from logdoctor.live.certainty import is_certainly_dead
-from logdoctor.live.run import LiveRun
+from logdoctor.watch.certainty import is_certainly_dead
+from logdoctor.watch.run import LiveRun
 
 
 def fires_at(data, cuts):

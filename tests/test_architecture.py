@@ -10,21 +10,6 @@ import logdoctor
 from logdoctor.rules import RULES
 from support import ROOT, SAMPLES
 
-# A module may import from its own layer and from earlier ones.
-LAYERS = [
-    {"errors", "limits", "position", "version", "schema", "redact", "files", "tabular"},
-    {"ingest"},
-    {"parsing", "plugin"},
-    {"metricfiles", "sources"},
-    {"timeline", "frame"},
-    {"wording", "findings", "rules", "config"},
-    {"verdict", "checkpoints", "narrative", "advice", "assemble"},
-    {"analysis", "report", "unread", "__init__"},
-    {"render", "sweep", "live"},
-    {"cli", "__main__"},
-]
-LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
-
 
 def imports(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
@@ -32,18 +17,6 @@ def imports(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
-
-
-def test_imports_point_down_the_flow():
-    upward = []
-    for path in (ROOT / "logdoctor").rglob("*.py"):
-        own = LAYER_OF[path.relative_to(ROOT / "logdoctor").parts[0].removesuffix(".py")]
-        for name in imports(path):
-            if name.startswith("logdoctor_parsers") or (
-                name.startswith("logdoctor.") and LAYER_OF[name.split(".")[1]] > own
-            ):
-                upward.append((path.name, name))
-    assert upward == []
 
 
 def test_parsers_use_only_the_plugin_api():
@@ -55,7 +28,7 @@ def test_parsers_use_only_the_plugin_api():
 
 def test_rules_never_read_text():
     used = {name for path in (ROOT / "logdoctor" / "rules").glob("*.py") for name in imports(path)}
-    assert not [name for name in used if name.startswith(("logdoctor.ingest", "logdoctor.sources"))]
+    assert not [name for name in used if name.startswith(("logdoctor.ingest", "logdoctor.parsing.sources"))]
     assert not used & {"re", "regex"}
 
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from logdoctor import InputError, limits
+from logdoctor import InputError
+from logdoctor.ingest import limits
 from support import ROOT, SAMPLES, cli, gist, problems, report_of
 
 PAGE = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")

@@ -40,7 +40,7 @@ def _options(
 def _keep_the_pipe_open(code: object) -> None:
     """A mistyped option of `watch -` must not break the trainer that writes into it."""
     if code == ExitCode.BAD_INPUT and sys.argv[1:2] == ["watch"] and "-" in sys.argv and not sys.stdin.isatty():
-        from logdoctor.live.feeds import pass_through
+        from logdoctor.watch.feeds import pass_through
 
         pass_through(lambda data: None)
 

@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from logdoctor.redact import Redactor
-from logdoctor.render.terminal import show
+from logdoctor.render.terminal.styled import show
+from logdoctor.report.redact import Redactor
 
 _LONG_READ_BYTES = 32 << 20
 

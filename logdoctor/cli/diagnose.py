@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from logdoctor.analysis import Analysis, open_run
+from logdoctor.api import Report
 from logdoctor.cli.common import (
     ConfigFile,
     ExitCode,
@@ -23,11 +23,11 @@ from logdoctor.cli.common import (
 )
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
-from logdoctor.files import refuse_overwriting, write_atomically
-from logdoctor.render.terminal import emit, show, width_of
-from logdoctor.render.text import render_text
-from logdoctor.report import Report
-from logdoctor.tabular import readings_csv, readings_jsonl
+from logdoctor.pipeline import Analysis, open_run
+from logdoctor.render.files import refuse_overwriting, write_atomically
+from logdoctor.render.tabular import readings_csv, readings_jsonl
+from logdoctor.render.terminal.report import render_text
+from logdoctor.render.terminal.styled import emit, show, width_of
 
 
 class ReportFormat(StrEnum):
@@ -69,7 +69,7 @@ def diagnose(
             refuse_overwriting(path, analysis.data["sources"])
         _print(analysis, format, redact)
         if html:
-            from logdoctor.render.html import render_html
+            from logdoctor.render.html.report import render_html
 
             write_atomically(html, render_html(analysis, redact).encode(errors="replace"))
         if plot:
@@ -89,7 +89,7 @@ def _print(analysis: Analysis, format: ReportFormat, redact: bool) -> None:
 
 
 def _write_plot(analysis: Analysis, path: Path, redact: bool) -> None:
-    from logdoctor.render.plot import render_plot
+    from logdoctor.render.charts.plot import render_plot
 
     try:
         image = render_plot(analysis, "png" if path.suffix.lower() == ".png" else "svg", redact)

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from logdoctor.analysis import all_parsers, open_run
 from logdoctor.cli.common import ConfigFile, NoRedact, complain
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
 from logdoctor.parsing.registry import installed_parsers
-from logdoctor.redact import Redactor
-from logdoctor.render.terminal import show, width_of
+from logdoctor.pipeline import all_parsers, open_run
+from logdoctor.render.terminal.styled import show, width_of
+from logdoctor.report.redact import Redactor
 from logdoctor.rules import RULES
 
 
@@ -23,7 +23,7 @@ def formats(
     config: ConfigFile = None,
 ) -> None:
     """List the known formats, or show what was read from a log."""
-    from logdoctor.render.terminal_formats import known_formats, what_was_read
+    from logdoctor.render.terminal.formats import known_formats, what_was_read
 
     settings, width = load_config(config), width_of(sys.stdout)
     errors = list(installed_parsers().errors)
@@ -39,7 +39,7 @@ def formats(
 
 def rules(rule: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this rule's page.")] = None) -> None:
     """List the rules, or show one rule's page."""
-    from logdoctor.render.terminal_formats import rule_list, rule_page
+    from logdoctor.render.terminal.formats import rule_list, rule_page
 
     if rule is not None and rule not in RULES:
         raise InputError(f"there is no rule {rule!r}. The rules are: {', '.join(RULES)}")

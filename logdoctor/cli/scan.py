@@ -11,9 +11,9 @@ import typer
 from logdoctor.cli.common import ConfigFile, ExitCode, FailOn, FailOnOption, NoRedact, complain, exit_code, progress_bar
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
-from logdoctor.files import refuse_overwriting
-from logdoctor.render.terminal import emit, show, width_of
-from logdoctor.schema import SCHEMA_VERSION
+from logdoctor.render.files import refuse_overwriting
+from logdoctor.render.terminal.styled import emit, show, width_of
+from logdoctor.report.schema import SCHEMA_VERSION
 
 
 class ScanFormat(StrEnum):
@@ -38,11 +38,11 @@ def scan(
     config: ConfigFile = None,
 ) -> None:
     """Triage many runs: worst first, then what the failures share."""
-    from logdoctor.render.terminal_sweep import sweep_csv, sweep_text
-    from logdoctor.sweep.discover import find_runs
-    from logdoctor.sweep.executors import run_locally, run_on_dask
-    from logdoctor.sweep.results import Sweep
-    from logdoctor.sweep.work import Job
+    from logdoctor.render.terminal.sweep import sweep_csv, sweep_text
+    from logdoctor.scan.discover import find_runs
+    from logdoctor.scan.executors import run_locally, run_on_dask
+    from logdoctor.scan.results import Sweep
+    from logdoctor.scan.work import Job
 
     table = load_config(config).table
     sweep = Sweep(html, not no_redact)

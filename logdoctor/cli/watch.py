@@ -27,7 +27,7 @@ def watch(
     config: ConfigFile = None,
 ) -> None:
     """Follow a live run, announce what goes wrong, and print the report at its end."""
-    from logdoctor.live.watcher import Options, watch_run
+    from logdoctor.watch.watcher import Options, watch_run
 
     verdict = watch_run(log, Options(interval, exit_on_failure, on_failure, html, not no_redact, config))
     raise typer.Exit(ExitCode.INTERRUPTED if verdict is None else exit_code(verdict))

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from logdoctor import limits
 from logdoctor.errors import InputError
+from logdoctor.ingest import limits
 from logdoctor.ingest.streams import Chunks
 
 _DOCKER = re.compile(rb'(?:\xef\xbb\xbf)?\{"log": ?"')

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import IO, Any
 
-from logdoctor import limits
 from logdoctor.errors import InputError, missing_extra
+from logdoctor.ingest import limits
 
 Chunks = Iterator[bytes]
 

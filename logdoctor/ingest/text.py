@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO, NamedTuple, Protocol
 
-from logdoctor import limits
+from logdoctor.ingest import limits
 from logdoctor.ingest.records import one_line, plain_text
-from logdoctor.position import line_of, position_at
+from logdoctor.model.position import line_of, position_at
 
 _BREAK = re.compile(rb"[\r\n]")
 _READ_BYTES = 1 << 15

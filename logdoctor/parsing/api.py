@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from logdoctor.model.vocabulary import Meaning, NonFinite, Readings, Stop
 from logdoctor.parsing.rows import Rows, Tables
-from logdoctor.parsing.vocabulary import Meaning, NonFinite, Readings, Stop
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from logdoctor import limits
+from logdoctor.ingest import limits
+from logdoctor.model.arrays import Ints
+from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
 from logdoctor.parsing.recognise import Recogniser
-from logdoctor.parsing.rows import Ints, Rows, merge, rows_from
-from logdoctor.parsing.vocabulary import COUNTERS, TEXT_FIELDS
+from logdoctor.parsing.rows import Rows, merge, rows_from
 
 
 class Collector:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats, Mask, Rows
+from logdoctor.model.arrays import Floats, Mask
+from logdoctor.parsing.rows import Rows
 
 
 def last_frames(rows: Rows, *counters: str) -> Rows:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.parsing.recognise import to_number
-from logdoctor.parsing.rows import Floats, Ints, Mask
 
 MASK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 Matrix = NDArray[np.uint8]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from logdoctor.model.arrays import Floats
+from logdoctor.model.vocabulary import Marker, Readings
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import LABEL, PROCESS
-from logdoctor.parsing.rows import Column, Floats, Rows, Tables, columns, positions, was_asked_for
-from logdoctor.parsing.vocabulary import Marker, Readings
+from logdoctor.parsing.rows import Column, Rows, Tables, columns, positions, was_asked_for
 
 TASK, PID = "_task", "_pid"
 """The label of a line whose label is a rank, and the process id of one whose rank is only a guess from that."""

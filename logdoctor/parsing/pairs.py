@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from logdoctor.ingest.records import Span
+from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Role
 from logdoctor.parsing.roles import names_training, names_validation, role_of, words_of
 from logdoctor.parsing.rows import MEAN, VALIDATION
-from logdoctor.parsing.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Role
 
 _ASSIGNED = "_assigned"
 """Marks a line that is `name = value` and no more, as source code is."""

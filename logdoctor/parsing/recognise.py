@@ -5,14 +5,14 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from logdoctor import limits
 from logdoctor.errors import InputError
+from logdoctor.ingest import limits
 from logdoctor.ingest.records import Record, Span
+from logdoctor.model.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.cues import Cues
 from logdoctor.parsing.pairs import Pairs, read_pairs
 from logdoctor.parsing.regexes import find_all
-from logdoctor.parsing.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
 
 LABEL, PROCESS, STRAY_WORDS, AT_START = "_label", "_process", "_stray_words", "_at_start"
 LEFTOVER = ""

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model.vocabulary import Role
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
 

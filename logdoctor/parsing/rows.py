@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from logdoctor.parsing.vocabulary import COUNTERS, TEXT_FIELDS, Marker, Meaning
-from logdoctor.position import OFFSET_BITS
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.position import OFFSET_BITS
+from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS, Marker, Meaning
 
 VALIDATION = "validation|"
 """Starts the name of a column that the line itself placed under validation."""

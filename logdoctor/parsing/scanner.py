@@ -7,16 +7,17 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from logdoctor import limits
 from logdoctor.errors import InputError
+from logdoctor.ingest import limits
 from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import LogText
+from logdoctor.model.arrays import Ints, Mask
+from logdoctor.model.position import OFFSET_BITS, line_of, position_at
 from logdoctor.parsing.collector import Collector
 from logdoctor.parsing.decimals import MASK_DIGITS, Matrix, read_numbers
 from logdoctor.parsing.recognise import Recogniser, to_number
-from logdoctor.parsing.rows import Ints, Mask, Rows
+from logdoctor.parsing.rows import Rows
 from logdoctor.parsing.shapes import Plan, make_plan
-from logdoctor.position import OFFSET_BITS, line_of, position_at
 
 BLOCK_BYTES = 2 << 20
 

@@ -6,11 +6,11 @@ A parser decides what to keep by what a name says, so while it interprets, each 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import LEFTOVER
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import VALIDATION, Rows, Tables
-from logdoctor.parsing.vocabulary import Role
 
 
 class _Renamed(Tables):

@@ -1,0 +1,1 @@
+"""Turns a finished report into text, Markdown, HTML or a picture."""

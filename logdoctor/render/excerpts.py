@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from logdoctor.analysis import Analysis
-from logdoctor.findings import Finding
 from logdoctor.ingest.text import Line
-from logdoctor.position import line_of
-from logdoctor.timeline.model import Point
+from logdoctor.model.findings import Finding
+from logdoctor.model.position import line_of
+from logdoctor.model.timeline import Point
+from logdoctor.pipeline import Analysis
 
 _AROUND = 2
 _MOST_POINTS = 12

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from logdoctor import wording
-from logdoctor.schema import AttemptData, CheckpointData, FindingData, ReportData
+from logdoctor.model import wording
+from logdoctor.report.schema import AttemptData, CheckpointData, FindingData, ReportData
 
 _ENDINGS = {"finished": "finished", "killed": "killed", "open": "the log just stops", "exception": "an exception"}
 

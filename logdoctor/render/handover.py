@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
-from logdoctor import wording
-from logdoctor.analysis import Analysis
-from logdoctor.position import position_at
-from logdoctor.redact import Redactor
-from logdoctor.schema import ReportData
+from logdoctor.model import wording
+from logdoctor.model.position import position_at
+from logdoctor.pipeline import Analysis
+from logdoctor.report.redact import Redactor
+from logdoctor.report.schema import ReportData
 
 _IDENTIFIERS = frozenset({"verdict", "root_cause", "rule", "severity", "caused_by", "id", "kind", "role", "formats"})
 _SENTENCES = frozenset(

@@ -3,12 +3,12 @@
 Each section has a most number of rows, and each row a most length, so the whole fits an issue's 65,536 characters.
 """
 
-from logdoctor import wording
-from logdoctor.analysis import Analysis
+from logdoctor.model import wording
+from logdoctor.pipeline import Analysis
 from logdoctor.render import facts
 from logdoctor.render.gfm import cell, code, fenced, inline
 from logdoctor.render.handover import Censor, shorten, shorten_path
-from logdoctor.schema import Evidence, Link, ReportData
+from logdoctor.report.schema import Evidence, Link, ReportData
 
 _MOST_LINKS = 8
 _MOST_QUOTES = 8

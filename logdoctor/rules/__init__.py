@@ -5,7 +5,8 @@ from inspect import cleandoc
 from types import ModuleType
 from typing import NamedTuple
 
-from logdoctor.findings import Finding, Limits, Threshold
+from logdoctor.model.findings import Finding, Limits, Threshold
+from logdoctor.model.timeline import Attempt
 from logdoctor.rules import (
     crash,
     distributed_failure,
@@ -22,7 +23,6 @@ from logdoctor.rules import (
     slowdown,
     validation_nan,
 )
-from logdoctor.timeline.model import Attempt
 
 
 class Rule(NamedTuple):

@@ -1,10 +1,10 @@
 """What the rules about endings share: where it happened, and what the other ranks said."""
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Moment, Trait
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Moment, Trait
+from logdoctor.model.timeline import Attempt, Failure, Frame, Point
+from logdoctor.model.vocabulary import Cause
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.model import Attempt, Failure, Frame, Point
 from logdoctor.timeline.particulars import collective, own_frame
 
 _MESSAGE_WIDTH = 160

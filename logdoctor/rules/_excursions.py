@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats
+from logdoctor.model.arrays import Floats
 from logdoctor.rules._levels import Blocks, blocks_of, bounded, median, noise, resolution, runs, spread
 from logdoctor.rules._short_logs import (
     clean_step,

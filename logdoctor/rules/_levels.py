@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from logdoctor.model.arrays import Floats, Mask
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Average, Role
 from logdoctor.parsing.roles import is_adversarial
-from logdoctor.parsing.rows import Floats, Mask
-from logdoctor.parsing.vocabulary import Average, Role
-from logdoctor.timeline.model import Attempt, Series
 
 _MAD_TO_SIGMA = 1.4826
 _TRAILING_BLOCKS = 5

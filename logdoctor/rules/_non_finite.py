@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Limits
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Limits
+from logdoctor.model.timeline import Attempt, Guard, Point, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules._levels import tail_start
-from logdoctor.timeline.model import Attempt, Guard, Point, Series
 from logdoctor.timeline.series import is_total
 
 

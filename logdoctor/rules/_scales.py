@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats, Ints, Mask
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.timeline.model import Attempt, Point, whole
+from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.timeline import Attempt, Point, whole
+from logdoctor.model.vocabulary import Role
 
 USUAL_START, HIGHEST_START = 16, 24
 """apex starts at 2^16 and never passes 2^24."""

@@ -5,7 +5,7 @@ Each returns the index of the first bad reading, or None.
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats
+from logdoctor.model.arrays import Floats
 from logdoctor.rules._levels import median, noise, tail_start
 
 _SHORT = 60

@@ -19,12 +19,12 @@ Start at the deepest frame in your own code, which the report names.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Failure
+from logdoctor.model.vocabulary import Cause
 from logdoctor.rules._endings import briefly, ending_finding, said, shortened, when, where_in_code, who
 from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
-from logdoctor.timeline.model import Attempt, Failure
 
 THRESHOLDS = {
     "loop": Threshold(3, "Attempts in a row that die no further on than the first. Two can be one manual retry.")

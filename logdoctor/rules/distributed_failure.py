@@ -17,12 +17,12 @@ Read the silent rank's own log, and its node's kernel log. A longer timeout rare
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment
+from logdoctor.model.timeline import Attempt, Failure
+from logdoctor.model.vocabulary import Cause
 from logdoctor.rules._endings import briefly, ending_finding, fate, said, when, who
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.model import Attempt, Failure
 from logdoctor.timeline.particulars import collective, says_peer_left, seconds_waited
 
 

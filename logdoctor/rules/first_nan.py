@@ -19,12 +19,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, FirstNan, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, FirstNan, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Point
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules._levels import bounded, median, tail_start
 from logdoctor.rules._non_finite import Sighting, harmful_sightings, is_outside_the_total
-from logdoctor.timeline.model import Attempt, Point
 from logdoctor.timeline.particulars import is_backward_node
 
 THRESHOLDS = {

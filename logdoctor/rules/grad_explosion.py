@@ -19,11 +19,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules._levels import blocks_of, bounded, judged_loss, median, runs, tail_start, was_rate_rising
-from logdoctor.timeline.model import Attempt, Series
 
 THRESHOLDS = {
     "factor": Threshold(

@@ -17,10 +17,10 @@ Resume. After a SIGKILL, check `dmesg` or `sacct` for memory first.
 
 from collections.abc import Iterator
 
-from logdoctor.findings import Finding, Limits
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model.findings import Finding, Limits
+from logdoctor.model.timeline import Attempt, Failure
+from logdoctor.model.vocabulary import Cause
 from logdoctor.rules._endings import ending_finding, when, who
-from logdoctor.timeline.model import Attempt, Failure
 
 _WHAT = {
     Cause.TIME_LIMIT: ("reached its time limit{when}", "time limit"),

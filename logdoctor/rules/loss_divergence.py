@@ -20,12 +20,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Series
 from logdoctor.parsing.roles import words_of
 from logdoctor.rules._excursions import Bar, stretches
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
-from logdoctor.timeline.model import Attempt, Series
 
 THRESHOLDS = {
     "factor": Threshold(4, "Times the old level. Rate restarts and rounding of tiny losses stay below this."),

@@ -22,12 +22,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Cause, Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Failure, Point
+from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules._levels import runs, tail_start
 from logdoctor.rules._scales import HIGHEST_START, USUAL_START, ZERO, History, exponent, histories
-from logdoctor.timeline.model import Attempt, Failure, Point
 
 THRESHOLDS = {
     "halvings": Threshold(

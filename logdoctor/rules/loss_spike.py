@@ -16,12 +16,12 @@ Look at the batch of that step, and clip the gradients.
 
 from collections.abc import Iterator
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules._excursions import Bar, spikes, stretches
 from logdoctor.rules._levels import is_a_game, judged_loss
-from logdoctor.timeline.model import Attempt
 
 THRESHOLDS = {
     "factor": Threshold(

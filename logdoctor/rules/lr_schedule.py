@@ -19,13 +19,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules import loss_divergence
 from logdoctor.rules._excursions import Bar, stretches
 from logdoctor.rules._levels import is_a_game, judged_loss, resolution, tail_start
-from logdoctor.timeline.model import Attempt, Series
 
 THRESHOLDS = {
     "rising_share": Threshold(

@@ -19,11 +19,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Average, Role
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Average, Role
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
-from logdoctor.timeline.model import Attempt, Series
 
 THRESHOLDS = {
     "readings": Threshold(5, "Exact zeros in a row. One or two can be an empty batch."),

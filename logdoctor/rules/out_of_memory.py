@@ -16,11 +16,11 @@ A smaller batch. If it came late, look for tensors that are kept between steps, 
 
 from collections.abc import Iterator
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt
+from logdoctor.model.vocabulary import Cause
 from logdoctor.rules._endings import ending_finding, when, where_in_code, who
-from logdoctor.timeline.model import Attempt
 from logdoctor.timeline.particulars import memory_figures
 
 THRESHOLDS = {

@@ -18,12 +18,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.roles import words_of
-from logdoctor.parsing.vocabulary import Role
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise
-from logdoctor.timeline.model import Attempt, Series
 
 THRESHOLDS = {
     "rise": Threshold(0.2, "Share by which the last evaluations exceed the best. Less is common on a plateau."),

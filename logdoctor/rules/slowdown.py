@@ -21,13 +21,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model import wording
+from logdoctor.model.arrays import Floats
+from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Point, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.roles import is_data_time
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
 from logdoctor.rules._levels import bounded, median, tail_start
-from logdoctor.timeline.model import Attempt, Point, Series
 
 THRESHOLDS = {
     "factor": Threshold(1.5, "Times the earlier time per step. Shared machines drift by less."),

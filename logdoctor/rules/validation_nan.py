@@ -17,10 +17,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor import wording
-from logdoctor.findings import Finding, Limits, Moment, Trait
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.timeline.model import Attempt
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits, Moment, Trait
+from logdoctor.model.timeline import Attempt
+from logdoctor.model.vocabulary import Role
 from logdoctor.timeline.series import is_total
 
 

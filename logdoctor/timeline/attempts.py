@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats, Ints
-from logdoctor.parsing.vocabulary import Finish, Start
-from logdoctor.position import END
+from logdoctor.model.arrays import Floats, Ints
+from logdoctor.model.position import END
+from logdoctor.model.timeline import Failure, Series
+from logdoctor.model.vocabulary import Finish, Start
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.model import Failure, Series
 from logdoctor.timeline.survival import SCHEDULER, is_final, may_precede_its_output, trailing_readings
 
 _MOST_RESTARTS = 200

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from logdoctor.model.position import END
+from logdoctor.model.timeline import Attempt, Failure, Guard, Point, Saved, Timeline
+from logdoctor.model.vocabulary import Checkpoint, Finish, NonFinite, Overflow, Readings, Role, Setting, Start
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
-from logdoctor.parsing.vocabulary import Checkpoint, Finish, NonFinite, Overflow, Readings, Role, Setting, Start
-from logdoctor.position import END
-from logdoctor.sources import Source
+from logdoctor.parsing.sources import Source
 from logdoctor.timeline.clock import seconds_at
 from logdoctor.timeline.ending import choose_ending
 from logdoctor.timeline.events import Event
 from logdoctor.timeline.failures import known_errors
 from logdoctor.timeline.lanes import lanes_of
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
-from logdoctor.timeline.model import Attempt, Failure, Guard, Point, Saved, Timeline
 from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
 from logdoctor.timeline.settings import settings_of

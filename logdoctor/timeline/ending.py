@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
 
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model.timeline import Ending, Failure, Point
+from logdoctor.model.vocabulary import Cause
 from logdoctor.timeline.failures import VICTIMS
-from logdoctor.timeline.model import Ending, Failure, Point
 from logdoctor.timeline.survival import FROM_OUTSIDE, SCHEDULER, was_survived
 
 __all__ = ["FROM_OUTSIDE", "SCHEDULER", "VICTIMS", "choose_ending", "was_survived"]

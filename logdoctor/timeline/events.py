@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logdoctor import limits
+from logdoctor.ingest import limits
+from logdoctor.model.timeline import whole
+from logdoctor.model.vocabulary import TEXT_FIELDS, Meaning, Overflow, Readings
 from logdoctor.parsing.interpret import PID, Table
 from logdoctor.parsing.rows import columns, positions
-from logdoctor.parsing.vocabulary import TEXT_FIELDS, Meaning, Overflow, Readings
-from logdoctor.timeline.model import whole
 
 
 class Speaker(NamedTuple):

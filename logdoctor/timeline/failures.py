@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from logdoctor.ingest.text import Quotable
+from logdoctor.model.timeline import Failure, Point
+from logdoctor.model.vocabulary import Cause, NonFinite, Stop
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.cues import fold
 from logdoctor.parsing.interpret import TASK
 from logdoctor.parsing.regexes import search
-from logdoctor.parsing.vocabulary import Cause, NonFinite, Stop
 from logdoctor.timeline.events import Event, Speaker
-from logdoctor.timeline.model import Failure, Point
 from logdoctor.timeline.signals import signal_of
 from logdoctor.timeline.tracebacks import Traceback, tracebacks_in
 

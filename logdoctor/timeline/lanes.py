@@ -8,12 +8,12 @@ from pathlib import PurePath
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.sources import Source
+from logdoctor.model.arrays import Floats
+from logdoctor.model.timeline import Series
+from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.sources import Source
 from logdoctor.timeline.ending import was_survived
 from logdoctor.timeline.merging import DifferentRuns, agree, has_steps, likeness
-from logdoctor.timeline.model import Series
 from logdoctor.timeline.parts import Part
 
 _STREAM = re.compile(

@@ -8,10 +8,10 @@ from itertools import takewhile
 import numpy as np
 
 from logdoctor.errors import InputError
-from logdoctor.metricfiles.recording import FORMATS
-from logdoctor.parsing.rows import Floats, Mask
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.timeline.model import Series
+from logdoctor.model.arrays import Floats, Mask
+from logdoctor.model.timeline import Series
+from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.metricfiles.recording import FORMATS
 
 RANK_IN_NAME = re.compile(
     r"(?i)(?<![a-z])(?P<word>rank|workerlog|worker|node|gpu|proc|task|trainer)[-_.=]?(?P<rank>\d{1,5})(?!\d)"

@@ -2,7 +2,7 @@
 
 import re
 
-from logdoctor.timeline.model import Failure, Frame
+from logdoctor.model.timeline import Failure, Frame
 
 _SIZE = r"([\d.]{1,20}) (bytes|[KMGT]iB)"
 _FIGURES = {

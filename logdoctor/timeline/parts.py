@@ -8,13 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from logdoctor.ingest.text import Quotable
+from logdoctor.model.arrays import Floats
+from logdoctor.model.timeline import Failure, Series, Skips
+from logdoctor.model.vocabulary import NonFinite, Readings, Role
 from logdoctor.parsing.interpret import Table
-from logdoctor.parsing.rows import Floats, Rows, columns, merge, positions
-from logdoctor.parsing.vocabulary import NonFinite, Readings, Role
+from logdoctor.parsing.rows import Rows, columns, merge, positions
 from logdoctor.timeline.attempts import split_attempts, without_late_copies
 from logdoctor.timeline.events import Event, events_of
 from logdoctor.timeline.failures import Known, failures_of
-from logdoctor.timeline.model import Failure, Series, Skips
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of, unmask_zero_losses
 from logdoctor.timeline.skips import overflow_rows, skips_of
 from logdoctor.timeline.survival import USUAL_LINE_BYTES

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from logdoctor.model.arrays import Floats
+from logdoctor.model.timeline import Series, whole
+from logdoctor.model.vocabulary import Overflow, Readings, Role
 from logdoctor.parsing.counters import changes
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.roles import is_adversarial, role_of, words_of
-from logdoctor.parsing.rows import HIDDEN_NAN, MEAN, PLACEHOLDER, VALIDATION, Floats, Rows, columns, positions
-from logdoctor.parsing.vocabulary import Overflow, Readings, Role
-from logdoctor.timeline.model import Series, whole
+from logdoctor.parsing.rows import HIDDEN_NAN, MEAN, PLACEHOLDER, VALIDATION, Rows, columns, positions
 
 _MEANS_TOTAL = frozenset(
     words_of(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from logdoctor.parsing.vocabulary import Setting
+from logdoctor.model.vocabulary import Setting
 from logdoctor.timeline.events import Event
 
 _CATCH_ALL = "settings"

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model.vocabulary import Cause
 
 
 class Signal(NamedTuple):

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.timeline import Series, Skips
+from logdoctor.model.vocabulary import Overflow
 from logdoctor.parsing.interpret import Table
-from logdoctor.parsing.rows import Floats, Ints, Mask, Rows, merge, positions
-from logdoctor.parsing.vocabulary import Overflow
-from logdoctor.timeline.model import Series, Skips
+from logdoctor.parsing.rows import Rows, merge, positions
 
 
 def overflow_rows(tables: Sequence[Table]) -> Rows | None:

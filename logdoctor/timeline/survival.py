@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from logdoctor.parsing.vocabulary import Cause
+from logdoctor.model.timeline import Failure, Point, Series
+from logdoctor.model.vocabulary import Cause
 from logdoctor.timeline.failures import VICTIMS, has_reached_the_top
-from logdoctor.timeline.model import Failure, Point, Series
 
 SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
 FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import Line, Quotable
+from logdoctor.model.position import line_of, position_at
+from logdoctor.model.timeline import Frame
+from logdoctor.model.vocabulary import TracebackPart
 from logdoctor.parsing.recognise import AT_START
-from logdoctor.parsing.vocabulary import TracebackPart
-from logdoctor.position import line_of, position_at
 from logdoctor.timeline.events import Event, Speaker
-from logdoctor.timeline.model import Frame
 
 _LINES_BETWEEN_FRAMES = 60
 _LINES_AFTER_A_MARK = 6

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats, Ints
-from logdoctor.position import OFFSET_BITS
-from logdoctor.timeline.model import Attempt, Point, Series
+from logdoctor.model.arrays import Floats, Ints
+from logdoctor.model.position import OFFSET_BITS
+from logdoctor.model.timeline import Attempt, Point, Series
 
 STEP, LINE, READING = "step", "log line", "reading"
 

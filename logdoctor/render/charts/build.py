@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from logdoctor.analysis import Analysis
-from logdoctor.findings import Finding
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.position import OFFSET_BITS
+from logdoctor.diagnosis.verdict import NUMERIC
+from logdoctor.model.arrays import Floats
+from logdoctor.model.findings import Finding
+from logdoctor.model.position import OFFSET_BITS
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
+from logdoctor.pipeline import Analysis
 from logdoctor.render.charts.axis import STEP, Axis
 from logdoctor.render.charts.choose import Choice, Metric, choose
 from logdoctor.render.charts.downsample import downsample
@@ -17,8 +19,6 @@ from logdoctor.render.charts.marks import events_of, marks_of
 from logdoctor.render.charts.model import Chart, Charts, Events, Panel, Span, Trace
 from logdoctor.render.facts import letter
 from logdoctor.render.handover import Censor, shorten, shorten_path
-from logdoctor.timeline.model import Attempt, Series
-from logdoctor.verdict import NUMERIC
 
 _BUCKETS_IN_ALL = 3600
 _MOST_BUCKETS = 450

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from logdoctor.parsing.rows import Floats
+from logdoctor.model.arrays import Floats
 from logdoctor.render.charts.style import COLOURS, FONT_SIZE
 
 Numbers = Floats | Sequence[float]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor.analysis import Analysis
-from logdoctor.parsing.vocabulary import Role
-from logdoctor.timeline.model import Attempt, Series
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
+from logdoctor.pipeline import Analysis
 
 _MOST_IN_A_PANEL = 7
 _MOST_VALIDATION = 2

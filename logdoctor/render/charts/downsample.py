@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from logdoctor.parsing.rows import Floats, Ints
+from logdoctor.model.arrays import Floats, Ints
 from logdoctor.render.charts.model import Trace
 
 _TREND_POINTS = 110

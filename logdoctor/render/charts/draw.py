@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model.arrays import Floats
+from logdoctor.model.vocabulary import Role
 from logdoctor.render.charts.canvas import Canvas
 from logdoctor.render.charts.model import Chart, Mark, Panel, Span, Trace
 from logdoctor.render.charts.scale import Scale, scale_for

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from logdoctor.analysis import Analysis
-from logdoctor.findings import Finding
-from logdoctor.parsing.rows import Floats
-from logdoctor.position import line_of
+from logdoctor.model.arrays import Floats
+from logdoctor.model.findings import Finding
+from logdoctor.model.position import line_of
+from logdoctor.model.timeline import Point
+from logdoctor.pipeline import Analysis
 from logdoctor.render.charts.axis import STEP, Axis
 from logdoctor.render.charts.model import Events, Mark
 from logdoctor.render.facts import letter
 from logdoctor.render.handover import Censor
-from logdoctor.schema import Link
-from logdoctor.timeline.model import Point
+from logdoctor.report.schema import Link
 
 _MOST_MARKS = 26
 

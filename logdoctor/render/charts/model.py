@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from logdoctor.parsing.rows import Floats, Ints, Mask
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.vocabulary import Role
 
 Span = tuple[float, float]
 

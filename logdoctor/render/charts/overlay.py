@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model.arrays import Floats
+from logdoctor.model.vocabulary import Role
 from logdoctor.render.charts.scale import Scale, Ticks, scale_for
 
 _BOX = 1000

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from logdoctor import wording
-from logdoctor.parsing.rows import Floats
-from logdoctor.parsing.vocabulary import Role
+from logdoctor.model import wording
+from logdoctor.model.arrays import Floats
+from logdoctor.model.vocabulary import Role
 
 _WIDE_RATIO = 25
 _ZERO_ROW = -0.22

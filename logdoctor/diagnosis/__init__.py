@@ -1,0 +1,1 @@
+"""Links findings into one story, gives the verdict, chooses the checkpoint and ranks the advice."""

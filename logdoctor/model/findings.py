@@ -1,0 +1,79 @@
+"""What a rule reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from logdoctor.model.timeline import Point
+
+Severity = Literal["error", "warning", "info"]
+Limits = Mapping[str, float]
+
+
+class Threshold(NamedTuple):
+    default: float
+    reason: str
+
+
+class Trait(Enum):
+    """What advice needs to know about a finding."""
+
+    AT_START = auto()
+    SUDDEN = auto()
+    BUILD_UP = auto()
+    GRADIENT_FIRST = auto()
+    OPERATION_NAMED = auto()
+    SKIPPED = auto()
+    FINITE_LOSS = auto()
+    AFTER_RESUME = auto()
+    RATE_RISING = auto()
+    RATE_ZERO = auto()
+    ZERO_LOSS = auto()
+    POINTS_AT_DATA = auto()
+    DATA_WAIT = auto()
+    FRAGMENTED = auto()
+    SHARED_GPU = auto()
+    HUGE_ALLOCATION = auto()
+    LATE = auto()
+    CRASH_LOOP = auto()
+
+
+class Moment(NamedTuple):
+    """One row of the story. An estimate has a step but no line."""
+
+    label: str
+    point: Point | None
+    estimated_step: int | None = None
+
+
+class FirstNan(NamedTuple):
+    point: Point
+    earliest_step: int | None
+    metric: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    severity: Severity
+    summary: str
+    moments: tuple[Moment, ...]
+    sequel: str = ""
+    """A shorter summary, for a headline that has already told the cause."""
+    rule: str = ""
+    attempt: int = 0
+    onset: Point | None = None
+    """Where it first shows. Its step is the onset, which may be an estimate from before that line."""
+    onset_estimated: bool = False
+    until: Point | None = None
+    """Where the run recovered, if it did."""
+    last_good: Point | None = None
+    """The last place where all was still well."""
+    earliest_step: int | None = None
+    rank: int | None = None
+    caused_by: str | None = None
+    details: tuple[str, ...] = ()
+    unknowns: tuple[str, ...] = ()
+    traits: frozenset[Trait] = frozenset()
+    first_nan: FirstNan | None = None
+    is_ending: bool = False

@@ -1,0 +1,281 @@
+"""The timeline that rules read. It holds positions, never log text, apart from the messages of exceptions."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.position import line_of
+from logdoctor.model.vocabulary import Average, Cause, NonFinite, Role
+
+
+def whole(number: float) -> int | None:
+    return int(number) if math.isfinite(number) and abs(number) < 2**53 else None
+
+
+class Point(NamedTuple):
+    """A place in one of the run's files, with the counters that the log gives for it."""
+
+    source: int
+    position: int
+    step: int | None = None
+    epoch: float | None = None
+    batch: int | None = None
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """The file and the position in it, without the counters."""
+        return self.source, self.position
+
+    @property
+    def line(self) -> int:
+        return line_of(self.position)
+
+    @property
+    def has_counters(self) -> bool:
+        """Whether the log gives a step, an epoch or a batch here."""
+        return self.step is not None or self.epoch is not None or self.batch is not None
+
+    def precedes(self, other: "Point") -> bool:
+        """By position in one file, and by step across files."""
+        if self.source != other.source and self.step is not None and other.step is not None:
+            return self.step < other.step
+        return self.place < other.place
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One metric of one source and rank. Counters are NaN where the log does not give them."""
+
+    name: str
+    role: Role
+    source: int
+    rank: int | None
+    format: str
+    position: Ints
+    value: Floats
+    step: Floats
+    epoch: Floats
+    batch: Floats
+    average: Average = Average.INSTANT
+    summary: bool = False
+    approximate_steps: bool = False
+    total: int | None = None
+    per_epoch: int | None = None
+    hidden: Mask | None = None
+    """Readings that stand for a NaN, whatever they print."""
+    placeholder: Mask | None = None
+    mean: Floats | None = None
+    """The running mean printed beside each value."""
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def take(self, keep: Mask | slice) -> Self:
+        arrays = ("position", "value", "step", "epoch", "batch", "hidden", "placeholder", "mean")
+        taken = {name: array[keep] for name in arrays if (array := getattr(self, name)) is not None}
+        return replace(self, **taken)
+
+    def point(self, index: int) -> Point:
+        epoch = float(self.epoch[index])
+        shown = round(epoch, 4) if math.isfinite(epoch) and epoch % 1 else whole(epoch)
+        counters = (whole(self.step[index]), shown, whole(self.batch[index]))
+        return Point(self.source, int(self.position[index]), *counters)
+
+    def count_before(self, point: Point) -> int:
+        if point.source != self.source and point.step is not None and not np.isnan(self.step).all():
+            return int((self.step < point.step).sum())
+        return int(np.searchsorted(self.position, point.position)) if point.source == self.source else len(self)
+
+    @cached_property
+    def measured(self) -> "Series":
+        """Without placeholders, and with NaN where a reading stands for one."""
+        series = self if self.placeholder is None else self.take(~self.placeholder)
+        return series if series.hidden is None else replace(series, value=np.where(series.hidden, np.nan, series.value))
+
+    @cached_property
+    def finite(self) -> "Series":
+        good = np.isfinite(self.measured.value)
+        count = int(good.sum())
+        return self.measured.take(slice(count) if good[:count].all() else good)
+
+
+@dataclass(frozen=True, eq=False)
+class Skips:
+    """The steps that one loss scaler skipped. What several ranks repeat is counted once."""
+
+    scaler: int | None
+    source: int
+    position: Ints
+    scale: Floats
+    step: Floats
+    count: Floats
+    at_floor: Mask
+    """The scale could not go lower."""
+    readings_before: Ints
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def point(self, index: int) -> Point:
+        return Point(self.source, int(self.position[index]), whole(self.step[index]))
+
+
+class Guard(NamedTuple):
+    """A message, or an exception, that reports a non-finite value."""
+
+    point: Point
+    means: NonFinite
+    metric: str
+    rank: int | None
+    exact: bool
+    """Whether `point.step` is the very step, not only the next one that would have been printed."""
+
+
+class Saved(NamedTuple):
+    point: Point
+    path: str | None
+    complete: bool
+    numbered: bool = False
+    """The message itself gave the step."""
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int | None
+    function: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A traceback, or a message that says a process was stopped."""
+
+    point: Point
+    cause: Cause
+    start: int
+    """Where its traceback begins."""
+    exception: str | None = None
+    message: str = ""
+    frames: tuple[Frame, ...] = ()
+    rank: int | None = None
+    host: str | None = None
+    explanation: str = ""
+    fix: str = ""
+    non_finite: NonFinite | None = None
+    metric: str = ""
+    is_traceback: bool = False
+    cut_off: bool = False
+    from_launcher: bool = False
+    code: int | None = None
+    """The exit code that a launcher reports."""
+    signal: str = ""
+    """Its name, such as `SIGTERM`."""
+    process: int | None = None
+    """The process id, where a prefix gives that in place of a rank."""
+    aliases: tuple[int, ...] = ()
+    """In a launcher's report, what prefixes may call this rank: its local rank, or its node's task."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    kind: Literal["finished", "exception", "killed", "open"]
+    point: Point | None = None
+    cause: Failure | None = None
+    """The first real cause."""
+    raised: Failure | None = None
+    """The exception that ended the run, which may only follow from the cause."""
+    failures: tuple[Failure, ...] = ()
+    """Everything that was reported on the way out, wrappers and victims too."""
+    after_finish: bool = False
+    """Training had ended as planned when the process died."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """One launch of the training process."""
+
+    number: int
+    series: tuple[Series, ...]
+    main: Series | None
+    """The series that stands for the run's progress: its total loss, where it has one."""
+    track: Series | None
+    """Every line that shows the step, with a value of 1 where the step had only begun."""
+    skips: tuple[Skips, ...] = ()
+    guards: tuple[Guard, ...] = ()
+    checkpoints: tuple[Saved, ...] = ()
+    resumed: Saved | None = None
+    started: bool = False
+    """Whether the log shows this launch's start-up."""
+    last_start: Point | None = None
+    """Start-up output below the ending means that another launch is under way."""
+    ending: Ending = Ending("open")
+    survived: tuple[Failure, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+    clock: Callable[[Point], float | None] = lambda point: None
+    previous: "Attempt | None" = None
+
+    def with_role(self, role: Role, every_rank: bool = False) -> list[Series]:
+        """Measured readings, from the lowest rank that has any."""
+        found = [series.measured for series in self.series if series.role is role and not series.summary]
+        found = [series for series in found if len(series)]
+        lowest = min((series.rank for series in found if series.rank is not None), default=None)
+        return found if every_rank else [series for series in found if series.rank in (None, lowest)]
+
+    @property
+    def loss(self) -> Series | None:
+        return self.main.measured if self.main and self.main.role is Role.LOSS else None
+
+    @property
+    def trained(self) -> bool:
+        return self.main is not None or bool(self.skips)
+
+    @cached_property
+    def interval(self) -> int | None:
+        """Steps between printed readings."""
+        for series in (self.main, self.track):
+            gaps = np.diff(series.step[-2000:]) if series else np.empty(0)
+            if (gaps > 0).any():
+                return int(np.sort(gaps[gaps > 0])[int((gaps > 0).sum() - 1) // 2])
+        stated = self.settings.get("logging interval", "")
+        return int(stated) if stated.isdecimal() and int(stated) else None
+
+    @property
+    def first(self) -> Point | None:
+        return self.track.point(0) if self.track else None
+
+    @property
+    def last(self) -> Point | None:
+        return self.track.point(-1) if self.track else None
+
+    @property
+    def from_scratch(self) -> bool:
+        """Whether the log shows the very beginning of training."""
+        first = self.first
+        if self.resumed or first is None:
+            return self.started and not self.resumed
+        if first.step is not None:
+            return first.step <= (self.interval or 1)
+        return first.epoch in (0, 1) or first.epoch <= 0.02 if first.epoch is not None else self.started
+
+    @property
+    def has_scaler(self) -> bool | None:
+        """None where the log does not say."""
+        scales = self.with_role(Role.LOSS_SCALE)
+        if self.skips or any((series.value != 1).any() for series in scales):
+            return True
+        by_precision = {"fp16": True, "mixed": True, "fp32": False, "bf16": False}
+        return by_precision.get(self.settings.get("precision", ""), False if scales else None)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    attempts: tuple[Attempt, ...]
+    formats: tuple[str, ...]
+    options: Mapping[str, str]
+    """The trainer's own names for its settings."""
+    hides: tuple[str, ...]
+    errors: tuple[str, ...]

@@ -1,0 +1,122 @@
+"""MLflow's file store (one text file per metric) and its SQLite store, which is opened read-only."""
+
+import math
+import re
+import sqlite3
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from logdoctor.ingest.locate import is_mlflow_run
+from logdoctor.model.position import position_at
+from logdoctor.model.vocabulary import NUMBER, Cause, Stop
+from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
+
+RUN_MARK = "#"
+"""`mlflow.db#RUN_ID` names one run of a database."""
+
+_LINE = re.compile(rf"(\d{{13}}) ({NUMBER})(?: (-?\d+))?(?: \S+ \S+)?\r?\n")
+_STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_ENDINGS = {
+    "FAILED": Stop(Cause.WRAPPER, "MLflow marked the run as failed; its console log has the error."),
+    "KILLED": Stop(Cause.SIGTERM, "MLflow marked the run as killed."),
+}
+
+_Value = tuple[int, float, str, float]
+"""Time, step, name and value."""
+
+
+def is_database(head: bytes) -> bool:
+    return head.startswith(b"SQLite format 3\0")
+
+
+def is_metric_file(head: bytes) -> bool:
+    lines = head[:2000].decode("latin-1").splitlines(keepends=True)[:5]
+    return bool(lines) and all(map(_LINE.fullmatch, lines))
+
+
+def read_metric_file(data: bytes, name: str) -> Recording:
+    # A slash in a metric's name makes subfolders of `metrics`.
+    path = Path(name).absolute()
+    store = next((folder for folder in path.parents if is_mlflow_run(folder)), None)
+    is_stored = store is not None and path.is_relative_to(store / "metrics")
+    key = path.relative_to(store / "metrics").as_posix() if store and is_stored else path.name
+    return _recording(_file_values(data, key), "")
+
+
+def read_run_folder(folder: Path) -> Recording:
+    metrics, values = folder / "metrics", []
+    try:
+        for file in sorted(path for path in metrics.rglob("*") if path.is_file()):
+            values += _file_values(file.read_bytes(), file.relative_to(metrics).as_posix())
+        status = re.search(r"^status: (\d)", (folder / "meta.yaml").read_text(errors="replace"), re.MULTILINE)
+    except OSError as error:
+        raise BadMetricFile(f"{folder}: cannot be read ({error.strerror})") from None
+    return _recording(values, _STATUSES.get(status[1], "") if status else "")
+
+
+def _file_values(data: bytes, key: str) -> list[_Value]:
+    return [
+        (int(time), float(step or "nan"), key, float(value))
+        for time, value, step in _LINE.findall(data.decode("latin-1"))
+    ]
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    return sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)
+
+
+def database_runs(path: str) -> dict[str, tuple[str, str]]:
+    """Name and status by id, for the runs that have metrics."""
+    query = (
+        "SELECT run_uuid, name, status FROM runs WHERE lifecycle_stage = 'active' "
+        "AND run_uuid IN (SELECT run_uuid FROM metrics) ORDER BY start_time, run_uuid"
+    )
+    try:
+        with closing(_connect(path)) as database:
+            return {run: (name, status) for run, name, status in database.execute(query)}
+    except sqlite3.Error as error:
+        raise BadMetricFile(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
+
+
+def read_database(path: str, wanted: str) -> Recording:
+    runs = {run: about for run, about in database_runs(path).items() if run.startswith(wanted) or about[0] == wanted}
+    if not runs:
+        raise BadMetricFile(
+            f"{path}: the store has no run with metrics" + (f" that matches {wanted!r}" if wanted else "")
+        )
+    if len(runs) > 1:
+        count = f"{len(runs)} runs" + (f" that match {wanted!r}" if wanted else "")
+        raise BadMetricFile(
+            f"{path}: the store holds {count}. Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan"
+        )
+    ((run, (_, status)),) = runs.items()
+    try:
+        with closing(_connect(path)) as database:
+            rows = database.execute(
+                "SELECT timestamp, step, key, value, is_nan FROM metrics WHERE run_uuid = ?", (run,)
+            )
+            values = [(time, float(step), key, _stored(value, is_nan)) for time, step, key, value, is_nan in rows]
+    except (sqlite3.Error, TypeError, ValueError) as error:
+        raise BadMetricFile(f"{path}: the MLflow store is damaged ({error})") from None
+    return _recording(values, status)
+
+
+def _stored(value: float, is_nan: int) -> float:
+    """The database holds a NaN as 0 with a flag, and infinity as the largest float."""
+    return math.nan if is_nan else value * math.inf if abs(value) >= sys.float_info.max else value
+
+
+def _recording(values: Iterable[_Value], status: str) -> Recording:
+    recording = Recording("mlflow")
+    for number, (_, step, key, value) in enumerate(sorted(values, key=lambda entry: entry[:3]), start=1):
+        recording.add(position_at(number), key, value, step)
+    if status == "FINISHED":
+        recording.finish()
+        recording.notes.append(
+            "MLflow can mark a run as finished although it crashed. Its console log would show that."
+        )
+    elif status in _ENDINGS:
+        recording.event(position_at(recording.records + 1), _ENDINGS[status])
+    return recording

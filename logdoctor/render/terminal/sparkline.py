@@ -1,0 +1,74 @@
+"""One line of block characters per series, all on one axis of log position, with the failure marked."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.model import wording
+from logdoctor.model.arrays import Floats, Ints
+from logdoctor.model.timeline import Attempt, Point, Series
+from logdoctor.model.vocabulary import Role
+from logdoctor.render.terminal.styled import Styled
+
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_NOT_FINITE = "×"
+_LABEL_WIDTH = 13
+_RANGE_WIDTH = 22
+_FEWEST_READINGS = 3
+
+
+def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[Styled]:
+    scales = attempt.with_role(Role.LOSS_SCALE)
+    candidates = {
+        "loss": attempt.loss,
+        "grad norm": next(iter(attempt.with_role(Role.GRAD_NORM)), None),
+        "loss scale": max(scales, key=len) if scales and attempt.has_scaler else None,
+    }
+    shown = {label: series for label, series in candidates.items() if series and len(series) >= _FEWEST_READINGS}
+    if not shown:
+        return
+    reference = max(shown.values(), key=len)
+    cells = min(len(reference), width - _LABEL_WIDTH - _RANGE_WIDTH)
+    for label, series in shown.items():
+        line = _line(series.value, _cells_of(series, reference, cells), cells)
+        extent = f"{wording.number(series.value[0])} to {wording.number(series.value[-1])}"
+        marks = [(char, "red" if char == _NOT_FINITE else "cyan") for char in line]
+        yield [(f"  {label}".ljust(_LABEL_WIDTH), "dim"), *marks, (f"  {extent}", "dim")]
+    if onset is not None:
+        index = max(reference.count_before(onset._replace(position=onset.position + 1)) - 1, 0)
+        cell, text = min(index * cells // len(reference), cells - 1), wording.place(onset)
+        is_earlier = onset.step is not None and onset.step < reference.step[0]
+        yield [(" " * (_LABEL_WIDTH + cell * (not is_earlier)), ""), (f"{'<' if is_earlier else '▲'} {text}", "red")]
+
+
+def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
+    if series is reference or series.source != reference.source:
+        return np.arange(len(series)) * cells // len(series)
+    beside: Ints = np.maximum(np.searchsorted(reference.position, series.position, "right") - 1, 0)
+    return beside * cells // len(reference)
+
+
+def _line(values: Floats, cell_of: Ints, cells: int) -> str:
+    """Each cell shows its highest value, so that no spike is lost."""
+    starts = np.flatnonzero(np.diff(cell_of, prepend=-1))
+    highest = np.maximum.reduceat(np.where(np.isfinite(values), values, np.nan), starts)
+    levels = np.zeros(len(highest), int)
+    if (finite := np.isfinite(highest)).any():
+        scaled = _scaled(highest[finite])
+        span = np.ptp(scaled)
+        levels[finite] = (
+            np.round((scaled - scaled.min()) / span * (len(_BLOCKS) - 1)) if span else len(_BLOCKS) // 2 - 1
+        )
+    line = [" "] * cells
+    for cell, level, is_finite in zip(cell_of[starts].tolist(), levels.tolist(), finite.tolist(), strict=True):
+        line[cell] = _BLOCKS[level] if is_finite else _NOT_FINITE
+    return "".join(line)
+
+
+def _scaled(values: Floats) -> Floats:
+    positive = values[values > 0]
+    if values.min() >= 0 and len(positive) and positive.max() / 50 > positive.min():
+        logs = np.log2(positive)
+        return np.asarray(np.where(values > 0, np.log2(np.maximum(values, positive.min())), logs.min() - 1))
+    typical = max(float(np.median(np.abs(values))), 1e-100)
+    return np.asarray(np.arcsinh(np.clip(values, -1e150, 1e150) / typical))

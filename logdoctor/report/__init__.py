@@ -1,0 +1,1 @@
+"""The finished, redacted report, which every output is made from."""

@@ -1,0 +1,139 @@
+"""Finds the runs under folders and globs, and groups each one's files by name. docs/scan.md lists the rules."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from logdoctor.errors import InputError
+from logdoctor.ingest.locate import Location, could_be_log, is_url, locate
+from logdoctor.parsing.metricfiles import mlflow
+
+_SUFFIXES = re.compile(r"(?i)(?:\.(?:log|txt|out|err|stdout|stderr|csv|tsv|jsonl))*(?:\.(?:gz|bz2|xz|zst))?$")
+_STREAM = re.compile(r"(?i)(?:^|[-_.])(?:stdout|stderr|out|err|error|output)(?=$|[-_.]\d)|(?<=\.)[oe](?=\d+$)")
+_SIDE_FILE = re.compile(
+    r"(?:events\.out\.tfevents|trainer_state\.json|metrics\.(?:csv|jsonl)|results\.csv|trainer_log\.jsonl|nvlog\.json)"
+)
+_CHECKPOINT_FOLDER = re.compile(r"[/\\]checkpoint-(\d+)$")
+_RANK = re.compile(r"(?i)[-_.]?(?<![a-z])(?:rank|workerlog|worker)[-_.=]?(\d+)")
+_TORCHRUN_RANK_FOLDER = re.compile(r"attempt_\d+[/\\]\d+$")
+_LOG_NAME = re.compile(r"(?i)\.(?:log|out|err)(?:\.\w+)?$|tfevents")
+
+_Key = tuple[str, str]
+
+
+class Run(NamedTuple):
+    files: tuple[str, ...]
+    expected: bool
+    """Named by the user or named like a log. Any other file that turns out to hold no run is passed over."""
+
+
+def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> list[Run]:
+    found: dict[str, Location] = {}
+    for name, is_matched in _names(paths, on_error):
+        try:
+            for location in _locations(name, is_matched):
+                identity = location.name if is_url(location.name) else os.path.realpath(location.name)
+                if identity not in found or os.path.islink(found[identity].name):
+                    found[identity] = location
+        except InputError as error:
+            if not (is_matched and os.path.isdir(name)):
+                on_error(name, str(error))
+    consoles: dict[_Key, list[Location]] = {}
+    sides: dict[_Key, list[Location]] = {}
+    for location in found.values():
+        folder, name = os.path.split(location.name)
+        if kind := _SIDE_FILE.match(name):
+            sides.setdefault((_CHECKPOINT_FOLDER.sub("", folder), kind.group()), []).append(location)
+        else:
+            consoles.setdefault(_key(location.name), []).append(location)
+    consoles = dict(pair for key, files in consoles.items() for pair in _true_ranks(key, files))
+    groups = _with_side_files(consoles, {key: _latest_state(key[1], files) for key, files in sides.items()})
+    return [
+        Run(
+            tuple(sorted(file.name for file in files)), any(file.named or _LOG_NAME.search(file.name) for file in files)
+        )
+        for _, files in sorted(groups.items())
+    ]
+
+
+def _names(paths: Sequence[str], on_error: Callable[[str, str], None]) -> Iterator[tuple[str, bool]]:
+    """Each name, and whether a glob matched it."""
+    for path in paths:
+        if is_url(path) or os.path.exists(path) or not any(mark in path for mark in "*?["):
+            yield path, False
+        elif matches := sorted(glob.glob(path, recursive=True)):
+            yield from ((name, True) for name in matches if os.path.isdir(name) or could_be_log(name))
+        else:
+            on_error(path, "nothing matches")
+
+
+def _locations(name: str, is_matched: bool) -> Iterator[Location]:
+    for location in locate(name):
+        if location.name.endswith((".db", ".sqlite")) and (runs := _runs_in_database(location.name)):
+            yield from (Location(f"{location.name}{mlflow.RUN_MARK}{run}") for run in runs)
+        else:
+            yield location._replace(named=location.named and not is_matched)
+
+
+def _runs_in_database(path: str) -> list[str]:
+    try:
+        return list(mlflow.database_runs(path))
+    except InputError:
+        return []
+
+
+def _key(path: str) -> _Key:
+    """What is left of a name without its rank, its stream and its suffixes."""
+    folder, name = os.path.split(path)
+    stem = _STREAM.sub("", _SUFFIXES.sub("", name))
+    if not stem and _TORCHRUN_RANK_FOLDER.search(folder):
+        return os.path.dirname(folder), ""
+    return folder, _RANK.sub("", stem)
+
+
+def _true_ranks(key: _Key, files: list[Location]) -> Iterator[tuple[_Key, list[Location]]]:
+    """Ranks count from 0 without a gap. `lora_rank8` and `lora_rank16` are two runs."""
+    by_rank: dict[int, list[Location]] = {}
+    for file in files:
+        rank = _RANK.search(os.path.basename(file.name))
+        by_rank.setdefault(int(rank[1]) if rank else 0, []).append(file)
+    if sorted(by_rank) == list(range(len(by_rank))):
+        yield key, files
+    else:
+        yield from (((key[0], f"{key[1]}/{rank}"), own) for rank, own in by_rank.items())
+
+
+def _latest_state(kind: str, files: list[Location]) -> list[Location]:
+    """Each checkpoint holds the whole history so far."""
+
+    def step(file: Location) -> float:
+        numbered = _CHECKPOINT_FOLDER.search(os.path.dirname(file.name))
+        return int(numbered[1]) if numbered else float("inf")
+
+    return [max(files, key=step)] if kind == "trainer_state.json" else files
+
+
+def _with_side_files(
+    consoles: dict[_Key, list[Location]], sides: dict[_Key, list[Location]]
+) -> dict[_Key, list[Location]]:
+    """A metric file joins the nearest console log above it, if that is the only one there and has no rival."""
+    by_folder: dict[str, list[_Key]] = {}
+    for key, files in consoles.items():
+        if any(_LOG_NAME.search(file.name) or "log" in os.path.basename(file.name) for file in files):
+            by_folder.setdefault(key[0], []).append(key)
+    owners: dict[_Key, _Key] = {}
+    for key in sides:
+        folder = key[0]
+        while folder not in by_folder and folder != os.path.dirname(folder):
+            folder = os.path.dirname(folder)
+        if len(by_folder.get(folder, ())) == 1:
+            owners[key] = by_folder[folder][0]
+    claims = Counter((owner, key[1]) for key, owner in owners.items())
+    groups = {key: list(files) for key, files in consoles.items()}
+    for key, files in sides.items():
+        is_owned = key in owners and claims[owners[key], key[1]] == 1
+        groups.setdefault(owners[key] if is_owned else (key[0], "/metrics"), []).extend(files)
+    return groups

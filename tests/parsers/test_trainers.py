@@ -1,0 +1,45 @@
+"""What each trainer's messages mean. The cases are in tests/data/trainers/messages.txt."""
+
+from pathlib import Path
+
+import pytest
+
+import logdoctor
+
+TEXT = (Path(__file__).parents[1] / "data" / "trainers" / "messages.txt").read_text(encoding="utf-8")
+CASES = {name: body.splitlines() for name, _, body in (block.partition("\n") for block in TEXT.split("\n## ")[1:])}
+
+
+def log_lines(case):
+    for line in case:
+        if line.startswith("@steps "):
+            _, first, last, stride, template = line.split(" ", 4)
+            for index, step in enumerate(range(int(first), int(last) + 1, int(stride))):
+                values = {"loss": 1 + 3 * 0.95**index + index % 3 / 20, "norm": 11 + index % 7 / 3}
+                yield template.format(s=step, half=65536 / 2**index, **values).replace("\\n", "\n")
+        elif not line.startswith("=> "):
+            yield line.replace("\\b", "\b").replace("\\r", "\r")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(name, tmp_path):
+    path = tmp_path / "train.log"
+    path.write_text("\n".join(log_lines(CASES[name])) + "\n", encoding="utf-8")
+    report = logdoctor.diagnose(path)
+    data, frame = report.to_dict(), report.to_frame()
+    expectations = [line.split()[1:] for line in CASES[name] if line.startswith("=> ")]
+    assert expectations
+    for key, *words in expectations:
+        if key == "values":
+            assert frame[frame.role == words[0]].value.tolist() == [float(word) for word in words[1:]]
+        elif key == "first_nan":
+            first = data["first_nan"] or {}
+            assert [str(first.get("earliest_step")), str(first.get("step"))] == words, data["headline"]
+        else:
+            found = {
+                "verdict": data["verdict"],
+                "root": data["root_cause"],
+                "ending": data["ending"]["kind"],
+                "checkpoint": (data["last_good_checkpoint"] or {}).get("path"),
+            }
+            assert found[key] in words, data["headline"]

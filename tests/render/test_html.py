@@ -1,0 +1,156 @@
+import os
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+from logdoctor.config import Config
+from logdoctor.pipeline import open_run
+from logdoctor.render.html.index import loss_curve, render_index
+from logdoctor.render.html.report import render_html
+from support import SAMPLES
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute, tag=None):
+        return [own[attribute] for name, own in self.tags if attribute in own and tag in (None, name)]
+
+
+def html_of(*paths, redact=True):
+    with open_run([str(path) for path in paths], Config()) as analysis:
+        return render_html(analysis, redact)
+
+
+def run_of(path, link):
+    with open_run([str(path)], Config()) as analysis:
+        return analysis.data, loss_curve(analysis), link
+
+
+def dying_log(folder, user):
+    folder.mkdir(parents=True)
+    lines = ["  host      : gpu-17.example.org", *(f"step {n} loss {3 - n / 100}" for n in range(50))]
+    lines += [f"Saving checkpoint to /scratch/{user}/ckpt_49.pt", "step 50 loss 2.4"]
+    lines += ["gpu-17 at 10.1.2.3 mails ops@example.org with WANDB_API_KEY=abcdef, torch 2.1.0"]
+    lines += [f"step {n} loss nan" for n in range(51, 70)]
+    (folder / "train.log").write_text("\n".join(lines) + "\n")
+    return folder / "train.log"
+
+
+def test_sections_come_in_order():
+    sections = Page(html_of(SAMPLES / "loss-scale-collapse.log")).values("id", "section")
+    assert sections == ["chain", "advice", "whole", "close-up", "evidence", "run", "coverage"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
+def test_every_sample_is_self_contained_with_no_dead_link(sample):
+    html = html_of(sample)
+    page = Page(html)
+    ids = page.values("id")
+    assert len(ids) == len(set(ids))
+    assert not page.values("src")
+    targets = {*page.values("href"), *re.findall(r"url\((.*?)\)", html)} - {"data:,"}
+    assert targets <= {f"#{name}" for name in ids}
+    assert not re.search(r"(?:fill|stroke): #", html), "a colour that would not follow the dark theme"
+
+
+def test_a_log_without_readings_has_no_axes(tmp_path):
+    (tmp_path / "a.log").write_text('Traceback (most recent call last):\n  File "a.py", line 1\nKeyError: 1\n')
+    html = html_of(tmp_path / "a.log")
+    assert "<svg" not in html
+    assert "KeyError: 1" in html
+
+
+def test_everything_is_redacted_unless_that_is_turned_off(tmp_path):
+    log = dying_log(tmp_path / "home" / "jdoe", "jdoe")
+    private = ["jdoe", "gpu-17", "10.1.2.3", "ops@", "abcdef"]
+    html, plain = html_of(log), html_of(log, redact=False)
+    assert [word for word in private if word in html] == []
+    assert [word for word in private if word in plain] == private
+    assert "/scratch/USER/ckpt_49.pt" in html
+    assert "torch 2.1.0" in html
+    assert "5 values replaced" in html
+
+
+@pytest.mark.parametrize("user", ["first", "failed", "became", "resume", "error", "nan"])
+def test_a_user_name_never_changes_our_own_words(tmp_path, user):
+    log = dying_log(tmp_path / "home" / user, user)
+    text = Page(html_of(log)).text
+    data = run_of(log, "")[0]
+    for ours in (data["headline"], "first-nan", "✕ failed", "✕ error", "Resume from /scratch/"):
+        assert ours in text
+
+
+def test_a_metric_name_is_redacted_inside_the_chart(tmp_path):
+    rows = "".join(f"{step},{3 - step / 10}\n" for step in range(9))
+    (tmp_path / "metrics.csv").write_text(f"step,10.1.2.3/loss\n{rows}")
+    html = html_of(tmp_path / "metrics.csv")
+    assert ">IP/loss</text>" in html
+    assert "10.1.2.3" not in html
+
+
+def test_a_file_name_that_is_not_utf8_can_be_written(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.log")
+    try:
+        path.write_text("step 1 loss 2.0\nstep 2 loss 1.9\n")
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+    assert "caf\ufffd.log".encode() in html_of(path).encode()
+
+
+def test_another_process_writes_the_same_bytes():
+    script = (
+        "import sys; from logdoctor.pipeline import open_run; from logdoctor.config import Config\n"
+        "from logdoctor.render.html.report import render_html\n"
+        "with open_run([sys.argv[1]], Config()) as run: sys.stdout.buffer.write(render_html(run, True).encode())"
+    )
+    log = SAMPLES / "nan-then-resumed.log"
+    env = os.environ | {"PYTHONHASHSEED": "7", "TZ": "Asia/Tokyo"}
+    assert subprocess.check_output([sys.executable, "-c", script, log], env=env) == html_of(log).encode()
+
+
+def test_a_million_steps_take_under_2_mb_and_keep_their_one_spike(tmp_path):
+    values = np.random.default_rng(0).uniform(1, 2, 1_000_000)
+    values[654_321] = 4321.5
+    with open(tmp_path / "big.log", "w") as log:
+        log.writelines(
+            f"Train loss {n} {v:.6f} Grad Norm {3 - v % 1:.6f} 0.7{n % 7}s/it\n" for n, v in enumerate(values)
+        )
+    html = html_of(tmp_path / "big.log")
+    assert len(html.encode()) < 2_000_000
+    assert '"4321.5"' in html
+
+
+def test_the_index_links_each_run_and_is_redacted(tmp_path):
+    failed = run_of(dying_log(tmp_path / "home" / "jdoe", "jdoe"), "javascript:a #1.html")
+    failed[0]["ending"]["host"] = "gpu-17"
+    healthy = run_of(SAMPLES / "healthy-gan.log", "gan.html")
+    errors = [("/home/jdoe/<b>.log", "a binary file")]
+    html = render_index([failed, healthy], errors, ["Both failures were on gpu-17."], redact=True)
+    page = Page(html)
+    assert page.values("href", "a") == ["#errors", "javascript%3Aa%20%231.html", "gan.html"]
+    assert page.values("data-run", "path") == ["1", "0"], "the worst is drawn last, on top"
+    assert "2 runs: 1 failed, 1 healthy" in page.text
+    assert "Both failures were on HOST1." in page.text
+    assert "/home/USER/<b>.log: a binary file" in page.text
+    assert "jdoe" not in html
+
+
+def test_an_index_without_runs_or_curves_has_no_axes():
+    data, _, _ = run_of(SAMPLES / "nan-guard.log", "")
+    assert "<svg" not in render_index([], [("a.log", "empty")], [], redact=True)
+    assert "<svg" not in render_index([(data, [], "a"), (data, [(1.0, float("nan"))], "b")], [], [], redact=True)
