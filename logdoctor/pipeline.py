@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from logdoctor.config import Config
-from logdoctor.diagnosis.verdict import Judgement, judge
+from logdoctor.diagnosis.diagnose import diagnose_timeline
 from logdoctor.errors import InputError
+from logdoctor.model.findings import Diagnosis
 from logdoctor.model.timeline import Timeline
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import Recogniser
@@ -25,7 +26,7 @@ class Analysis:
 
     sources: Sequence[Source]
     timeline: Timeline
-    judgement: Judgement
+    judgement: Diagnosis
     data: ReportData
 
 
@@ -53,7 +54,7 @@ def recogniser_for(config: Config) -> Recogniser:
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:
     timeline = build_timeline(sources, all_parsers(config), config.roles)
-    judgement = judge(timeline, config.limits, installed_parsers().errors)
+    judgement = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
     return Analysis(sources, timeline, judgement, assemble(sources, timeline, judgement))
 
 

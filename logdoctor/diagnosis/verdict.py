@@ -3,17 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Trait
+from logdoctor.model.findings import Finding, Kind, Limits, Moment, Trait, Verdict
 from logdoctor.model.timeline import Attempt, Point, Timeline
 from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules import RULES
-
-Verdict = Literal["failed", "degraded", "healthy", "unknown"]
 
 NUMERIC = ("lr-schedule", "grad-explosion", "loss-spike", "loss-divergence", "first-nan", "loss-scale-collapse")
 ENDINGS = ("out-of-memory", "killed", "crash", "distributed-failure")
@@ -73,10 +70,12 @@ def _shows_training(attempt: Attempt) -> bool:
 def _run_rules(attempt: Attempt, limits: Mapping[str, Limits], errors: list[str]) -> list[Finding]:
     findings = []
     for name, own_limits in limits.items():
+        kind = Kind.NUMERIC if name in NUMERIC else Kind.ENDING if name in ENDINGS else Kind.SYMPTOM
         try:
             with np.errstate(all="ignore"):
                 findings += [
-                    replace(f, rule=name, attempt=attempt.number) for f in RULES[name].check(attempt, own_limits)
+                    replace(f, rule=name, kind=kind, attempt=attempt.number)
+                    for f in RULES[name].check(attempt, own_limits)
                 ]
         except Exception as error:  # one rule's fault must not cost the diagnosis
             errors.append(f"The rule {name} raised {type(error).__name__}: {error}")

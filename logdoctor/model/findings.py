@@ -5,15 +5,34 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-from logdoctor.model.timeline import Point
+from logdoctor.model.timeline import Point, Saved
 
 Severity = Literal["error", "warning", "info"]
+Verdict = Literal["failed", "degraded", "healthy", "unknown"]
 Limits = Mapping[str, float]
 
 
 class Threshold(NamedTuple):
     default: float
     reason: str
+
+
+class Kind(Enum):
+    """The kinds of rule, in the order in which a story tells their findings."""
+
+    NUMERIC = auto()
+    """The numbers go wrong, so that checkpoints from then on may be spoilt."""
+    SYMPTOM = auto()
+    """The run goes on, but badly."""
+    ENDING = auto()
+    """The process stopped."""
+
+
+class Advice(NamedTuple):
+    """One thing to try. Its id never changes."""
+
+    id: str
+    text: str
 
 
 class Trait(Enum):
@@ -61,6 +80,7 @@ class Finding:
     sequel: str = ""
     """A shorter summary, for a headline that has already told the cause."""
     rule: str = ""
+    kind: Kind = Kind.SYMPTOM
     attempt: int = 0
     onset: Point | None = None
     """Where it first shows. Its step is the onset, which may be an estimate from before that line."""
@@ -77,3 +97,30 @@ class Finding:
     traits: frozenset[Trait] = frozenset()
     first_nan: FirstNan | None = None
     is_ending: bool = False
+    advice: tuple[Advice, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """All that is concluded about a run. `root`, `story` and `trouble` are members of `findings`."""
+
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    root: Finding | None
+    """The first cause."""
+    story: tuple[Finding, ...]
+    """The problems of the root's attempt, from cause to consequence."""
+    trouble: Finding | None
+    """The finding whose onset dates the trouble: the root, unless an estimate reaches back before it."""
+    checkpoint: Saved | None
+    """The last one that precedes the trouble."""
+    advice: tuple[Advice, ...]
+    """Best first."""
+    errors: tuple[str, ...]
+    """Faults in logdoctor or a plugin."""
+    rules_off: tuple[str, ...]
+
+    @property
+    def problems(self) -> list[Finding]:
+        """The errors and warnings of all attempts."""
+        return [finding for finding in self.findings if finding.severity != "info"]

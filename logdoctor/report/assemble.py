@@ -3,12 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from logdoctor.diagnosis.advice import Advice, Context, advise
-from logdoctor.diagnosis.checkpoints import last_good_checkpoint
-from logdoctor.diagnosis.verdict import ENDINGS, NUMERIC, Judgement
-from logdoctor.model.findings import Finding
+from logdoctor.model.findings import Diagnosis, Finding, Kind
 from logdoctor.model.position import line_of
-from logdoctor.model.timeline import Attempt, Point, Saved, Timeline
+from logdoctor.model.timeline import Attempt, Point, Timeline
 from logdoctor.parsing.sources import Source
 from logdoctor.report import narrative
 from logdoctor.report.schema import (
@@ -20,19 +17,13 @@ from logdoctor.report.schema import (
     FirstNanData,
     Link,
     ReportData,
-    Step,
 )
 
-_MOST_ADVICE = 4
 _TRACEBACK_LINES = 40
 
 
-def assemble(sources: Sequence[Source], timeline: Timeline, judgement: Judgement) -> ReportData:
-    root, last = judgement.root, timeline.attempts[-1]
-    story = [finding for finding in judgement.problems if root and finding.attempt == root.attempt]
-    trouble = _trouble(story, root)
-    saved = last_good_checkpoint(timeline, trouble) if trouble else None
-    advice = [advise(finding, _context(timeline, finding, story, saved)) for finding in judgement.findings]
+def assemble(sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis) -> ReportData:
+    root, story, saved, last = diagnosis.root, diagnosis.story, diagnosis.checkpoint, timeline.attempts[-1]
     readings = Counter[tuple[str, str]]()
     for series in (series for attempt in timeline.attempts for series in attempt.series if not series.summary):
         readings[series.name, series.role.value] += len(series)
@@ -40,63 +31,24 @@ def assemble(sources: Sequence[Source], timeline: Timeline, judgement: Judgement
         "schema_version": SCHEMA_VERSION,
         "sources": [source.name for source in sources],
         "formats": list(timeline.formats),
-        "verdict": judgement.verdict,
-        "headline": narrative.headline(timeline, judgement),
+        "verdict": diagnosis.verdict,
+        "headline": narrative.headline(timeline, diagnosis),
         "root_cause": root.rule if root else None,
-        "first_nan": _first_nan(sources, [*story, *judgement.problems]),
+        "first_nan": _first_nan(sources, [*story, *diagnosis.problems]),
         "ending": _ending(sources, last),
         "last_good_checkpoint": saved and {"path": saved.path, "step": saved.point.step, "epoch": saved.point.epoch},
-        "findings": [_finding(sources, *pair) for pair in zip(judgement.findings, advice, strict=True)],
+        "findings": [_finding(sources, finding) for finding in diagnosis.findings],
         "chain": _chain(sources, story),
-        "advice": _ranked(judgement, advice),
-        "lost": narrative.lost(timeline, judgement),
+        "advice": [{"id": tip.id, "text": tip.text} for tip in diagnosis.advice],
+        "lost": narrative.lost(timeline, diagnosis),
         "checked": narrative.checked(timeline),
-        "not_in_log": narrative.not_in_log(timeline, judgement, story),
+        "not_in_log": narrative.not_in_log(timeline, diagnosis),
         "settings": dict(last.settings),
         "attempts": [_attempt(attempt) for attempt in timeline.attempts],
         "series": [{"name": name, "role": role, "readings": count} for (name, role), count in readings.items()],
         "notes": [f"{source.name}: {note}" if sources[1:] else note for source in sources for note in source.notes],
-        "errors": list(judgement.errors),
+        "errors": list(diagnosis.errors),
     }
-
-
-def _trouble(story: Sequence[Finding], root: Finding | None) -> Finding | None:
-    """The finding that a good checkpoint must precede: an estimate can reach back before the root's first line."""
-    if root is None or root.rule not in NUMERIC:
-        return root
-    dated = [f for f in story if f.onset_estimated and f.earliest_step is not None and f.severity == "error"]
-    return dated[0] if dated else root
-
-
-def _context(timeline: Timeline, finding: Finding, story: Sequence[Finding], saved: Saved | None) -> Context:
-    bounds = [f.earliest_step for f in story if f.rule in NUMERIC and f.until is None and f.earliest_step is not None]
-    bounds += [
-        f.last_good.step + 1
-        for f in story
-        if f.rule in NUMERIC and f.until is None and f.last_good and f.last_good.step is not None
-    ]
-    in_story = any(finding is other for other in story)
-    attempt = timeline.attempts[finding.attempt - 1]
-    return Context(attempt, timeline.options, saved if in_story else None, min(bounds, default=None))
-
-
-def _ranked(judgement: Judgement, advice: Sequence[list[Advice]]) -> list[Step]:
-    """The best step for each finding comes before anyone's third."""
-    root = judgement.root
-    steps: dict[str, str] = {}
-    ranked = [
-        (finding.severity == "info", max(place - (own[0].id == "resume-from-checkpoint"), 0), index, place, step)
-        for index, (finding, own) in enumerate(zip(judgement.findings, advice, strict=True))
-        for place, step in enumerate(own)
-        if root is None or finding.attempt == root.attempt
-    ]
-    for *_, step in sorted(ranked):
-        steps.setdefault(step.id, step.text)
-    ordered = sorted(
-        list(steps)[:_MOST_ADVICE],
-        key=lambda name: name != "resume-from-checkpoint" or not (root and root.rule in NUMERIC),
-    )
-    return [{"id": name, "text": steps[name]} for name in ordered]
 
 
 def _evidence(sources: Sequence[Source], point: Point) -> Evidence:
@@ -104,7 +56,7 @@ def _evidence(sources: Sequence[Source], point: Point) -> Evidence:
     return {"source": source.name, "line": line_of(point.position), "text": source.text.quote(point.position)}
 
 
-def _finding(sources: Sequence[Source], finding: Finding, advice: list[Advice]) -> FindingData:
+def _finding(sources: Sequence[Source], finding: Finding) -> FindingData:
     points = {moment.point[:2]: moment.point for moment in finding.moments if moment.point}
     cited = list(points.values()) or list(filter(None, [finding.onset]))
     return {
@@ -118,16 +70,16 @@ def _finding(sources: Sequence[Source], finding: Finding, advice: list[Advice]) 
         "rank": finding.rank,
         "caused_by": finding.caused_by,
         "evidence": [_evidence(sources, point) for point in cited],
-        "advice": [{"id": step.id, "text": step.text} for step in advice],
+        "advice": [{"id": step.id, "text": step.text} for step in finding.advice],
     }
 
 
 def _chain(sources: Sequence[Source], story: Sequence[Finding]) -> list[Link]:
     # An ending is told from cause to consequence, whichever was printed first.
-    moments = [(f.rule, moment) for f in story if f.rule not in ENDINGS for moment in f.moments]
+    moments = [(f.rule, moment) for f in story if f.kind is not Kind.ENDING for moment in f.moments]
     if len({moment.point.source for _, moment in moments if moment.point}) <= 1:
         moments.sort(key=lambda pair: pair[1].point.position if pair[1].point else -1)
-    moments += [(f.rule, moment) for f in story if f.rule in ENDINGS for moment in f.moments]
+    moments += [(f.rule, moment) for f in story if f.kind is Kind.ENDING for moment in f.moments]
     links: list[Link] = []
     for rule, (label, point, estimate) in moments:
         evidence = _evidence(sources, point) if point else None

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.diagnosis.verdict import NUMERIC, Judgement
+from logdoctor.diagnosis.verdict import NUMERIC
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding
+from logdoctor.model.findings import Diagnosis
 from logdoctor.model.timeline import Attempt, Timeline
 from logdoctor.model.vocabulary import Role
 from logdoctor.report.schema import Lost
@@ -21,17 +21,17 @@ _CHECKS = (
 )
 
 
-def headline(timeline: Timeline, judgement: Judgement) -> str:
-    last, root = timeline.attempts[-1], judgement.root
-    if judgement.verdict == "unknown":
-        if judgement.errors:
+def headline(timeline: Timeline, diagnosis: Diagnosis) -> str:
+    last, root = timeline.attempts[-1], diagnosis.root
+    if diagnosis.verdict == "unknown":
+        if diagnosis.errors:
             return "Nothing was found, but part of logdoctor failed, so this is no clean bill of health."
         return "No loss or error was recognised in this log. `logdoctor formats LOG` shows what was and was not read."
     if root is None:
         return f"Nothing went wrong in this log. {_how_it_stands(last)}"
-    if judgement.verdict == "degraded":
+    if diagnosis.verdict == "degraded":
         return f"{root.summary} {_how_it_stands(last)}"
-    story = [finding for finding in judgement.problems if finding.attempt == root.attempt]
+    story = [finding for finding in diagnosis.problems if finding.attempt == root.attempt]
     later = [f for f in story if f.severity == "error" and f is not root]
     outcome = next((f for f in later if f.rule == "first-nan"), later[-1] if later else None)
     opens_in_mid_failure = root.rule == "first-nan" and root.earliest_step is None and not root.last_good
@@ -54,12 +54,12 @@ def _how_it_stands(attempt: Attempt) -> str:
     return f"{restarted} log stops{where} without saying that training finished."
 
 
-def lost(timeline: Timeline, judgement: Judgement) -> Lost | None:
+def lost(timeline: Timeline, diagnosis: Diagnosis) -> Lost | None:
     """What was spent after the run was already dead."""
-    root = judgement.root
+    root = diagnosis.root
     fatal = [
         f
-        for f in judgement.problems
+        for f in diagnosis.problems
         if root and f.attempt == root.attempt and f.rule in NUMERIC[3:] and f.until is None
     ]
     steps = [f.onset.step for f in fatal if f.onset and f.onset.step is not None]
@@ -92,12 +92,12 @@ def checked(timeline: Timeline) -> list[str]:
     return [what for role, what, _ in _CHECKS if role in roles] + ["tracebacks, kills and restarts"]
 
 
-def not_in_log(timeline: Timeline, judgement: Judgement, story: list[Finding]) -> list[str]:
-    unknowns = list(dict.fromkeys(text for finding in story for text in finding.unknowns))
-    if judgement.verdict in ("healthy", "degraded"):
+def not_in_log(timeline: Timeline, diagnosis: Diagnosis) -> list[str]:
+    unknowns = list(dict.fromkeys(text for finding in diagnosis.story for text in finding.unknowns))
+    if diagnosis.verdict in ("healthy", "degraded"):
         unknowns += _blind_spots(timeline)
-    if judgement.rules_off:
-        unknowns.append(f"What {wording.listed(judgement.rules_off)} would find: turned off in the configuration.")
+    if diagnosis.rules_off:
+        unknowns.append(f"What {wording.listed(diagnosis.rules_off)} would find: turned off in the configuration.")
     return unknowns
 
 

@@ -2,16 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Trait
+from logdoctor.model.findings import Advice, Finding, Trait
 from logdoctor.model.timeline import Attempt, Saved
-
-
-class Advice(NamedTuple):
-    id: str
-    text: str
 
 
 @dataclass(frozen=True)

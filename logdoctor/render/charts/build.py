@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from logdoctor.diagnosis.verdict import NUMERIC
 from logdoctor.model.arrays import Floats
-from logdoctor.model.findings import Finding
+from logdoctor.model.findings import Finding, Kind
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
@@ -51,7 +50,7 @@ def build_charts(analysis: Analysis, censor: Censor) -> Charts | None:
 def _close_up(full: Chart, choice: Choice, axis: Axis, analysis: Analysis, censor: Censor) -> Chart | None:
     """Of the troubled attempt alone, since another's readings at the same steps would hide what happened."""
     root = analysis.judgement.root
-    if root is None or (root.is_ending and root.rule not in NUMERIC):
+    if root is None or (root.is_ending and root.kind is not Kind.NUMERIC):
         return None
     own = {title: _of_attempt(metrics, root.attempt) for title, metrics in choice.panels.items()}
     in_chain = {letter(index) for index in range(len(analysis.data["chain"]))}
