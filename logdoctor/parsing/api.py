@@ -26,8 +26,11 @@ class Pattern:
     With no cue, or one under four bytes long, it is tried on every record.
     """
     sample: str = field(default="", kw_only=True)
+    """A line that the pattern matches, as the program prints it."""
+    reads: Mapping[str, float | str] = field(default_factory=dict, kw_only=True, compare=False)
+    """The fields that matching `sample` gives, before `interpret`. It is there for readers and tests."""
     priority: int = field(default=0, kw_only=True)
-    """Where matches overlap, the higher priority keeps the text."""
+    """Where matches overlap, the higher priority keeps the text. Within a parser, a tie goes to the first listed."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ OVERFLOW! Skipping step. Attempted loss scale: 16384.0, reducing to 8192.0
 """
 
 from logdoctor.plugin import NUMBER, Cause, KnownError, Marker, Overflow, Parser, Pattern, Setting, Start, Stop
+from logdoctor_parsers._priority import Priority
 
 _PRECISIONS = {"O0": "fp32", "O1": "fp16", "O2": "fp16", "O3": "fp16"}
 
@@ -21,6 +22,7 @@ PARSER = Parser(
             Overflow(),
             cues=("gradient overflow",),
             sample="Gradient overflow.  Skipping step, loss scaler 0 reducing loss scale to 8192.0",
+            reads={"scaler": 0, "scale": 8192},
         ),
         Pattern(
             "wrapped_overflow",
@@ -28,6 +30,7 @@ PARSER = Parser(
             Overflow(),
             cues=("scale to",),
             sample="loss scale to 8192.0",
+            reads={"scale": 8192},
         ),
         Pattern(
             "old_overflow",
@@ -37,6 +40,7 @@ PARSER = Parser(
             Overflow(),
             cues=("skipping step",),
             sample="OVERFLOW! Skipping step. Attempted loss scale: 16384.0, reducing to 8192.0",
+            reads={"old_scale": 16384, "scale": 8192},
         ),
         Pattern(
             "contrib_overflow",
@@ -44,6 +48,7 @@ PARSER = Parser(
             Overflow(),
             cues=("loss scale of",),
             sample="Using dynamic loss scale of 16384.0",
+            reads={"old_scale": 16384},
         ),
         Pattern(
             "banner",
@@ -58,6 +63,7 @@ PARSER = Parser(
             Setting("precision", _PRECISIONS.get),
             cues=("opt_level", "selected optimization"),
             sample="opt_level              : O2",
+            reads={"value": "O2"},
         ),
         Pattern(
             "fallback",
@@ -65,7 +71,7 @@ PARSER = Parser(
             Marker(),
             cues=("multi_tensor_applier",),
             sample="Warning:  multi_tensor_applier fused unscale kernel is unavailable. Original ImportError was: x",
-            priority=30,
+            priority=Priority.HARMLESS,
         ),
     ),
     errors=(

@@ -54,6 +54,7 @@ PARSER = Parser(
             Overflow(),
             cues=("skipping step",),
             sample="[deepspeed] OVERFLOW! Rank 0 Skipping step. Attempted loss scale: 65536, reducing to 32768",
+            reads={"old_scale": 65536, "scale": 32768},
         ),
         Pattern(
             "unscaled_overflow",
@@ -68,6 +69,7 @@ PARSER = Parser(
             Overflow(),
             cues=("reducing dynamic",),
             sample="Reducing dynamic loss scale from 65536.0 to 32768.0",
+            reads={"old_scale": 65536, "scale": 32768},
         ),
         # A static scale cannot fall, so all that this tells is that the gradients were not finite.
         Pattern(
@@ -82,6 +84,7 @@ PARSER = Parser(
             rf"Increasing dynamic loss scale from {NUMBER} to (?P<loss_scale>{NUMBER})$",
             cues=("increasing dynamic",),
             sample="Increasing dynamic loss scale from 32768.0 to 65536.0",
+            reads={"loss_scale": 65536},
         ),
         Pattern(
             "step",
@@ -89,6 +92,7 @@ PARSER = Parser(
             Readings(progress="done"),
             cues=("skipped=",),
             sample="[Rank 0] step=200, skipped=7, lr=[1.9e-05, 1.9e-05], mom=[(0.9, 0.999), (0.9, 0.999)]",
+            reads={"step": 200, "skipped": 7, "lr": 1.9e-5, "rank": 0},
         ),
         Pattern(
             "timer",
@@ -97,6 +101,7 @@ PARSER = Parser(
             Readings(roles={"CurrSamplesPerSec": Role.THROUGHPUT}),
             cues=("micro_step",),
             sample="epoch=0/micro_step=800/global_step=200, RunningAvgSamplesPerSec=41.2, CurrSamplesPerSec=40.8",
+            reads={"step": 200, "CurrSamplesPerSec": 40.8},
         ),
         Pattern(
             "noise",
@@ -111,6 +116,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("global_step",),
             sample="[Rank 0] Saving model checkpoint: out/global_step200/mp_rank_00_model_states.pt",
+            reads={"path": "out/global_step200", "step": 200, "rank": 0},
         ),
         Pattern(
             "start", r"WORLD INFO DICT", Start(), cues=("world info",), sample="WORLD INFO DICT: {'localhost': [0]}"
@@ -128,6 +134,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("return code",),
             sample="['python', '-u', 'train.py'] exits with return code = 1",
+            reads={"code": 1},
         ),
         Pattern(
             "success",

@@ -18,6 +18,7 @@ PARSER = Parser(
             Readings(pairs="after", average=Average.MEDIAN),
             cues=("total_loss",),
             sample="d2.utils.events]:  eta: 3:01:10  iter: 219  total_loss: 1.412  lr: 0.0043756  max_mem: 5120M",
+            reads={"step": 219, "total_loss": 1.412, "lr": 0.0043756, "max_mem": 5120},
         ),
         Pattern(
             "start",

@@ -7,7 +7,7 @@ steps:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, avr_loss=0.112]
 from collections.abc import Iterator
 
 from logdoctor.plugin import Average, Checkpoint, NonFinite, Parser, Pattern, Readings, Role, Rows, Tables
-from logdoctor_parsers.tqdm import BAR, bar_readings
+from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -26,7 +26,8 @@ PARSER = Parser(
             rf"(?<![\w ] )(?<!\w)[Ss]teps: {BAR}",
             cues=("steps: 0",),
             sample="Steps:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, lr=0.0001, step_loss=0.0412]",
-            priority=2,
+            reads={"batch": 120, "batches": 1000, "lr": 0.0001, "step_loss": 0.0412},
+            priority=TRAINER_BAR,
         ),
         Pattern(
             "saved",
@@ -34,6 +35,7 @@ PARSER = Parser(
             Checkpoint(complete=True),
             cues=("saved state",),
             sample="Saved state to out/checkpoint-500",
+            reads={"path": "out/checkpoint-500", "step": 500},
         ),
         Pattern(
             "latents",
@@ -41,6 +43,7 @@ PARSER = Parser(
             NonFinite(role=Role.OTHER, skipped=True),
             cues=("in latents",),
             sample="NaN found in latents, replacing with zeros",
+            reads={"metric": "latents"},
         ),
     ),
     interpret=_interpret,

@@ -34,10 +34,6 @@ _CUES = ("dll 0", "dlll")
 _TIME = "DLL 2021-03-04 10:11:13.000100 - "
 
 
-def _pattern(name: str, regex: str, means: Readings | Overflow | Checkpoint | Start | Finish, sample: str) -> Pattern:
-    return Pattern(name, regex, means, cues=_CUES, sample=_TIME + sample)
-
-
 def _interpret(tables: Tables) -> Iterator[Rows]:
     begun, metrics, triples = tables["begun"], tables["metrics"], tables["triple"]
     yield begun
@@ -75,83 +71,128 @@ PARSER = Parser(
     shows="what the script logs, usually loss and speed at every step; its parameters",
     hides="the grad norm in most models; the JSON file has no overflows or tracebacks",
     patterns=(
-        _pattern(
+        Pattern(
             "begun",
             rf'{_PAIR}"?glob_iter/iters_per_epoch"? ?: "?(?P<step>\d+)/(?P<batches>\d+)',
             Readings(progress="begun"),
-            "(12, 40) glob_iter/iters_per_epoch : 2440/200 ",
+            cues=_CUES,
+            sample=f"{_TIME}(12, 40) glob_iter/iters_per_epoch : 2440/200 ",
+            reads={"epoch": 12, "batch": 40, "step": 2440, "batches": 200},
         ),
-        _pattern("metrics", _PAIR, Readings(pairs="after"), "(12, 40) train_loss : -4.25 "),
-        _pattern(
+        Pattern(
+            "metrics",
+            _PAIR,
+            Readings(pairs="after"),
+            cues=_CUES,
+            sample=f"{_TIME}(12, 40) train_loss : -4.25 ",
+            reads={"epoch": 12, "batch": 40, "train_loss": -4.25},
+        ),
+        Pattern(
             "triple",
             rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+), (?P<batches>\d+)[)\]]{_DATA}",
             Readings(pairs="after"),
-            "(12, 2600, 0) val_items_per_sec : 99000.0 ",
+            cues=_CUES,
+            sample=f"{_TIME}(12, 2600, 0) val_items_per_sec : 99000.0 ",
+            reads={"epoch": 12, "batch": 2600, "batches": 0, "val_items_per_sec": 99000},
         ),
-        _pattern(
+        Pattern(
             "epoch",
             rf"{_HEAD}[(\[](?P<epoch>\d+),?[)\]]{_DATA}|{_CONSOLE}(?:epoch (?P<epoch>\d+) \| (?=avg|EMA)"
             r"|Epoch: (?P<epoch>\d+) (?!Iteration))",
             Readings(pairs="after", summary=True),
-            "(12,) val_loss : -4.4 ",
+            cues=_CUES,
+            sample=f"{_TIME}(12,) val_loss : -4.4 ",
+            reads={"epoch": 12, "val_loss": -4.4},
         ),
-        _pattern("step", rf"{_HEAD}(?P<step>\d+){_DATA}", Readings(pairs="after"), "120 loss : 0.61 None"),
-        _pattern(
+        Pattern(
+            "step",
+            rf"{_HEAD}(?P<step>\d+){_DATA}",
+            Readings(pairs="after"),
+            cues=_CUES,
+            sample=f"{_TIME}120 loss : 0.61 None",
+            reads={"step": 120, "loss": 0.61},
+        ),
+        Pattern(
             "fastpitch",
             rf"{_CONSOLE}epoch (?P<epoch>\d+) \| iter (?P<batch>\d+)/(?P<batches>\d+) \|",
             Readings(pairs="after"),
-            "epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | took 1.60 s | "
-            "lrate 9.49e-04",
+            cues=_CUES,
+            sample=f"{_TIME}epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | "
+            "took 1.60 s | lrate 9.49e-04",
+            reads={
+                "epoch": 7,
+                "batch": 12,
+                "batches": 48,
+                "loss": 5.21,
+                "mel loss": 1.1,
+                "frames/s": 91000.1,
+                "took": 1.6,
+                "lrate": 0.000949,
+            },
         ),
-        _pattern(
+        Pattern(
             "bert",
             rf"{_CONSOLE}Training Epoch: (?P<epoch>\d+) Training Iteration: (?P<step>\d+)",
             Readings(pairs="after"),
-            "Training Epoch: 0 Training Iteration: 310  average_loss : 6.41  step_loss : 6.38  learning_rate : 0.0009 ",
+            cues=_CUES,
+            sample=f"{_TIME}Training Epoch: 0 Training Iteration: 310  average_loss : 6.41  "
+            "step_loss : 6.38  learning_rate : 0.0009 ",
+            reads={"epoch": 0, "step": 310, "average_loss": 6.41, "step_loss": 6.38, "learning_rate": 0.0009},
         ),
-        _pattern(
+        Pattern(
             "resnet_validation",
             rf"{_CONSOLE}Epoch: (?P<epoch>\d+) (?:Iteration: \d+ )?Validation Iteration: \d+",
             Readings(pairs="after", validation=True),
-            "Epoch: 4 Iteration: 120 Validation Iteration: 3  val.loss : 3.91000 None",
+            cues=_CUES,
+            sample=f"{_TIME}Epoch: 4 Iteration: 120 Validation Iteration: 3  val.loss : 3.91000 None",
+            reads={"epoch": 4, "val.loss": 3.91},
         ),
-        _pattern(
+        Pattern(
             "resnet",
             rf"{_CONSOLE}Epoch: (?P<epoch>\d+) Iteration: (?P<step>\d+)",
             Readings(pairs="after"),
-            "Epoch: 4 Iteration: 120  train.loss : 3.91000 None train.lr : 0.4  train.grad_scale : 128.00000 None",
+            cues=_CUES,
+            sample=f"{_TIME}Epoch: 4 Iteration: 120  train.loss : 3.91000 None train.lr : 0.4  "
+            "train.grad_scale : 128.00000 None",
+            reads={"epoch": 4, "step": 120, "train.loss": 3.91, "train.lr": 0.4, "train.grad_scale": 128},
         ),
-        _pattern(
+        Pattern(
             "finish",
             rf'(?:{_HEAD}(?:\(\)|\[\]){_DATA}(?!"?run_start)|{_CONSOLE}Summary:)(?:(?!DLL).){{0,1000}}',
             Finish(),
-            "() run_time : 812.4 s",
+            cues=_CUES,
+            sample=f"{_TIME}() run_time : 812.4 s",
         ),
         # In mid-run this reports a skipped step, not a setting.
-        _pattern(
+        Pattern(
             "overflow",
             rf'{_PARAMETER}loss_scale"? ?: (?P<scale>{NUMBER})',
             Overflow(),
-            "PARAMETER loss_scale : 262144.0 ",
+            cues=_CUES,
+            sample=f"{_TIME}PARAMETER loss_scale : 262144.0 ",
+            reads={"scale": 262144},
         ),
-        _pattern(
+        Pattern(
             "checkpoint",
             rf'{_PARAMETER}checkpoint_step"? ?: (?P<step>\d+)',
             Checkpoint(),
-            "PARAMETER checkpoint_step : 200 ",
+            cues=_CUES,
+            sample=f"{_TIME}PARAMETER checkpoint_step : 200 ",
+            reads={"step": 200},
         ),
-        _pattern(
+        Pattern(
             "start",
             rf'{_PARAMETER}(?:output|Config|epochs)"? ?:(?:(?!DLL).){{0,9000}}',
             Start(),
-            "PARAMETER output : out ",
+            cues=_CUES,
+            sample=f"{_TIME}PARAMETER output : out ",
         ),
         Pattern(
             "parameter",
             rf'{_PARAMETER}(?:(?!DLL).){{0,9000}}|DLLL \{{[^{{}}]{{0,200}}?"METADATA".{{0,600}}',
             Marker(),
             cues=_CUES,
-            sample=_TIME + "PARAMETER grad_clip_thresh : 1.0 ",
+            sample=f"{_TIME}PARAMETER grad_clip_thresh : 1.0 ",
         ),
         Pattern(
             "nvlog",
@@ -159,6 +200,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=(":::nvlog",),
             sample=":::NVLOGv0.2.2 Tacotron2_PyT 1570000000.123456789 (train.py:425) train_iteration_loss: 1.25",
+            reads={"train_iteration_loss": 1.25},
         ),
         Pattern(
             "nvlog_batch",
@@ -166,6 +208,7 @@ PARSER = Parser(
             Marker(),
             cues=("batch: 0",),
             sample="Batch: 40/200 epoch 12",
+            reads={"batch": 40, "batches": 200, "epoch": 12},
         ),
     ),
     interpret=_interpret,

@@ -18,6 +18,14 @@ PARSER = Parser(
             cues=("epoch:train",),
             sample="INFO: 3epoch:train:101-200batch: iter_time=1.200e-04, loss=48.120, grad_norm=91.200, "
             "train_time=0.412",
+            reads={
+                "epoch": 3,
+                "batch": 200,
+                "iter_time": 0.00012,
+                "loss": 48.12,
+                "grad_norm": 91.2,
+                "train_time": 0.412,
+            },
         ),
         Pattern(
             "results",
@@ -26,6 +34,7 @@ PARSER = Parser(
             cues=("epoch results",),
             sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] "
             "loss=39.800, acc=0.712",
+            reads={"epoch": 3, "loss": 47.01, "validation|loss": 39.8, "validation|acc": 0.712},
         ),
         Pattern(
             "skip",
@@ -47,6 +56,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("was resumed",),
             sample="The training was resumed using exp/checkpoint.pth",
+            reads={"path": "exp/checkpoint.pth"},
         ),
         Pattern(
             "finish",

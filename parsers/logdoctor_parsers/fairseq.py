@@ -50,6 +50,15 @@ PARSER = Parser(
             cues=("num_updates", "train_inner"),
             sample="INFO | train_inner | epoch 002:    150 / 1100 loss=7.412, num_updates=1246, "
             "gnorm=1.482, loss_scale=16",
+            reads={
+                "epoch": 2,
+                "batch": 150,
+                "batches": 1100,
+                "step": 1246,
+                "loss": 7.412,
+                "gnorm": 1.482,
+                "loss_scale": 16,
+            },
         ),
         Pattern(
             "validation",
@@ -58,6 +67,7 @@ PARSER = Parser(
             cues=("valid on", '"valid_'),
             sample="INFO | valid | epoch 002 | valid on 'valid' subset | loss 6.902 | num_updates 2196 | "
             "best_loss 6.902",
+            reads={"epoch": 2, "step": 2196, "loss": 6.902, "best_loss": 6.902},
         ),
         Pattern(
             "epoch",
@@ -66,6 +76,7 @@ PARSER = Parser(
             cues=("num_updates", '"train_loss'),
             sample="INFO | train | epoch 002 | loss 7.118 | num_updates 2196 | lr 0.000274 | gnorm 1.391 "
             "| loss_scale 16",
+            reads={"epoch": 2, "step": 2196, "loss": 7.118, "lr": 0.000274, "gnorm": 1.391, "loss_scale": 16},
         ),
         Pattern(
             "overflow",
@@ -73,6 +84,7 @@ PARSER = Parser(
             Overflow(),
             cues=("overflow detected",),
             sample="NOTE: gradient overflow detected, ignoring gradient, setting loss scale to: 8.0",
+            reads={"scale": 8},
         ),
         Pattern(
             "saved",
@@ -80,6 +92,7 @@ PARSER = Parser(
             Checkpoint(complete=True),
             cues=("updates",),
             sample="Saved checkpoint ck/checkpoint2.pt (epoch 2 @ 2196 updates, score 6.902)",
+            reads={"path": "ck/checkpoint2.pt", "epoch": 2, "step": 2196},
         ),
         Pattern(
             "saving",
@@ -94,6 +107,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("updates",),
             sample="Loaded checkpoint ck/checkpoint_last.pt (epoch 3 @ 2196 updates)",
+            reads={"path": "ck/checkpoint_last.pt", "step": 2196},
         ),
         Pattern(
             "start",
@@ -116,6 +130,7 @@ PARSER = Parser(
             cues=("detected in output",),
             sample="NaN detected in output of encoder.layers.3.fc2, shape: torch.Size([41, 96, 512]), "
             "forward input max: 8",
+            reads={"metric": "output of encoder.layers.3.fc2"},
         ),
         Pattern(
             "skipped_batch",
@@ -123,6 +138,7 @@ PARSER = Parser(
             Stop(Cause.GPU_MEMORY),
             cues=("out of memory", "from oom"),
             sample="| WARNING: ran out of memory, skipping batch",
+            reads={"message": "ran out of memory, skipping batch"},
         ),
     ),
     errors=(

@@ -44,6 +44,7 @@ PARSER = Parser(
             Readings(pairs="after", default_role=Role.LOSS, roles={"data_time": Role.OTHER}),
             cues=("iters:",),
             sample="(epoch: 4, iters: 1200) GAN: 0.812,  Perceptual: 3.100,  ",
+            reads={"epoch": 4, "step": 1200, "GAN": 0.812, "Perceptual": 3.1},
         ),
         Pattern(
             "more_losses",
@@ -51,6 +52,7 @@ PARSER = Parser(
             Readings(default_role=Role.LOSS),
             cues=("gan:",),
             sample="GAN: 1.020,  ",
+            reads={"GAN": 1.02},
         ),
         Pattern(
             "iteration",
@@ -58,6 +60,7 @@ PARSER = Parser(
             Readings(progress="done"),
             cues=("average iter time",),
             sample="Iteration: 1200, average iter time: 1.250000.",
+            reads={"step": 1200, "step_time": 1.25},
         ),
         Pattern(
             "meter",
@@ -65,6 +68,7 @@ PARSER = Parser(
             NonFinite(),
             cues=("contained a nan",),
             sample="meter gen_update/total contained a nan or inf.",
+            reads={"metric": "gen_update/total"},
         ),
         Pattern(
             "overflow",
@@ -79,15 +83,22 @@ PARSER = Parser(
             NonFinite(skipped=True),
             cues=("is not finite",),
             sample="Generator loss is not finite. Skip this iteration!",
+            reads={"metric": "Generator loss"},
         ),
         Pattern(
             "large_norm",
             rf"Gradient norm of the \w+ \((?P<grad_norm>{NUMBER})\) too large",
             cues=("too large",),
             sample="Gradient norm of the discriminator (31.5) too large.",
+            reads={"grad_norm": 31.5},
         ),
         Pattern(
-            "load", r"^Load from: (?P<path>\S+)", Start(resumed=True), cues=("load from:",), sample="Load from: a.pt"
+            "load",
+            r"^Load from: (?P<path>\S+)",
+            Start(resumed=True),
+            cues=("load from:",),
+            sample="Load from: a.pt",
+            reads={"path": "a.pt"},
         ),
         Pattern("done", r"Done with training!!!", Finish(), cues=("with training!",), sample="Done with training!!!"),
     ),

@@ -56,6 +56,7 @@ PARSER = Parser(
             Readings(pairs="after", average=Average.RUNNING),
             cues=("/step", "] - 0", "] - eta", "0s - "),
             sample="1875/1875 [==============================] - 14s 7ms/step - loss: 0.3010 - val_loss: 0.2810",
+            reads={"batch": 1875, "batches": 1875, "ms/step": 7, "loss": 0.301, "val_loss": 0.281},
         ),
         Pattern(
             "samples",
@@ -70,6 +71,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("saving model",),
             sample="Epoch 3: val_loss improved from 0.31 to 0.28, saving model to best.keras",
+            reads={"epoch": 3, "path": "best.keras"},
         ),
         Pattern(
             "terminate",
@@ -77,6 +79,7 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=("invalid loss",),
             sample="Batch 411: Invalid loss, terminating training",
+            reads={"_batch": 411},
         ),
     ),
     interpret=_interpret,

@@ -26,7 +26,7 @@ from logdoctor.plugin import (
     merge,
     role_of,
 )
-from logdoctor_parsers.tqdm import BAR, bar_readings
+from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -75,7 +75,8 @@ PARSER = Parser(
             rf"Epoch (?P<epoch>\d+): (?:: )?(?=[^\]]{{0,3000}}v_num=){BAR}",
             cues=("v_num=",),
             sample="Epoch 3:  41%|████      | 410/1000 [01:02<01:29,  6.61it/s, loss=0.412, v_num=7]",
-            priority=2,
+            reads={"epoch": 3, "batch": 410, "batches": 1000, "loss": 0.412, "v_num": 7},
+            priority=TRAINER_BAR,
         ),
         Pattern(
             "rich_bar",
@@ -83,6 +84,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("0 • ",),
             sample="Epoch 3/9  ━━━━━━━━━━━ 1000/1000 0:02:31 • 0:00:00 6.61it/s v_num: 7.000 train_loss: 0.412",
+            reads={"epoch": 3, "batch": 1000, "batches": 1000, "v_num": 7, "train_loss": 0.412},
         ),
         Pattern(
             "nemo_step",
@@ -90,6 +92,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("training epoch",),
             sample="Training epoch 0, iteration 199/9999 | lr: 2.985e-05 | global_step: 199 | reduced_train_loss: 5.12",
+            reads={"epoch": 0, "step": 199, "lr": 2.985e-5, "reduced_train_loss": 5.12},
         ),
         Pattern(
             "checkpoint",
@@ -99,6 +102,7 @@ PARSER = Parser(
             cues=("saving model",),
             sample="Epoch 3, global step 4000: 'val_loss' reached 0.51200 (best 0.51200), saving model to "
             "'e3.ckpt' as top 1",
+            reads={"epoch": 3, "step": 4000, "val_loss": 0.512, "path": "e3.ckpt"},
         ),
         Pattern(
             "not_saved",
@@ -106,6 +110,7 @@ PARSER = Parser(
             Marker(),
             cues=("not in top",),
             sample="Epoch 4, global step 400: 'val_loss' was not in top 1",
+            reads={"epoch": 4, "step": 400},
         ),
         Pattern(
             "no_loss",
@@ -127,6 +132,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("restoring states",),
             sample="Restoring states from the checkpoint path at ck/last.ckpt",
+            reads={"path": "ck/last.ckpt"},
         ),
         Pattern(
             "precision",
@@ -134,6 +140,7 @@ PARSER = Parser(
             Setting("precision", {"16bit": "fp16", "bfloat16": "bf16"}.get),
             cues=("precision",),
             sample="Using 16bit Automatic Mixed Precision (AMP)",
+            reads={"value": "16bit"},
         ),
         Pattern(
             "finish",
@@ -155,6 +162,7 @@ PARSER = Parser(
             Stop(Cause.SIGTERM),
             cues=("received sigterm",),
             sample="[rank: 0] Received SIGTERM: 15",
+            reads={"rank": 0},
         ),
         Pattern(
             "zeroed_gradients",

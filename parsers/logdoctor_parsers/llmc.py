@@ -26,6 +26,14 @@ PARSER = Parser(
             cues=("z)| norm",),
             sample="step  120/19560 | loss 6.412345 (+nanz)| norm 1.2041 (+nanz)| lr 1.03e-04 | 301.20 ms "
             "| 48.1% bf16 MFU",
+            reads={
+                "step": 120,
+                "total": 19560,
+                "loss": 6.412345,
+                "norm": 1.2041,
+                "lr": 0.000103,
+                "milliseconds": 301.2,
+            },
         ),
         Pattern(
             "file_line",
@@ -33,6 +41,7 @@ PARSER = Parser(
             rf"|tel:(?P<val_loss>{NUMBER}))",
             cues=("trl:", "tel:"),
             sample="s:119 trl:6.4123 lr:0.000103 norm:1.20",
+            reads={"step": 119, "loss": 6.4123, "lr": 0.000103, "norm": 1.2},
         ),
         Pattern(
             "checkpoint",
@@ -40,6 +49,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("writing checkpoint",),
             sample="Writing checkpoint at step 5000",
+            reads={"step": 5000},
         ),
     ),
     interpret=_interpret,

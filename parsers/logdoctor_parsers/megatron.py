@@ -62,6 +62,18 @@ PARSER = Parser(
             sample=" iteration 200/ 50000 | consumed samples: 102400 | elapsed time per iteration (ms): 812.4 |"
             " learning rate: 3.0E-05 | lm loss: 6.812345E+00 | loss scale: 65536.0 | grad norm: 1.842 |"
             " number of skipped iterations:   0 | number of nan iterations:   0 |",
+            reads={
+                "step": 200,
+                "total": 50000,
+                "consumed samples": 102400,
+                "elapsed time per iteration (ms)": 812.4,
+                "learning rate": 3e-5,
+                "lm loss": 6.812345,
+                "loss scale": 65536,
+                "grad norm": 1.842,
+                "number of skipped iterations": 0,
+                "number of nan iterations": 0,
+            },
         ),
         Pattern(
             "validation",
@@ -69,6 +81,7 @@ PARSER = Parser(
             Readings(pairs="after", validation=True),
             cues=("validation loss at", "validation results"),
             sample=" validation loss at iteration 1000 | lm loss value: 4.123456E+00 | lm loss PPL: 6.177236E+01 |",
+            reads={"step": 1000, "lm loss value": 4.123456, "lm loss PPL": 61.77236},
         ),
         Pattern(
             "saving",
@@ -76,6 +89,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("checkpoint at iteration",),
             sample="saving checkpoint at iteration    1000 to ckpt in torch_dist format",
+            reads={"step": 1000, "path": "ckpt"},
         ),
         Pattern(
             "saved",
@@ -83,6 +97,7 @@ PARSER = Parser(
             Checkpoint(complete=True),
             cues=("successfully saved",),
             sample="  successfully saved checkpoint from iteration    1000 to ckpt",
+            reads={"step": 1000, "path": "ckpt"},
         ),
         Pattern(
             "loading",
@@ -90,6 +105,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("checkpoint from",),
             sample=" loading distributed checkpoint from ckpt at iteration 1000",
+            reads={"path": "ckpt", "step": 1000},
         ),
         Pattern(
             "start",

@@ -5,6 +5,7 @@ Loss is nan, stopping training
 """
 
 from logdoctor.plugin import Checkpoint, Finish, KnownError, Marker, NonFinite, Overflow, Parser, Pattern, Role, Start
+from logdoctor_parsers._priority import Priority
 
 _NOT_IN_A_SENTENCE = r"(?<![A-Za-z,] )(?<![\w\"'])"
 _BAD = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
@@ -45,7 +46,8 @@ PARSER = Parser(
             Checkpoint(),
             cues=("saving", "save "),
             sample="Saving model and optimizer state at iteration 8000 to checkpoints/waveglow_8000",
-            priority=-3,
+            reads={"step": 8000, "path": "checkpoints/waveglow_8000"},
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "saved",
@@ -55,7 +57,8 @@ PARSER = Parser(
             Checkpoint(complete=True),
             cues=("saved", "wrote", "finished saving"),
             sample="saved checkpoint to ckpt/step_100.pt",
-            priority=-3,
+            reads={"path": "ckpt/step_100.pt"},
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "resumed",
@@ -65,7 +68,8 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("loaded checkpoint", "resum", "from symlink"),
             sample="Loaded checkpoint 'outdir/checkpoint_600' from iteration 600",
-            priority=-3,
+            reads={"step": 600, "path": "outdir/checkpoint_600"},
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "started",
@@ -73,7 +77,7 @@ PARSER = Parser(
             Start(),
             cues=("start training", "starting training", "starting new", "nohup:"),
             sample="Starting training...",
-            priority=-3,
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "epoch_finished",
@@ -81,7 +85,7 @@ PARSER = Parser(
             Marker(),
             cues=("finished", "complete", "done", "ended"),
             sample="Epoch 10 training finished in 41 s",
-            priority=-2,
+            priority=Priority.COMMON_WORDING + 1,
         ),
         Pattern(
             "denied",
@@ -90,7 +94,7 @@ PARSER = Parser(
             Marker(),
             cues=_NAN_CUES,
             sample="loss is nan: False",
-            priority=-2,
+            priority=Priority.COMMON_WORDING + 1,
         ),
         Pattern(
             "finished",
@@ -100,7 +104,7 @@ PARSER = Parser(
             Finish(),
             cues=("finished", "complete", "done", "ended", "early stopping"),
             sample="Training completed. Do not forget to share your model",
-            priority=-3,
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "loss_stops",
@@ -108,7 +112,7 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=_NAN_CUES,
             sample="Loss is nan, stopping training",
-            priority=-3,
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "loss_skipped",
@@ -116,16 +120,25 @@ PARSER = Parser(
             NonFinite(skipped=True),
             cues=_NAN_CUES,
             sample="NaN loss detected at step 12, skipping batch",
-            priority=-3,
+            reads={"step": 12},
+            priority=Priority.COMMON_WORDING,
         ),
-        Pattern("loss", _LOSS, NonFinite(), cues=_NAN_CUES, sample="[W actions:1479] Loss is NaN or inf.", priority=-3),
+        Pattern(
+            "loss",
+            _LOSS,
+            NonFinite(),
+            cues=_NAN_CUES,
+            sample="[W actions:1479] Loss is NaN or inf.",
+            priority=Priority.COMMON_WORDING,
+        ),
         Pattern(
             "gradient_skipped",
             rf"{_GRADIENT}[^?]{{0,40}}?skip",
             NonFinite(role=Role.GRAD_NORM, skipped=True),
             cues=_NAN_CUES,
             sample="Non-finite gradient at step 12, skipping update",
-            priority=-3,
+            reads={"step": 12},
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "gradient",
@@ -133,7 +146,7 @@ PARSER = Parser(
             NonFinite(role=Role.GRAD_NORM),
             cues=_NAN_CUES,
             sample="grad_norm was NaN!",
-            priority=-3,
+            priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "overflow",
@@ -142,7 +155,8 @@ PARSER = Parser(
             Overflow(),
             cues=("overflow",),
             sample="Overflow at step 12, lowering the loss scale to 4096",
-            priority=-3,
+            reads={"scale": 4096},
+            priority=Priority.COMMON_WORDING,
         ),
     ),
     errors=(
@@ -150,19 +164,19 @@ PARSER = Parser(
             rf"{_RAISED}{_RAISED_AT}(?=.*loss)",
             NonFinite(stops=True),
             sample="FloatingPointError: Loss became infinite or NaN at iteration=231!",
-            priority=-5,
+            priority=Priority.LAST_RESORT,
         ),
         KnownError(
             rf"{_RAISED}{_RAISED_AT}(?=.*(?:grad|norm\b))",
             NonFinite(role=Role.GRAD_NORM, stops=True),
             sample="FloatingPointError: gradients are Nan/Inf",
-            priority=-5,
+            priority=Priority.LAST_RESORT,
         ),
         KnownError(
             rf"{_RAISED}{_RAISED_AT}(?=.*(?:output|logit|tensor|weight|param|activation|predict|detected|found))",
             NonFinite(role=Role.OTHER, stops=True),
             sample="RuntimeError: probability tensor contains either `inf`, `nan` or element < 0",
-            priority=-6,
+            priority=Priority.LAST_RESORT - 1,
         ),
     ),
 )

@@ -1,6 +1,7 @@
 """The common programming errors in training code, each with a plain explanation. To add one, add a row."""
 
 from logdoctor.plugin import Cause, KnownError, Parser, Stop
+from logdoctor_parsers._priority import Priority
 
 # What the exception says, a sample of it, what it means, what to do.
 _TABLE = (
@@ -125,7 +126,7 @@ PARSER = Parser(
     title="Common programming errors",
     shows="a plain explanation of shape, device, type, autograd and file errors",
     errors=tuple(
-        KnownError(regex, Stop(Cause.ERROR, explanation, fix), sample=sample, priority=-2)
+        KnownError(regex, Stop(Cause.ERROR, explanation, fix), sample=sample, priority=Priority.GENERAL_CASE - 1)
         for regex, sample, explanation, fix in _TABLE
     ),
 )

@@ -39,6 +39,7 @@ PARSER = Parser(
             cues=("epoch(train)", "epoch [0"),
             sample="mmengine - INFO - Epoch(train)  [2][ 150/7330]  lr: 2.0000e-02  eta: 5:10:02  "
             "grad_norm: 3.12  loss: 0.91",
+            reads={"epoch": 2, "batch": 150, "batches": 7330, "lr": 0.02, "grad_norm": 3.12, "loss": 0.91},
         ),
         Pattern(
             "iteration",
@@ -46,6 +47,7 @@ PARSER = Parser(
             _WINDOW,
             cues=("iter(train)", "iter [0"),
             sample="mmengine - INFO - Iter(train) [  150/80000]  lr: 1.0000e-05  eta: 9:01:00  loss: 1.2100",
+            reads={"step": 150, "total": 80000, "lr": 1e-5, "loss": 1.21},
         ),
         Pattern(
             "validation",
@@ -53,6 +55,7 @@ PARSER = Parser(
             Readings(pairs="after", validation=True),
             cues=("(val)", "(test)"),
             sample="mmengine - INFO - Epoch(val) [2][625/625]    coco/bbox_mAP: 0.2510  loss: 0.9",
+            reads={"coco/bbox_mAP": 0.251, "loss": 0.9},
         ),
         Pattern(
             "checkpoint",
@@ -60,6 +63,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("checkpoint at 0",),
             sample="Saving checkpoint at 2 epochs",
+            reads={"epoch": 2},
         ),
         Pattern(
             "resume",
@@ -67,6 +71,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("resumed epoch",),
             sample="resumed epoch: 2, iter: 14660",
+            reads={"step": 14660},
         ),
         Pattern(
             "start",
@@ -81,6 +86,7 @@ PARSER = Parser(
             Overflow(),
             cues=("check overflow",),
             sample="Check overflow, downscale loss scale to 256.0",
+            reads={"scale": 256},
         ),
     ),
     interpret=_interpret,

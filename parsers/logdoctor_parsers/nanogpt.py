@@ -18,6 +18,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("0: loss",),
             sample="iter 120: loss 3.4120, time 412.55ms, mfu 31.20%",
+            reads={"step": 120, "loss": 3.412, "time (ms)": 412.55, "mfu": 31.2},
         ),
         Pattern(
             "evaluation",
@@ -25,6 +26,7 @@ PARSER = Parser(
             Readings(pairs="after", summary=True),
             cues=("0: train loss",),
             sample="step 250: train loss 3.1021, val loss 3.2210",
+            reads={"step": 250, "train loss": 3.1021, "val loss": 3.221},
         ),
         Pattern(
             "modded_step",
@@ -32,6 +34,7 @@ PARSER = Parser(
             Readings(pairs="after", progress="done", roles={"step_avg (ms)": Role.OTHER}),
             cues=("train_time:",),
             sample="step:125/1390 val_loss:4.3812 train_time:15210ms step_avg:121.68ms",
+            reads={"step": 125, "total": 1390, "val_loss": 4.3812, "train_time (ms)": 15210, "step_avg (ms)": 121.68},
         ),
         Pattern(
             "start",

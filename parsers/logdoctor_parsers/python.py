@@ -6,6 +6,7 @@ ValueError: bad batch
 """
 
 from logdoctor.plugin import Cause, KnownError, Marker, NonFinite, Parser, Pattern, Role, Stop, TracebackPart
+from logdoctor_parsers._priority import Priority
 
 _CLASS = (
     r"(?<![\w.])(?:\w{1,40}\.){0,10}"
@@ -18,7 +19,6 @@ _NEXT_LINE = (
     r"| [WE]\d{4} \d\d:| (?:WARNING|ERROR):torch| -- Process \d| s(?:lurmstepd|run): "
 )
 _MESSAGE = rf"(?:(?!{_NEXT_LINE}).){{0,900}}"
-_PRIORITY = 20
 
 PARSER = Parser(
     name="python",
@@ -33,7 +33,7 @@ PARSER = Parser(
             TracebackPart("header"),
             cues=("most recent call",),
             sample="Traceback (most recent call last):",
-            priority=_PRIORITY,
+            priority=Priority.TRACEBACK,
         ),
         Pattern(
             "frame",
@@ -45,7 +45,8 @@ PARSER = Parser(
             TracebackPart("frame"),
             cues=(", line 0", ".py in ", "0, in ", "│ /", "<ipython", "#) in "),
             sample='  File "train.py", line 43, in <module>',
-            priority=_PRIORITY,
+            reads={"file": "train.py", "line": 43, "function": "<module>"},
+            priority=Priority.TRACEBACK,
         ),
         Pattern(
             "chain",
@@ -54,7 +55,7 @@ PARSER = Parser(
             TracebackPart("chain"),
             cues=("above exception", "original traceback"),
             sample="During handling of the above exception, another exception occurred:",
-            priority=_PRIORITY,
+            priority=Priority.TRACEBACK,
         ),
         Pattern(
             "ignored",
@@ -73,7 +74,7 @@ PARSER = Parser(
                 "call first",
             ),
             sample="Exception ignored in: <function _MultiProcessingDataLoaderIter.__del__ at 0x7f40>",
-            priority=_PRIORITY,
+            priority=Priority.TRACEBACK,
         ),
         Pattern(
             "raise",
@@ -82,7 +83,8 @@ PARSER = Parser(
             TracebackPart("raise"),
             cues=("raise",),
             sample='    raise RuntimeError(f" [!] NaN loss with {key}.")',
-            priority=_PRIORITY,
+            reads={"exception": "RuntimeError", "message": 'f" [!] NaN loss with {key}."'},
+            priority=Priority.TRACEBACK,
         ),
         Pattern(
             "source",
@@ -92,7 +94,7 @@ PARSER = Parser(
             Marker(),
             cues=("loss", "error", "exception", "interrupt", "memory", "checkpoint", "overflow", "norm", "training"),
             sample='    print(f"step {step}: loss is nan, 3 tries left")',
-            priority=_PRIORITY - 1,
+            priority=Priority.TRACEBACK - 1,
         ),
         Pattern(
             "exception",
@@ -102,7 +104,8 @@ PARSER = Parser(
             TracebackPart("exception"),
             cues=("error", "exception", "interrupt", "systemexit", "stopiteration", "bdbquit", "queue.empty"),
             sample="ValueError: bad batch",
-            priority=_PRIORITY - 2,
+            reads={"exception": "ValueError", "message": "bad batch"},
+            priority=Priority.TRACEBACK - 2,
         ),
     ),
     errors=(
@@ -122,7 +125,7 @@ PARSER = Parser(
             r"No space left on device|Disk quota exceeded|\[Errno 27\] File too large|not enough space on the disk",
             Stop(Cause.DISK_FULL),
             sample="OSError: [Errno 28] No space left on device",
-            priority=-1,
+            priority=Priority.GENERAL_CASE,
         ),
         KnownError(
             r"Nan in summary histogram for: (?P<metric>\S{1,200})",

@@ -5,6 +5,7 @@ torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB.
 """
 
 from logdoctor.plugin import Cause, KnownError, NonFinite, Parser, Pattern, Role, Stop
+from logdoctor_parsers._priority import Priority
 
 _NOT_A_PROBABILITY = Stop(
     Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"
@@ -23,6 +24,7 @@ PARSER = Parser(
             Stop(Cause.GPU_MEMORY),
             cues=("out of memory", "alloc_failed", "oom when"),
             sample="CUDA out of memory. Tried to allocate 64.00 MiB (GPU 0; 10.76 GiB total capacity)",
+            reads={"message": "CUDA out of memory. Tried to allocate 64.00 MiB (GPU 0; 10.76 GiB total capacity)"},
         ),
         Pattern(
             "shared_memory",
@@ -59,7 +61,7 @@ PARSER = Parser(
             Stop(Cause.DEVICE_ASSERT),
             cues=("assertion `", "device-side assert"),
             sample="CUDA error: device-side assert triggered",
-            priority=-1,
+            priority=Priority.GENERAL_CASE,
         ),
         Pattern(
             "hardware",
@@ -68,6 +70,7 @@ PARSER = Parser(
             Stop(Cause.HARDWARE),
             cues=("uncorrectable", "nvrm", "off the bus", "gpu is lost"),
             sample="CUDA error: uncorrectable ECC error encountered",
+            reads={"message": "uncorrectable ECC error"},
         ),
         Pattern(
             "timeout",
@@ -77,6 +80,7 @@ PARSER = Parser(
             Stop(Cause.PEER_TIMEOUT),
             cues=("watchdog", "timed out", "nccl work", "monitoredbarrier"),
             sample="[Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)",
+            reads={"message": " operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)", "rank": 3},
         ),
         Pattern(
             "watchdog_error",
@@ -84,7 +88,8 @@ PARSER = Parser(
             Stop(Cause.ABORT),
             cues=("with exception",),
             sample="Process group watchdog thread terminated with exception: CUDA error: unspecified launch failure",
-            priority=-2,
+            reads={"message": "CUDA error: unspecified launch failure"},
+            priority=Priority.GENERAL_CASE - 1,
         ),
         Pattern(
             "duplicate_gpu",
@@ -96,6 +101,7 @@ PARSER = Parser(
             ),
             cues=("duplicate gpu",),
             sample="Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000",
+            reads={"message": "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000"},
         ),
         Pattern(
             "worker_segfault",
@@ -138,7 +144,7 @@ PARSER = Parser(
             r"Caught \w+ in (?:DataLoader worker|replica|pin memory)",
             Stop(Cause.WRAPPER, "It was raised in a DataLoader worker or a model replica."),
             sample="ValueError: Caught ValueError in DataLoader worker process 0.",
-            priority=1,
+            priority=Priority.SPECIAL_CASE,
         ),
         KnownError(
             r"DataLoader timed out after",
@@ -168,7 +174,7 @@ PARSER = Parser(
                 "End the leftover processes, or choose another port (--master-port).",
             ),
             sample="DistNetworkError: The server socket has failed to listen: address already in use",
-            priority=1,
+            priority=Priority.SPECIAL_CASE,
         ),
         KnownError(
             r"Timed out (?:initializing process group|after \d+ seconds waiting for clients)|^RendezvousTimeoutError"
@@ -180,7 +186,7 @@ PARSER = Parser(
             r"^Dist(?:Backend|Store|Network)Error|^RendezvousConnectionError|NCCL [Ee]rror|Socket Timeout",
             Stop(Cause.PEER_LOST),
             sample="DistBackendError: NCCL error in: ProcessGroupNCCL.cpp:1970, unhandled system error",
-            priority=-1,
+            priority=Priority.GENERAL_CASE,
         ),
         KnownError(
             r"illegal memory access|unspecified launch failure|misaligned address",

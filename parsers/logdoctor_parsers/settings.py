@@ -3,6 +3,7 @@
 import re
 
 from logdoctor.plugin import Marker, Parser, Pattern, Setting
+from logdoctor_parsers._priority import Priority
 
 _KEY = r"(?<![\w.-])['\"]?"
 _IS = r"['\"]? ?(?:[:=]|\.{3,}) ?['\"]?"
@@ -26,8 +27,9 @@ def _precision(text: str) -> str | None:
     return "fp32" if value in _OFF else "mixed"
 
 
-def _setting(name: str, regex: str, cues: tuple[str, ...], sample: str) -> Pattern:
-    return Pattern(re.sub(r"\W", "_", name.lower()), regex, Setting(name), cues=cues, sample=sample)
+def _setting(name: str, regex: str, cues: tuple[str, ...], sample: str, value: str) -> Pattern:
+    key = re.sub(r"\W", "_", name.lower())
+    return Pattern(key, regex, Setting(name), cues=cues, sample=sample, reads={"value": value})
 
 
 PARSER = Parser(
@@ -44,64 +46,74 @@ PARSER = Parser(
             Setting("precision", _precision),
             cues=("fp16", "bf16", "amp=", "amp ", "amp:", 'amp"', "amp'", "-amp", "amp_enable", "precision", "dtype"),
             sample="    mixed_precision=True,",
+            reads={"value": "mixed_precision=True"},
         ),
         _setting(
             "learning rate",
             rf"(?:{_LINE}(?:learning_rate|lr|BASE_LR){_IS}|--(?:learning[-_]rate|lr)[ =]"
             rf"|Namespace\(.{{0,9000}}? (?:lr|learning_rate)=\[?){_FLOAT}",
             ("learning_rate", "learning-rate", "--lr", "lr ..", "base_lr", "namespace("),
-            "learning_rate=1e-3,",
+            sample="learning_rate=1e-3,",
+            value="1e-3",
         ),
         _setting(
             "clipping",
             rf"(?:{_KEY}(?:grad_clip(?:_thresh)?|max_grad_norm|clip_grad|gradient_clipping|gradient_clip_val){_IS}"
             rf"|--clip[-_](?:norm|grad)[ =]){_FLOAT}",
             ("clip", "max_grad_norm"),
-            "grad_clip_thresh=1.0,",
+            sample="grad_clip_thresh=1.0,",
+            value="1.0",
         ),
         _setting(
             "batch size",
             rf"(?:{_LINE}(?:per_device_train_|micro_)?batch_size{_IS}|--batch[-_]size[ =])(?P<value>\d+)",
             ("batch_size", "batch-size"),
-            "batch_size=24,",
+            sample="batch_size=24,",
+            value="24",
         ),
         _setting(
             "logging interval",
             rf"(?:{_KEY}(?:print_step|logging_steps|log_interval){_IS}|--(?:log[-_]interval|logging_steps)[ =])"
             rf"(?P<value>\d+)",
             ("print_step", "logging_steps", "log_interval", "log-interval"),
-            "print_step=25,",
+            sample="print_step=25,",
+            value="25",
         ),
         _setting(
             "checkpoint interval",
             rf"(?<![\w-])(?:--)?(?P<value>(?:epochs|iters)[-_]per[-_]checkpoint(?:{_IS}| )\d+)",
             ("per_checkpoint", "per-checkpoint"),
-            "--epochs-per-checkpoint 10",
+            sample="--epochs-per-checkpoint 10",
+            value="epochs-per-checkpoint 10",
         ),
         _setting(
             "GPU",
             r"(?P<value>\b(?:[GR]TX ?(?:A?\d{3,4}|TITAN)(?: ?Ti)?|Tesla [A-Z]\d{1,3}"
             r"|(?<=NVIDIA )[ABHLT]\d{1,4}[A-Z]?)\b)",
             ("gtx ", "rtx ", "gtx0", "rtx0", "tesla", "nvidia"),
-            "GPU: NVIDIA GeForce GTX 1650 with Max-Q Design",
+            sample="GPU: NVIDIA GeForce GTX 1650 with Max-Q Design",
+            value="GTX 1650",
         ),
         _setting(
             "PyTorch",
             rf"(?i)(?<![\w/-])(?:py)?torch{_VERSION}",
             ("torch 0", "torch=", "torch:", "torch-0", "torch version", "torch v0", "torch0"),
-            "PyTorch version: 2.1.0",
+            sample="PyTorch version: 2.1.0",
+            value="2.1.0",
         ),
         _setting(
             "CUDA",
             rf"(?i)(?<![\w/-])cuda{_VERSION}",
             ("cuda 0", "cuda version", "cuda v0", "cuda: 0"),
-            "CUDA Version: 12.2",
+            sample="CUDA Version: 12.2",
+            value="12.2",
         ),
         _setting(
             "Python",
             r"(?i)(?:lib/python|\bpython[ :-]{1,2})(?P<value>\d\.\d{1,2})\b",
             ("python0.", "python 0.", "python: 0", "python-0"),
-            "Python 3.9.6",
+            sample="Python 3.9.6",
+            value="3.9",
         ),
         Pattern(
             "dump",
@@ -110,7 +122,7 @@ PARSER = Parser(
             Marker(),
             cues=("namespace(", "arguments(", "'_name'", "....", "wandb:"),
             sample="  loss_scale ...................................... 128",
-            priority=5,
+            priority=Priority.CONFIG_DUMP,
         ),
     ),
 )

@@ -4,6 +4,7 @@ run.sh: line 7:  4242 Killed                  python train.py
 """
 
 from logdoctor.plugin import Cause, Parser, Pattern, Stop
+from logdoctor_parsers._priority import Priority
 
 _SIGNALS = (
     r"(?P<signal>Killed|Terminated|Segmentation fault|Aborted|Bus error|Hangup|Illegal instruction"
@@ -35,6 +36,7 @@ PARSER = Parser(
                 "limit exceeded",
             ),
             sample="run.sh: line 7:  4242 Killed                  python train.py",
+            reads={"signal": "Killed"},
         ),
         Pattern(
             "exit_code",
@@ -42,7 +44,8 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("with exit code", "with code"),
             sample="Process finished with exit code 137",
-            priority=-1,
+            reads={"code": 137},
+            priority=Priority.GENERAL_CASE,
         ),
         Pattern(
             "memory",
@@ -71,7 +74,8 @@ PARSER = Parser(
             Stop(Cause.ABORT),
             cues=("what():",),
             sample="  what():  std::bad_alloc",
-            priority=-3,
+            reads={"message": "std::bad_alloc"},
+            priority=Priority.COMMON_WORDING,
         ),
     ),
 )

@@ -47,6 +47,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("srun: error",),
             sample="srun: error: node07: task 3: Killed",
+            reads={"host": "node07", "rank": 3, "signal": "Killed"},
         ),
     ),
 )

@@ -4,6 +4,8 @@ Train loss 1 22.500000 Grad Norm 9.310000 1.90s/it
 Validation loss 1000:  0.310000
 """
 
+import math
+
 from logdoctor.plugin import NUMBER, Cause, NonFinite, Parser, Pattern, Readings, Role, Setting, Start, Stop
 
 PARSER = Parser(
@@ -18,6 +20,7 @@ PARSER = Parser(
             rf"(?: (?P<step_time>{NUMBER})s/it)?",
             cues=("grad norm",),
             sample="Train loss 1 22.500000 Grad Norm nan 1.90s/it",
+            reads={"step": 1, "loss": 22.5, "grad_norm": math.nan, "step_time": 1.9},
         ),
         Pattern(
             "validation",
@@ -25,6 +28,7 @@ PARSER = Parser(
             Readings(pairs="after", validation=True, roles={"Time": Role.OTHER}),
             cues=("validation loss",),
             sample="Epoch: 9 Validation loss 810:  0.310000  Time: 1.2m LR: 0.000300",
+            reads={"step": 810, "val_loss": 0.31, "Time so far": 1.2, "LR": 0.0003},
         ),
         # The TensorFlow Tacotrons raise right after this line.
         Pattern(
@@ -33,6 +37,7 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=("loss exploded",),
             sample="Loss exploded to nan at step 58",
+            reads={"step": 58},
         ),
         Pattern(
             "exploded",
@@ -40,6 +45,7 @@ PARSER = Parser(
             Stop(Cause.DIVERGED),
             cues=("loss exploded",),
             sample="Loss exploded to 412.50000 at step 58",
+            reads={"step": 58},
         ),
         Pattern(
             "banner",
@@ -55,6 +61,7 @@ PARSER = Parser(
             Setting("precision", {"True": "fp16", "False": "fp32"}.get),
             cues=("fp16 run",),
             sample="FP16 Run: False",
+            reads={"value": "False"},
         ),
         Pattern(
             "warm_start",
@@ -62,6 +69,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("warm starting",),
             sample="Warm starting model from checkpoint 'tacotron2_statedict.pt'",
+            reads={"text": "tacotron2_statedict.pt"},
         ),
     ),
     options={

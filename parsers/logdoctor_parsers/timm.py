@@ -43,6 +43,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("train: 0",),
             sample="Train: 3 [ 150/1251 ( 12%)]  Loss: 5.41 (5.52)  Time: 0.412s, 2485.44/s  LR: 6.000e-04",
+            reads={"epoch": 3, "batch": 150, "batches": 1251, "Loss": 5.41, "Time": 0.412, "LR": 0.0006},
         ),
         Pattern(
             "swin",
@@ -50,6 +51,15 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("train: [0",),
             sample="Train: [3/300][150/1251]\teta 0:07:41 lr 0.000156\tloss 5.4120 (5.5200)\tgrad_norm 2.1200 (inf)",
+            reads={
+                "epoch": 3,
+                "epochs": 300,
+                "batch": 150,
+                "batches": 1251,
+                "lr": 0.000156,
+                "loss": 5.412,
+                "grad_norm": 2.12,
+            },
         ),
         Pattern(
             "deit",
@@ -57,6 +67,7 @@ PARSER = Parser(
             Readings(pairs="after", average=Average.MEDIAN),
             cues=("] eta:",),
             sample="Epoch: [3]  [ 160/1251]  eta: 0:07:41  lr: 0.000156  loss: 5.4120 (5.5200)  time: 0.4120",
+            reads={"epoch": 3, "batch": 160, "batches": 1251, "lr": 0.000156, "loss": 5.412, "time": 0.412},
         ),
         Pattern(
             "test",
@@ -64,6 +75,7 @@ PARSER = Parser(
             Readings(pairs="after", validation=True),
             cues=("test: [", "(ema): ["),
             sample="Test: [  48/48]  Time: 0.120 (0.310)  Loss:   3.120 ( 3.410)  Acc@1:  31.200 ( 29.800)",
+            reads={"Time": 0.12, "Loss": 3.12, "Acc@1": 31.2},
         ),
         Pattern(
             "means",
@@ -78,6 +90,7 @@ PARSER = Parser(
             Checkpoint(complete=True),
             cues=("saved !!!",),
             sample="out/ckpt_epoch_3.pth saved !!!",
+            reads={"path": "out/ckpt_epoch_3.pth"},
         ),
         Pattern(
             "resume",
@@ -85,6 +98,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("resuming form",),
             sample="==============> Resuming form out/ckpt_epoch_3.pth....................",
+            reads={"path": "out/ckpt_epoch_3.pth"},
         ),
         Pattern(
             "finish",

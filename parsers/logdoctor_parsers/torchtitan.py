@@ -26,6 +26,7 @@ PARSER = Parser(
             Readings(pairs="after", validation=True),
             cues=("validate step",),
             sample="validate step: 120  loss:  6.5012  memory: 41.20GiB(52.08%)  tps: 18,400",
+            reads={"step": 120, "loss": 6.5012, "memory": 41.2, "tps": 18400},
         ),
         Pattern(
             "step",
@@ -33,6 +34,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("0gib",),
             sample="step: 120  loss:  6.41234  grad_norm:  1.2041  memory: 41.20GiB(52.08%)  tps: 6,120",
+            reads={"step": 120, "loss": 6.41234, "grad_norm": 1.2041, "memory": 41.2, "tps": 6120},
         ),
         Pattern(
             "start",

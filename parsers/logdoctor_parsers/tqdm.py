@@ -10,6 +10,7 @@ import numpy as np
 
 from logdoctor.plugin import Parser, Pattern, Readings, Role, Rows, Tables, changes, last_frames, number_steps, role_of
 from logdoctor_parsers._homemade import implied_roles, with_role
+from logdoctor_parsers._priority import Priority
 
 BAR = (
     r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
@@ -17,6 +18,8 @@ BAR = (
     r"(?:, (?P<pairs>(?:[^\[\]]{1,3000}+|\[[^\[\]]{0,300}+\]){0,40}+))?\]?"
 )
 BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
+TRAINER_BAR = Priority.SPECIAL_CASE + 1
+"""The priority of a trainer's own bar, which wins over both of the bars here."""
 
 
 def bar_readings(frames: Rows) -> Rows:
@@ -65,7 +68,8 @@ PARSER = Parser(
             Readings(validation=True),
             cues=BAR_CUES,
             sample="Validation:  50%|█████     | 20/40 [00:02<00:02,  9.80it/s, loss=0.53]",
-            priority=1,
+            reads={"batch": 20, "batches": 40, "loss": 0.53},
+            priority=Priority.SPECIAL_CASE,
         ),
         Pattern(
             "bar",
@@ -73,6 +77,7 @@ PARSER = Parser(
             Readings(pairs="before"),
             cues=BAR_CUES,
             sample="Epoch 3:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, loss=0.0412]",
+            reads={"batch": 120, "batches": 1000, "epoch": 3, "loss": 0.0412},
         ),
     ),
     interpret=_interpret,

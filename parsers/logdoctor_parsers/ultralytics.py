@@ -23,6 +23,7 @@ from logdoctor.plugin import (
     last_frames,
     number_steps,
 )
+from logdoctor_parsers.tqdm import TRAINER_BAR
 
 _AFTER_THE_LOSSES = ("instances", "labels", "targets", "size", "img_size")
 
@@ -51,7 +52,8 @@ PARSER = Parser(
             Marker(),
             cues=("gpu_mem",),
             sample="      Epoch    GPU_mem   box_loss   cls_loss   dfl_loss  Instances       Size",
-            priority=2,
+            reads={"text": "box_loss cls_loss dfl_loss Instances Size"},
+            priority=TRAINER_BAR,
         ),
         Pattern(
             "row",
@@ -61,7 +63,18 @@ PARSER = Parser(
             cues=("0g 0", "0g nan", "0g inf"),
             sample="  3/100   4.12G   1.212   1.541   1.301    84    640: 100%|██████████| 80/80 "
             "[00:21<00:00,  3.71it/s]",
-            priority=2,
+            reads={
+                "epoch": 3,
+                "epochs": 100,
+                "batch": 80,
+                "batches": 80,
+                "#0": 1.212,
+                "#1": 1.541,
+                "#2": 1.301,
+                "#3": 84,
+                "#4": 640,
+            },
+            priority=TRAINER_BAR,
         ),
         Pattern(
             "recovering",

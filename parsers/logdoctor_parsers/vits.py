@@ -37,6 +37,16 @@ PARSER = Parser(
             Readings(default_role=Role.LOSS),
             cues=("0, 0.0", "0, 0e-"),
             sample="ljs\tINFO\t[2.512, 2.301, 5.120, 21.41, 1.702, 1.512, 9200, 0.000199]",
+            reads={
+                "step": 9200,
+                "lr": 0.000199,
+                "#0": 2.512,
+                "#1": 2.301,
+                "#2": 5.12,
+                "#3": 21.41,
+                "#4": 1.702,
+                "#5": 1.512,
+            },
         ),
         Pattern(
             "labelled_list",
@@ -44,6 +54,7 @@ PARSER = Parser(
             Readings(default_role=Role.LOSS),
             cues=("losses: [",),
             sample="Losses: [2.512, 2.301, 5.120, 21.41, 1.512], step: 9200, lr: 0.000099, reference_loss: 32.855",
+            reads={"step": 9200, "lr": 9.9e-5, "#0": 2.512, "#1": 2.301, "#2": 5.12, "#3": 21.41, "#4": 1.512},
         ),
         Pattern(
             "rvc_step",
@@ -51,12 +62,14 @@ PARSER = Parser(
             Marker(),
             cues=("0, 0.0", "0, 0e-"),
             sample="[9200, 0.000099]",
+            reads={"step": 9200, "lr": 9.9e-5},
         ),
         Pattern(
             "rvc_losses",
             r"(?P<pairs>loss_disc=\S{1,40} loss_gen=\S{1,40} loss_fm=.{0,120})",
             cues=("loss_disc=",),
             sample="loss_disc=2.512, loss_gen=2.301, loss_fm=5.120,loss_mel=21.410, loss_kl=1.512",
+            reads={"loss_disc": 2.512, "loss_gen": 2.301, "loss_fm": 5.12, "loss_mel": 21.41, "loss_kl": 1.512},
         ),
         # "iteration" is the epoch here; the step is in the file name.
         Pattern(
@@ -65,6 +78,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("g_00", "g_0."),
             sample="Saving model and optimizer state at iteration 12 to logs/ljs/G_9000.pth",
+            reads={"epoch": 12, "path": "logs/ljs/G_9000.pth", "step": 9000},
         ),
         Pattern(
             "discriminator_saved",

@@ -1,29 +1,40 @@
-"""What holds for every built-in parser: its samples match, it keeps off the others' lines, and its time is linear."""
+"""What holds for every built-in parser: its samples read right, its overlaps are declared, its time is linear."""
 
+import importlib
+import inspect
 import pkgutil
 import time
 import tomllib
 from functools import cache
 
+import numpy as np
 import pytest
 import regex
 
 import logdoctor_parsers
+from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
 from logdoctor.parsing.pairs import read_pairs
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.regexes import find_all, search
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.parsing.scanner import Scanner
-from logdoctor.plugin import Setting
+from logdoctor.plugin import Parser, Pattern, Setting
+from logdoctor_parsers._priority import Priority
 from support import ROOT
 
 MODULES = [module.name for module in pkgutil.iter_modules(logdoctor_parsers.__path__) if module.name[0] != "_"]
 PARSERS = [parser for parser in installed_parsers().parsers if parser.name in MODULES]
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
-ERRORS = {f"{parser.name}-{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
+ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
 
-# The other parsers' patterns that also read a sample, from the part of it that its own pattern leaves.
-OVERLAPS = {}
+WITHOUT_READS = {"coqui", "darknet", "generic", "huggingface", "table", "torchrun"}
+
+# Samples whose `reads` is right, and which the reader of `name: value` pairs gets wrong.
+MISREAD = {
+    "espnet.results": "`41 minutes and 3.2 seconds` gives readings named `time` and `minutes and`",
+    "megatron.iteration": "`number of nan iterations: 0` gives a NaN named `number`",
+    "timm.timm": "the unit in `2485.44/s  LR:` becomes part of the next name",
+}
 
 
 @cache
@@ -31,11 +42,56 @@ def recogniser():
     return Recogniser(PARSERS, trusted=MODULES)
 
 
-def matched(text, plain=False):
-    scanner = Scanner(recogniser(), plain=plain)
+def scanned(text, plain=False, by=None):
+    scanner = Scanner(by or recogniser(), plain=plain)
     scanner.feed(text.encode())
     scanner.finish()
-    return {key: len(rows) for key, rows in scanner.tables().items() if len(rows)}
+    return {key: rows for key, rows in scanner.tables().items() if len(rows)}
+
+
+def matched(text, plain=False):
+    return {key: len(rows) for key, rows in scanned(text, plain).items()}
+
+
+def values_read(key):
+    """The named fields, counters and readings that a pattern takes from its own sample."""
+    pattern = PATTERNS[key]
+    rows = scanned(pattern.sample + "\n", plain=True)[key]
+    names = [*regex.compile(pattern.regex).groupindex, *sorted(COUNTERS), *rows.names]
+    return {name: rows.text(name)[0] if name in TEXT_FIELDS else rows[name][0] for name in names if rows.has(name)[0]}
+
+
+def parser_of(key):
+    return key.partition(".")[0]
+
+
+def matches_alone(pattern, sample):
+    """Whether a pattern matches where no other can take the text first."""
+    if not find_all(pattern.regex, " ".join(sample.split()), None):
+        return False
+    alone = Recogniser([Parser(name="alone", title="Alone", patterns=(pattern,))])
+    return bool(scanned(sample + "\n", plain=True, by=alone))
+
+
+def rivals(key, patterns):
+    """The other patterns that match in this one's sample, whoever would keep the text.
+
+    A setting claims no text, and the generic reader (which has no regex) gets only what is left, so neither counts.
+    """
+    claiming = [name for name, other in patterns.items() if other.regex and not isinstance(other.means, Setting)]
+    return [name for name in claiming if name != key and matches_alone(patterns[name], patterns[key].sample)]
+
+
+def is_declared_to_win(winner, loser, entries):
+    """Whether the source says so: by priority, or by the order within one parser. A parser's name must not decide."""
+    if entries[winner].priority != entries[loser].priority:
+        return entries[winner].priority > entries[loser].priority
+    order = list(entries)
+    return parser_of(winner) == parser_of(loser) and order.index(winner) < order.index(loser)
+
+
+def undeclared_overlaps(key, patterns):
+    return [rival for rival in rivals(key, patterns) if not is_declared_to_win(key, rival, patterns)]
 
 
 def test_every_parser_file_has_an_entry_point():
@@ -53,12 +109,40 @@ def test_pattern_matches_its_sample(key):
     assert matched(line * 30) == {name: 30 * count for name, count in once.items()}
 
 
+@pytest.mark.parametrize("key", [key for key in PATTERNS if parser_of(key) not in WITHOUT_READS])
+def test_sample_gives_the_values_written_beside_it(key, request):
+    if key in MISREAD:
+        request.applymarker(pytest.mark.xfail(reason=MISREAD[key], raises=AssertionError, strict=True))
+    np.testing.assert_equal(values_read(key), PATTERNS[key].reads, err_msg=f"read {values_read(key)}")
+
+
+@pytest.mark.parametrize("key", [key for key, pattern in PATTERNS.items() if not isinstance(pattern.means, Setting)])
+def test_every_overlap_is_declared(key):
+    assert undeclared_overlaps(key, PATTERNS) == [], "narrow a regex, or give one of the patterns a Priority"
+
+
+@pytest.mark.parametrize(
+    ("rival", "priority", "is_declared"),
+    [
+        ("zebra.step", Priority.NORMAL, False),
+        ("zebra.step", Priority.SPECIAL_CASE, False),
+        ("zebra.step", Priority.COMMON_WORDING, True),
+        ("acme.any_step", Priority.NORMAL, True),
+    ],
+)
+def test_an_overlap_is_seen_even_where_the_rival_loses(rival, priority, is_declared):
+    patterns = {
+        "acme.step": Pattern("step", r"acme step \d+", sample="acme step 7"),
+        rival: Pattern("step", r"step \d+", priority=priority),
+    }
+    assert rivals("acme.step", patterns) == [rival]
+    assert undeclared_overlaps("acme.step", patterns) == ([] if is_declared else [rival])
+
+
 @pytest.mark.parametrize("key", PATTERNS)
-def test_other_parsers_keep_off_a_sample(key):
-    # A setting claims no text, and the generic reader gets only what is left, so neither can take a line away.
-    others = {name for name in matched(PATTERNS[key].sample + "\n") if not isinstance(PATTERNS[name].means, Setting)}
-    others = {name for name in others - {"generic.pairs"} if name.partition(".")[0] != key.partition(".")[0]}
-    assert others == OVERLAPS.get(key, set())
+def test_no_other_parser_reads_the_rest_of_a_sample(key):
+    claiming = [name for name in matched(PATTERNS[key].sample + "\n") if not isinstance(PATTERNS[name].means, Setting)]
+    assert [name for name in claiming if PATTERNS[name].regex and parser_of(name) != parser_of(key)] == []
 
 
 @pytest.mark.parametrize("key", ERRORS)
@@ -66,8 +150,24 @@ def test_known_error_matches_its_sample(key):
     error = ERRORS[key]
     assert regex.search(error.regex, error.sample)
     assert "python.exception" in matched(f"Traceback (most recent call last):\n{error.sample}\n")
-    outranking = [other for other in ERRORS.values() if other.priority > error.priority and not other.frame]
-    assert not [other.regex for other in outranking if regex.search(other.regex, error.sample)]
+
+
+@pytest.mark.parametrize("key", ERRORS)
+def test_every_overlap_of_known_errors_is_declared(key):
+    # An error that also asks for a frame cannot match a sample, which has none.
+    others = [name for name, other in ERRORS.items() if name != key and not other.frame]
+    matching = [name for name in others if regex.search(ERRORS[name].regex, ERRORS[key].sample)]
+    assert [ERRORS[name].regex for name in matching if not is_declared_to_win(key, name, ERRORS)] == []
+
+
+def test_priorities_keep_the_numbers_that_plugins_rank_against():
+    assert [level.value for level in Priority] == [30, 20, 5, 1, 0, -1, -3, -5]
+
+
+@pytest.mark.parametrize("module", sorted(set(MODULES) - WITHOUT_READS))
+def test_priorities_are_given_by_name(module):
+    source = inspect.getsource(importlib.import_module(f"logdoctor_parsers.{module}"))
+    assert regex.findall(r"priority=-?\d+", source) == []
 
 
 def test_patterns_suit_the_fast_path():
@@ -112,6 +212,7 @@ def assert_linear(work, sample, cues=()):
             pytest.fail(f"superlinear on {line[:150]!r}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [key for key, pattern in PATTERNS.items() if pattern.regex])
 def test_pattern_is_linear(key):
     pattern = PATTERNS[key]
@@ -119,11 +220,13 @@ def test_pattern_is_linear(key):
     assert_linear(lambda line: find_all(pattern.regex, line, None), sample, pattern.cues)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ERRORS)
 def test_known_error_is_linear(key):
     assert_linear(lambda line: search(ERRORS[key].regex, line), ERRORS[key].sample)
 
 
+@pytest.mark.slow
 def test_reading_pairs_is_linear():
     assert_linear(lambda line: list(read_pairs(line, 0, len(line))), "step 1 loss: 0.4", ("loss", "loss 1", "step 1"))
 
