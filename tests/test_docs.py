@@ -56,6 +56,7 @@ def test_the_python_example_runs(monkeypatch, capsys):
     assert "spiked" in capsys.readouterr().out
 
 
-def test_the_rules_page_is_current():
-    manual = runpy.run_path(str(ROOT / "scripts" / "write_rule_pages.py"))["manual"]
-    assert (ROOT / "docs" / "rules.md").read_text(encoding="utf-8") == manual()
+@pytest.mark.parametrize("name", ["rules.md", "formats.md"])
+def test_a_generated_page_is_current(name):
+    page = runpy.run_path(str(ROOT / "scripts" / "write_reference_pages.py"))["PAGES"][name]
+    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "run scripts/write_reference_pages.py"

@@ -229,14 +229,3 @@ def test_known_error_is_linear(key):
 @pytest.mark.slow
 def test_reading_pairs_is_linear():
     assert_linear(lambda line: list(read_pairs(line, 0, len(line))), "step 1 loss: 0.4", ("loss", "loss 1", "step 1"))
-
-
-def format_rows():
-    rows = ((parser.name, parser.title, parser.shows, parser.hides) for parser in PARSERS)
-    return [f"| `{name}` | {title} | {shows} | {hides} |".replace("|  |", "| |") for name, title, shows, hides in rows]
-
-
-def test_docs_list_every_format():
-    lines = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8").splitlines()
-    table = lines[lines.index("| Name | Program | Shows | Cannot show |") + 2 :]
-    assert table[: table.index("")] == format_rows()

@@ -1,6 +1,6 @@
 """The fast path equals a plain match, wherever blocks are cut, and no bytes crash it."""
 
-import contextlib
+import json
 import re
 from itertools import pairwise
 
@@ -16,7 +16,7 @@ from logdoctor.parsing.decimals import read_numbers
 from logdoctor.parsing.rows import columns, positions
 from logdoctor.parsing.scanner import Scanner
 from logdoctor.pipeline import recogniser_for
-from support import SAMPLES, diagnosis, report_of
+from support import SAMPLES, diagnosis, problems, report_of
 
 RECOGNISER = recogniser_for(Config())
 LINES = [pattern.sample.encode() for pattern in RECOGNISER.patterns]
@@ -90,12 +90,14 @@ def logs(draw):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(logs())
 def test_the_fast_path_gives_exactly_the_plain_readings(data):
     assert scanned(data) == scanned(data, plain=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(logs(), st.data())
 def test_the_result_does_not_depend_on_where_blocks_are_cut(data, draws):
@@ -123,15 +125,26 @@ def test_overlong_text_is_cut_at_the_same_places_in_any_block(monkeypatch):
     assert "read in pieces" in scanned(data)[2][0]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.binary(max_size=300) | logs() | st.lists(damaged_line(), max_size=25).map(b"\n".join))
 def test_no_bytes_crash_it(data):
-    with contextlib.suppress(InputError):
+    """Any bytes are refused as input, or give a report in which no parser or rule raised and whose parts agree."""
+    try:
         report = report_of(data)
-        assert report.to_dict()["verdict"] in ("failed", "degraded", "healthy", "unknown")
-        assert list(report.to_frame().columns)[-1] == "value"
+    except InputError:
+        return
+    result = report.to_dict()
+    assert json.loads(json.dumps(result, allow_nan=False)) == result
+    found = problems(result)
+    assert (result["verdict"] in ("failed", "degraded")) == bool(found)
+    assert result["root_cause"] in (found or [None])
+    assert all(finding["evidence"] for finding in found.values())
+    assert result["verdict"] != "healthy" or result["formats"]
+    assert report.to_frame()["line"].between(1, data.count(b"\n") + 1).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.floats(), st.floats(), st.floats()), min_size=1, max_size=70))
 def test_no_values_crash_a_rule(readings):
