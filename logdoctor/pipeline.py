@@ -14,7 +14,6 @@ from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.parsing.sources import Progress, Source, read_sources
-from logdoctor.parsing.user_roles import with_user_roles
 from logdoctor.report.assemble import assemble
 from logdoctor.report.schema import ReportData
 from logdoctor.timeline.build import build_timeline
@@ -41,12 +40,12 @@ def all_parsers(config: Config) -> tuple[Parser, ...]:
         raise InputError(
             f"the configuration names a format {taken!r}, as an installed parser is named; choose another name"
         )
-    return (*(with_user_roles(parser, config.roles) for parser in installed), *config.parsers)
+    return (*installed, *config.parsers)
 
 
 def recogniser_for(config: Config) -> Recogniser:
     return (
-        Recogniser(all_parsers(config), installed_parsers().built_in)
+        Recogniser(all_parsers(config), installed_parsers().built_in, config.roles)
         if config.parsers or config.roles
         else _installed_recogniser()
     )

@@ -64,6 +64,10 @@ class Series:
     average: Average = Average.INSTANT
     summary: bool = False
     approximate_steps: bool = False
+    nan_as_zero: bool = False
+    """The trainer prints a NaN loss as 0."""
+    unit_seconds: float = 1.0
+    """If this is a time, its unit in seconds."""
     total: int | None = None
     per_epoch: int | None = None
     hidden: Mask | None = None

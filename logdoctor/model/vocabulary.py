@@ -62,6 +62,25 @@ class Cause(StrEnum):
     DIVERGED = auto()
 
 
+class LineFact(StrEnum):
+    """Fields that the scanner adds to a row. They tell how its line looked, and are never readings."""
+
+    LABEL = "_label"
+    """The number in a leading `3:`, unless that turned out to be a rank."""
+    TASK = "_task"
+    """That number where it is a rank."""
+    PROCESS = "_process"
+    """The process id in a prefix, on a line that names no rank."""
+    AT_START = "_at_start"
+    """1 if only prefixes stand before an exception's name."""
+    STRAY_WORDS = "_stray_words"
+    """How many words belong to no `name: value` pair."""
+    UNNAMED = "_unnamed"
+    """The last whole number without a name before the readings. It may be the step."""
+    ASSIGNED = "_assigned"
+    """Present if the line is `name = value` and no more, as source code is."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Readings:
     """Each numeric field is a reading, apart from the counters and fields whose name starts with `_`.
@@ -81,6 +100,8 @@ class Readings:
     progress: Literal["begun", "done"] | None = None
     """The line marks its step as begun or done, whether or not it has readings."""
     approximate_steps: bool = False
+    nan_as_zero: bool = False
+    """The program prints a NaN loss as 0. The timeline decides which zeros are of that kind."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +153,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Stop:
-    """Something that stops a process. Fields: `signal`, `code`, `rank`, `host`, `message`."""
+    """Something that stops a process. Fields: `signal`, `code`, `rank`, `local_rank`, `host`, `message`."""
 
     cause: Cause
     explanation: str = ""

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 
+from logdoctor.model.names import names_validation, words_of
 from logdoctor.model.position import line_of
 from logdoctor.model.timeline import Point, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.parsing.roles import names_validation, words_of
 
 
 def number(value: float) -> str:

@@ -9,33 +9,49 @@ from numpy.typing import NDArray
 
 from logdoctor.ingest import limits
 from logdoctor.model.arrays import Ints
+from logdoctor.model.names import MetricName
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
 from logdoctor.parsing.recognise import Recogniser
-from logdoctor.parsing.rows import Rows, merge, rows_from
+from logdoctor.parsing.rows import ColumnKey, Rows, merge, rows_from
 
 
 class Collector:
+    """Takes rows one by one or in bulk. A table is known by the index of its pattern in the recogniser."""
+
     def __init__(self, recogniser: Recogniser) -> None:
         self._recogniser = recogniser
-        self._singles: dict[tuple[int, tuple[str, ...]], list[Sequence[Any]]] = {}
+        self._singles: dict[tuple[int, tuple[ColumnKey, ...]], list[Sequence[Any]]] = {}
         self._parts: dict[int, list[Rows]] = {}
         self._blocks: dict[int, list[Rows]] = {}
-        self._names: dict[int, set[str]] = {}
+        self._names: dict[int, set[ColumnKey]] = {}
         self.too_many_names: set[str] = set()
 
-    def add_row(self, table: int, position: int, fields: dict[str, Any]) -> None:
+    def add_row(self, table: int, position: int, fields: dict[ColumnKey, Any]) -> None:
+        """Keeps one row until the block ends, when rows with the same fields become columns together."""
         self._singles.setdefault((table, tuple(fields)), []).append((position, *fields.values()))
 
-    def add_rows(self, table: int, position: Ints, fields: dict[str, NDArray[Any]]) -> None:
+    def add_rows(self, table: int, position: Ints, fields: dict[ColumnKey, NDArray[Any]]) -> None:
+        """Adds rows that all have these fields, leaving out names past the limit."""
         names = self._names.setdefault(table, set(COUNTERS))
         if not names.issuperset(fields):
             names.update([name for name in fields if name not in names][: limits.SERIES_PER_PATTERN - len(names)])
             if not names.issuperset(fields):
                 self.too_many_names.add(self._recogniser.keys[table])
                 fields = {name: values for name, values in fields.items() if name in names}
+        if self._recogniser.roles:
+            fields = {self._with_user_role(name): values for name, values in fields.items()}
         self._parts.setdefault(table, []).append(rows_from(self._recogniser.patterns[table].means, position, fields))
 
+    def _with_user_role(self, column: ColumnKey) -> ColumnKey:
+        """Returns the name with the role that the user gave it, so that parsers keep the right lines."""
+        if not isinstance(column, str):
+            return column
+        name = MetricName.of(column)
+        role = self._recogniser.roles.get(name.printed)
+        return MetricName(name.printed, validation=name.validation, role=role) if role else column
+
     def end_block(self) -> None:
+        """Merges what was added since the last call into one piece per table, in log order."""
         for (table, names), rows in self._singles.items():
             position, *values = zip(*sorted(rows, key=itemgetter(0)), strict=True)
             fields = {
@@ -48,6 +64,7 @@ class Collector:
         self._singles, self._parts = {}, {}
 
     def tables(self) -> dict[str, Rows]:
+        """Returns the tables of all ended blocks, keyed `parser.pattern`."""
         for blocks in self._blocks.values():
             blocks[:] = [merge(*blocks)]
         return {self._recogniser.keys[table]: blocks[0] for table, blocks in sorted(self._blocks.items())}

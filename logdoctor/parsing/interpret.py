@@ -7,13 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats
-from logdoctor.model.vocabulary import Marker, Readings
+from logdoctor.model.vocabulary import LineFact, Marker, Readings
 from logdoctor.parsing.api import Parser
-from logdoctor.parsing.recognise import LABEL, PROCESS
 from logdoctor.parsing.rows import Column, Rows, Tables, columns, positions, was_asked_for
-
-TASK, PID = "_task", "_pid"
-"""The label of a line whose label is a rank, and the process id of one whose rank is only a guess from that."""
 
 _MOST_RANKS = 1e6
 _UNNAMED = -1
@@ -59,23 +55,29 @@ def _marked(matches: Mapping[str, Rows], field: str) -> tuple[dict[str, Rows], F
 
 def _with_labels(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
     """A leading `3:` is a rank if few values recur, and a step if it keeps rising."""
-    marked, labels = _marked(matches, LABEL)
+    marked, labels = _marked(matches, LineFact.LABEL)
     distinct = np.unique(labels)
     is_stray = len(labels) < 3 and 5 * len(labels) < sum(map(len, matches.values()))
     is_numbering = len(distinct) > max(2, 0.7 * len(labels)) and distinct[0] > 1
     if is_stray or is_numbering or any(map(_counts_steps, marked.values())):
         return matches
-    return {**matches, **{key: _ranked(rows, rows[LABEL]).rename({LABEL: TASK}) for key, rows in marked.items()}}
+    return {
+        **matches,
+        **{
+            key: _ranked(rows, rows[LineFact.LABEL]).rename({LineFact.LABEL: LineFact.TASK})
+            for key, rows in marked.items()
+        },
+    }
 
 
 def _with_processes(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
     """Processes are numbered in the order of their ids, which keeps their readings apart."""
-    marked, ids = _marked(matches, PROCESS)
+    marked, ids = _marked(matches, LineFact.PROCESS)
     distinct = np.unique(ids)
     numbered = {}
     for key, rows in marked.items():
-        number = np.where(rows.has(PROCESS), np.searchsorted(distinct, rows[PROCESS]), np.nan)
-        guessed = rows.drop(PROCESS, where=~np.isnan(rows["rank"])).rename({PROCESS: PID})
+        number = np.where(rows.has(LineFact.PROCESS), np.searchsorted(distinct, rows[LineFact.PROCESS]), np.nan)
+        guessed = rows.drop(LineFact.PROCESS, where=~np.isnan(rows["rank"]))
         numbered[key] = _ranked(guessed, number)
     return {**matches, **numbered}
 
@@ -85,7 +87,7 @@ def _ranked(rows: Rows, otherwise: Floats) -> Rows:
 
 
 def _counts_steps(rows: Rows) -> bool:
-    labels = columns(rows)[LABEL].values
+    labels = columns(rows)[LineFact.LABEL].values
     has_counter = any(counter in columns(rows) for counter in ("step", "batch", "epoch"))
     rising = len(labels) > 1 and (np.diff(labels) > 0).mean() > 0.95
     return isinstance(rows.means, Readings) and not has_counter and bool(rising)

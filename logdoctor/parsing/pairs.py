@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from logdoctor.ingest.records import Span
+from logdoctor.model.names import MetricName, names_training, names_validation, words_of
 from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Role
-from logdoctor.parsing.roles import names_training, names_validation, role_of, words_of
-from logdoctor.parsing.rows import MEAN, VALIDATION
+from logdoctor.parsing.roles import role_of
+from logdoctor.parsing.rows import Annotation, Aspect
 
 _ASSIGNED = "_assigned"
 """Marks a line that is `name = value` and no more, as source code is."""
@@ -305,7 +306,9 @@ def _values(token: re.Match[str], name: str, validation: bool) -> dict[str, Span
         first, second = (_BOTH_SPLITS.sub(split, name) for split in (r"\1", r"\2"))
         return {first: token.span("value"), second: token.span("second")}
     column = _column_name(name, token["unit"], validation)
-    return {column: token.span("value")} | ({column + MEAN: token.span("mean")} if token["mean"] else {})
+    return {column: token.span("value")} | (
+        {Annotation(column, Aspect.MEAN): token.span("mean")} if token["mean"] else {}
+    )
 
 
 @lru_cache(maxsize=8192)
@@ -320,4 +323,4 @@ def _column_name(name: str, unit: str | None, validation: bool) -> str:
     if name in COUNTERS | TEXT_FIELDS or name.startswith("_"):
         name = f"[{name}]"
     has_split = names_validation(name) or names_training(name) or role in (Role.LR, Role.GRAD_NORM)
-    return VALIDATION + name if validation and not has_split else name
+    return MetricName(name, validation=True) if validation and not has_split else name

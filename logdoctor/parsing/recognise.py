@@ -2,19 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from logdoctor.errors import InputError
 from logdoctor.ingest import limits
 from logdoctor.ingest.records import Record, Span
-from logdoctor.model.vocabulary import NUMBER, TEXT_FIELDS, Readings, Setting
+from logdoctor.model.vocabulary import NUMBER, TEXT_FIELDS, LineFact, Readings, Role, Setting
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.cues import Cues
 from logdoctor.parsing.pairs import Pairs, read_pairs
 from logdoctor.parsing.regexes import find_all
+from logdoctor.parsing.roles import role_of
 
-LABEL, PROCESS, STRAY_WORDS, AT_START = "_label", "_process", "_stray_words", "_at_start"
 LEFTOVER = ""
 """As a pattern's regex: it takes the pairs in whatever text no other pattern claimed."""
 
@@ -50,14 +50,17 @@ def to_number(text: str) -> float | None:
 class Recogniser:
     """All patterns of a set of parsers, in an order that does not depend on how they were found."""
 
-    def __init__(self, parsers: Sequence[Parser], trusted: Collection[str] = ()) -> None:
-        """`trusted` names the parsers whose patterns are known not to run away."""
+    def __init__(
+        self, parsers: Sequence[Parser], trusted: Collection[str] = (), roles: Mapping[str, Role] | None = None
+    ) -> None:
+        """`trusted` names the parsers whose patterns are known not to run away. `roles` are the user's."""
+        self.roles = {name: role for name, role in (roles or {}).items() if role is not role_of(name)}
         entries = [(parser, pattern) for parser in sorted(parsers, key=lambda p: p.name) for pattern in parser.patterns]
         entries.sort(key=lambda entry: (entry[1].regex == LEFTOVER, -entry[1].priority))
         self._trusted = [parser.name in trusted for parser, _ in entries]
         self.patterns: list[Pattern] = [pattern for _, pattern in entries]
         self.keys = [f"{parser.name}.{pattern.name}" for parser, pattern in entries]
-        self.cues = Cues([pattern.cues for pattern in self.patterns])
+        self.cues = Cues([(*p.cues, *self.roles) if p.regex == LEFTOVER else p.cues for p in self.patterns])
         self.reads_digits = sum(1 << index for index, p in enumerate(self.patterns) if _tells_digits_apart(p.regex))
 
     def recognise(self, record: Record, candidates: int) -> list[Hit]:
@@ -106,7 +109,7 @@ class Recogniser:
                     _add_pairs(owner, next(found))
                 for pairs in found:
                     if pairs.numbers and leftover is not None:
-                        constants = {STRAY_WORDS: float(pairs.stray_words)}
+                        constants: dict[str, float] = {LineFact.STRAY_WORDS: float(pairs.stray_words)}
                         yield Hit(leftover, pairs.start, pairs.numbers, {}, constants, pairs.names)
             start, previous = end, following
 
@@ -140,7 +143,7 @@ def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit
         elif name != "pairs" and to_number(text[span[0] : span[1]]) is not None:
             hit.numbers[name] = span
     if "exception" in hit.texts:
-        hit.constants[AT_START] = float(start == 0 or text.endswith(_PREFIX_ENDS, 0, hit.start))
+        hit.constants[LineFact.AT_START] = float(start == 0 or text.endswith(_PREFIX_ENDS, 0, hit.start))
     if "pairs" in spans:
         _add_pairs(hit, next(read_pairs(text, *spans["pairs"])))
     return hit
@@ -162,7 +165,7 @@ def _add_prefixes(record: Record, hits: list[Hit]) -> None:
         earlier = bisect_left(tags, (max(hit.start, first_field) + 1, 0))
         if rank := (tags[earlier - 1] if earlier else record.marks.get("rank")):
             hit.numbers.setdefault("rank", rank)
-        for mark, name in (("label", LABEL), ("process", PROCESS)):
+        for mark, name in (("label", LineFact.LABEL), ("process", LineFact.PROCESS)):
             if mark in record.marks:
                 hit.numbers[name] = record.marks[mark]
         if "host" in record.marks:

@@ -3,23 +3,17 @@
 import re
 from functools import lru_cache
 
+from logdoctor.model.names import TRAINING_WORDS, VALIDATION_WORDS, MetricName, names_validation, words_of
 from logdoctor.model.vocabulary import Role
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
 
 
 def _set(words: str) -> frozenset[str]:
+    """Returns the words of a list that is written as one string."""
     return frozenset(words.split())
 
 
-_TRAINING = _set("train training tr trn")
-_VALIDATION = _set(
-    "val valid validation validate validating vali va vld eval evaluation evaluate evaluating test testing te tst "
-    "dev cv heldout vloss valloss validloss evalloss testloss devloss"
-)
 _LOSS = _set("loss losses lost nll mse bce xent ce crossentropy")
 _FOREIGN_LOSS = ("损失", "損失", "손실", "pérdida")
-_FOREIGN_VALIDATION = ("测试", "验证", "検証", "검증")
 _NOT_MEASURED = _set(
     "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest thresh "
     "threshold window interval freq frequency every type fn func init initial power decay warmup mult multiplier "
@@ -42,18 +36,6 @@ _ADVERSARIAL = _set(
 )
 
 
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
-def names_validation(name: str) -> bool:
-    return not _VALIDATION.isdisjoint(words_of(name)) or any(mark in name for mark in _FOREIGN_VALIDATION)
-
-
-def names_training(name: str) -> bool:
-    return not _TRAINING.isdisjoint(words_of(name))
-
-
 def is_data_time(name: str) -> bool:
     return bool(_DATA_TIME.fullmatch(" ".join(words_of(name))))
 
@@ -64,8 +46,16 @@ def is_adversarial(name: str) -> bool:
     return not _ADVERSARIAL.isdisjoint(words) or words[-2:] == ["value", "loss"]
 
 
-@lru_cache(maxsize=8192)
 def role_of(name: str) -> Role:
+    """Returns the role that the user gave to this metric, or else the one that its name suggests."""
+    if isinstance(name, MetricName) and name.role:
+        return Role.VAL_LOSS if name.validation and name.role is Role.LOSS else name.role
+    return _role_by_words(name)
+
+
+@lru_cache(maxsize=8192)
+def _role_by_words(name: str) -> Role:
+    """Returns the role of the first test that the name passes."""
     ordered = words_of(name)
     words, joined = set(ordered), " ".join(ordered)
     if _STEP_TIME.fullmatch(joined):
@@ -94,12 +84,12 @@ def _is_term_of_loss(words: list[str]) -> bool:
 
 
 def _names_loss(name: str, words: list[str]) -> bool:
-    if "lost" in words and not set(words) & (_TRAINING | _VALIDATION):
+    if "lost" in words and not set(words) & (TRAINING_WORDS | VALIDATION_WORDS):
         return False
     if not _LOSS.isdisjoint(words) or any(mark in name.lower() for mark in _FOREIGN_LOSS):
         return True
     # Image restoration code calls its terms `l_pix` and `l_g_gan`.
     if any(word.endswith("loss") and word != "gloss" for word in words) or re.fullmatch(r"[lL]_(?!r$)[a-z_]+", name):
         return True
-    rest = [word for word in words if word not in _VALIDATION | _TRAINING | {"avg", "average", "mean"}]
+    rest = [word for word in words if word not in VALIDATION_WORDS | TRAINING_WORDS | {"avg", "average", "mean"}]
     return rest in (["cost"], ["err", "d"], ["err", "g"], ["cross", "entropy"], ["objective"]) or name == "L"

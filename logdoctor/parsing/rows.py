@@ -2,21 +2,41 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.names import MetricName
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS, Marker, Meaning
 
-VALIDATION = "validation|"
-"""Starts the name of a column that the line itself placed under validation."""
-MEAN = "|mean"
-HIDDEN_NAN = "|hidden"
-PLACEHOLDER = "|placeholder"
-_ANNOTATIONS = (MEAN, HIDDEN_NAN, PLACEHOLDER)
+
+class Aspect(StrEnum):
+    """What can be known about a reading besides its value."""
+
+    MEAN = auto()
+    """The running mean printed beside it."""
+    HIDDEN_NAN = auto()
+    PLACEHOLDER = auto()
+
+
+class Annotation(NamedTuple):
+    """The key of a column that holds one aspect of the readings in the column `name`."""
+
+    name: str
+    aspect: Aspect
+
+
+ColumnKey = str | Annotation
+_Key = TypeVar("_Key", bound=ColumnKey)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a field of this name is a counter, a text or private, and so no reading."""
+    return name in COUNTERS or name in TEXT_FIELDS or name.startswith("_")
 
 
 class Column(NamedTuple):
@@ -31,12 +51,12 @@ class Rows:
 
     means: Meaning
     _position: Ints
-    _columns: Mapping[str, Column] = field(default_factory=dict)
+    _columns: Mapping[ColumnKey, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self._position)
 
-    def __getitem__(self, name: str) -> Floats:
+    def __getitem__(self, name: ColumnKey) -> Floats:
         """A numeric field for every row, NaN where it is absent. `has` tells that from a printed NaN."""
         column = self._columns.get(name)
         if column is not None and column.rows is None:
@@ -46,7 +66,8 @@ class Rows:
             values[column.rows] = column.values
         return values
 
-    def has(self, name: str) -> Mask:
+    def has(self, name: ColumnKey) -> Mask:
+        """True for the rows that have this field."""
         column = self._columns.get(name)
         present = np.full(len(self), column is not None and column.rows is None)
         if column is not None and column.rows is not None:
@@ -60,6 +81,10 @@ class Rows:
             texts[slice(None) if column.rows is None else column.rows] = column.values
         return list(texts)
 
+    def running_mean(self, name: str) -> Floats:
+        """The mean printed in brackets after each reading, as in `loss: 0.41 (0.52)`. NaN where there is none."""
+        return self[Annotation(name, Aspect.MEAN)]
+
     @property
     def lines(self) -> Floats:
         """The line number of every row."""
@@ -68,11 +93,7 @@ class Rows:
     @property
     def names(self) -> list[str]:
         """The fields that are readings."""
-        return [
-            name
-            for name in self._columns
-            if name not in COUNTERS | TEXT_FIELDS and not name.startswith("_") and not name.endswith(_ANNOTATIONS)
-        ]
+        return [name for name in self._columns if isinstance(name, str) and not is_reserved(name)]
 
     def before(self, other: "Rows", name: str) -> Floats:
         """For each row, that field of the nearest earlier row of `other`, or of the row itself if it is in `other`."""
@@ -85,6 +106,7 @@ class Rows:
         return _pick(other[name], np.searchsorted(other._position, self._position, "right"))
 
     def where(self, keep: Mask) -> "Rows":
+        """Keeps the rows for which the mask is true."""
         if keep.all():
             return self
         if not keep.any():
@@ -106,7 +128,11 @@ class Rows:
         return replace(self, _columns=columns)
 
     def rename(self, names: Mapping[str, str]) -> "Rows":
-        renamed = {old + suffix: new + suffix for old, new in names.items() for suffix in ("", *_ANNOTATIONS)}
+        """Gives fields new names. What is known about their readings moves with them."""
+        renamed: dict[ColumnKey, ColumnKey] = {}
+        for old_name, new_name in names.items():
+            renamed[old_name] = new_name
+            renamed |= {Annotation(old_name, aspect): Annotation(new_name, aspect) for aspect in Aspect}
         kept = {name: column for name, column in self._columns.items() if name not in renamed}
         moved = {new: self._columns[old] for old, new in renamed.items() if old in self._columns}
         return replace(self, _columns=kept | moved)
@@ -123,23 +149,33 @@ class Rows:
         return replace(self, _columns=columns)
 
     def meaning(self, means: Meaning) -> "Rows":
+        """Gives the rows another meaning."""
         return replace(self, means=means)
 
     def hiding_nan(self, name: str, where: Mask) -> "Rows":
         """Says that these readings, whatever they print, stand for NaN or infinity."""
-        return self._annotate(name + HIDDEN_NAN, where)
+        return self._annotate(Annotation(name, Aspect.HIDDEN_NAN), where)
 
     def placeholders(self, name: str, where: Mask) -> "Rows":
         """Says that these readings were printed but not measured, so rules pass over them."""
-        return self._annotate(name + PLACEHOLDER, where)
+        return self._annotate(Annotation(name, Aspect.PLACEHOLDER), where)
 
-    def _annotate(self, name: str, where: Mask) -> "Rows":
+    def is_validation(self, name: str) -> bool:
+        """Whether the log put this reading under a word such as `Val:`."""
+        return MetricName.of(name).validation
+
+    def as_validation(self, *names: str) -> "Rows":
+        """Says that these readings were measured on held-out data, whatever their names say."""
+        return self.rename({name: MetricName(name, validation=True) for name in names})
+
+    def _annotate(self, name: Annotation, where: Mask) -> "Rows":
+        """Adds these rows to those that have the annotation."""
         rows = np.flatnonzero(where | self.has(name))
         return replace(self, _columns={**self._columns, name: Column(rows, np.ones(len(rows)))}) if len(rows) else self
 
 
 def _pick(values: Floats, index: NDArray[np.intp]) -> Floats:
-    # -1 and len(values) both land on the NaN.
+    """Returns the values at these indices, and NaN for one that is just outside either end."""
     return np.append(values, np.nan)[index]
 
 
@@ -154,7 +190,7 @@ def merge(*tables: Rows) -> Rows:
         order = np.argsort(position, kind="stable")
         position = position[order]
     starts = np.cumsum([0, *map(len, filled)])
-    parts: dict[str, list[tuple[int, Column]]] = {}
+    parts: dict[ColumnKey, list[tuple[int, Column]]] = {}
     for start, table in zip(starts.tolist(), filled, strict=False):
         for name, column in table._columns.items():
             parts.setdefault(name, []).append((start, column))
@@ -176,20 +212,23 @@ def merge(*tables: Rows) -> Rows:
     return Rows(tables[0].means, position, columns)
 
 
-def rows_from(means: Meaning, position: Ints, fields: Mapping[str, NDArray[Any]]) -> Rows:
+def rows_from(means: Meaning, position: Ints, fields: Mapping[_Key, NDArray[Any]]) -> Rows:
     """A table in which every row has every field."""
     return Rows(means, position, {name: Column(None, values) for name, values in fields.items()})
 
 
 def positions(rows: Rows) -> Ints:
+    """Returns where each row stands in the log. This and the functions below are not for plugins."""
     return rows._position
 
 
-def columns(rows: Rows) -> Mapping[str, Column]:
+def columns(rows: Rows) -> Mapping[ColumnKey, Column]:
+    """Returns the columns as they are stored."""
     return rows._columns
 
 
 def no_rows(means: Meaning | None = None) -> Rows:
+    """Returns an empty table."""
     return Rows(means or Marker(), np.empty(0, np.int64))
 
 
@@ -211,4 +250,5 @@ class Tables:
 
 
 def was_asked_for(tables: Tables, key: str) -> bool:
+    """Whether `interpret` has read this table, and so replaces it."""
     return key in tables._asked

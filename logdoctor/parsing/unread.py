@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,11 +12,12 @@ import numpy as np
 from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import LogText
 from logdoctor.model.position import OFFSET_BITS, line_of
+from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Role
 from logdoctor.parsing.pairs import counter_of
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import positions
-from logdoctor.pipeline import Analysis
+from logdoctor.parsing.sources import Source
 
 MOST_RECORDS = 200_000
 _LONGEST = 400
@@ -30,22 +32,14 @@ class Unread(NamedTuple):
     text: str
 
 
-def unread_lines(analysis: Analysis, source: int, most: int = 5) -> list[Unread]:
-    text = analysis.sources[source].text
-    if not isinstance(text, LogText) or analysis.sources[source].recording:
+def unread_lines(source: Source, series: Iterable[Series], most: int = 5) -> list[Unread]:
+    """Returns one example of each of the commonest kinds of unread line. `series` are those read from `source`."""
+    text = source.text
+    if not isinstance(text, LogText) or source.recording:
         return []
     # The generic reader and the table reader match more than they keep.
-    read = [
-        positions(rows)
-        for key, rows in analysis.sources[source].matches.items()
-        if not key.startswith(("generic.", "table."))
-    ]
-    read += [
-        s.position
-        for attempt in analysis.timeline.attempts
-        for s in attempt.series
-        if s.source == source and s.role is not Role.OTHER
-    ]
+    read = [positions(rows) for key, rows in source.matches.items() if not key.startswith(("generic.", "table."))]
+    read += [one.position for one in series if one.role is not Role.OTHER]
     lines = set((np.concatenate([np.empty(0, np.int64), *(p[:MOST_RECORDS] for p in read)]) >> OFFSET_BITS).tolist())
     counts: Counter[str] = Counter()
     examples: dict[str, tuple[int, str]] = {}

@@ -83,7 +83,7 @@ def _seconds(attempt: Attempt, since: int, steps: int) -> float | None:
             return round(ended - began, 1)
     for series in attempt.with_role(Role.STEP_TIME):
         if len(series.finite) and (each := float(np.median(series.finite.value[-5000:]))) > 0 and each < 1e6:
-            return round(steps * each * (0.001 if "ms" in series.name else 1), 1)
+            return round(steps * each * series.unit_seconds, 1)
     return None
 
 

@@ -22,8 +22,8 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
-from logdoctor.parsing.roles import words_of
 from logdoctor.rules._excursions import Bar, stretches
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
 

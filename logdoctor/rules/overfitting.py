@@ -20,9 +20,9 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits, Moment, Threshold
+from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.parsing.roles import words_of
 from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise
 
 THRESHOLDS = {

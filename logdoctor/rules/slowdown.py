@@ -112,7 +112,7 @@ def _printed(series: Series, inverse: bool, floor: float = 0) -> _Pace | None:
     )
     if not (level > 1e-100).all() or is_running_total:
         return None
-    seconds = None if inverse else 0.001 if "ms" in series.name else 1.0
+    seconds = None if inverse else series.unit_seconds
     return _Pace(1 / level if inverse else level, [series.point(index) for index in edges[:-1]], seconds)
 
 

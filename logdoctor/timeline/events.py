@@ -7,8 +7,8 @@ import numpy as np
 
 from logdoctor.ingest import limits
 from logdoctor.model.timeline import whole
-from logdoctor.model.vocabulary import TEXT_FIELDS, Meaning, Overflow, Readings
-from logdoctor.parsing.interpret import PID, Table
+from logdoctor.model.vocabulary import TEXT_FIELDS, LineFact, Meaning, Overflow, Readings
+from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.rows import columns, positions
 
 
@@ -35,7 +35,7 @@ class Event(NamedTuple):
 
     @property
     def speaker(self) -> Speaker:
-        process = self.integer(PID)
+        process = self.integer(LineFact.PROCESS)
         return Speaker(self.integer("rank") if process is None else None, self.text("host") or None, process)
 
 
@@ -53,6 +53,7 @@ def _events(table: Table, index: int) -> Iterator[Event]:
     rows, half = table.rows, limits.EVENTS_PER_PATTERN // 2
     order = np.arange(len(rows))
     rows = rows.where((order < half) | (order >= len(rows) - half))
-    fields = {name: rows.text(name) if name in TEXT_FIELDS else rows[name].tolist() for name in columns(rows)}
+    names = [name for name in columns(rows) if isinstance(name, str)]
+    fields = {name: rows.text(name) if name in TEXT_FIELDS else rows[name].tolist() for name in names}
     for row, position in enumerate(positions(rows).tolist()):
         yield Event(position, rows.means, table.parser, index, {name: values[row] for name, values in fields.items()})

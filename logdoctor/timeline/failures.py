@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from logdoctor.ingest.text import Quotable
 from logdoctor.model.timeline import Failure, Point
-from logdoctor.model.vocabulary import Cause, NonFinite, Stop
+from logdoctor.model.vocabulary import Cause, LineFact, NonFinite, Stop
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.cues import fold
-from logdoctor.parsing.interpret import TASK
 from logdoctor.parsing.regexes import search
 from logdoctor.timeline.events import Event, Speaker
 from logdoctor.timeline.signals import signal_of
@@ -64,7 +63,7 @@ def _said_by(speaker: Speaker, source: int, position: int, start: int) -> Failur
 def _of_message(event: Event, means: Stop, source: int, known: Sequence[Known]) -> Failure:
     failure = _with_meaning(_said_by(event.speaker, source, event.position, event.position), means, event.fields)
     if failure.from_launcher:
-        aliases = (event.integer("_local_rank"), event.integer(TASK))
+        aliases = (event.integer("local_rank"), event.integer(LineFact.TASK))
         return replace(failure, aliases=tuple(alias for alias in aliases if alias is not None))
     if means.cause is Cause.ABORT and failure.message:
         # What C++ says as it aborts is what Python would have raised.

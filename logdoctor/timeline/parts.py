@@ -16,7 +16,8 @@ from logdoctor.parsing.rows import Rows, columns, merge, positions
 from logdoctor.timeline.attempts import split_attempts, without_late_copies
 from logdoctor.timeline.events import Event, events_of
 from logdoctor.timeline.failures import Known, failures_of
-from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of, unmask_zero_losses
+from logdoctor.timeline.masked_nan import unmask_zero_losses
+from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of
 from logdoctor.timeline.skips import overflow_rows, skips_of
 from logdoctor.timeline.survival import USUAL_LINE_BYTES
 

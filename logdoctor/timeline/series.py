@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats
+from logdoctor.model.names import MetricName, words_of
 from logdoctor.model.timeline import Series, whole
 from logdoctor.model.vocabulary import Overflow, Readings, Role
 from logdoctor.parsing.counters import changes
 from logdoctor.parsing.interpret import Table
-from logdoctor.parsing.roles import is_adversarial, role_of, words_of
-from logdoctor.parsing.rows import HIDDEN_NAN, MEAN, PLACEHOLDER, VALIDATION, Rows, columns, positions
+from logdoctor.parsing.roles import is_adversarial, role_of
+from logdoctor.parsing.rows import Annotation, Aspect, Rows, columns, positions
 
 _MEANS_TOTAL = frozenset(
     words_of(
@@ -24,76 +25,106 @@ _MEANS_AVERAGE = frozenset(words_of("avg average avr mean running smoothed ema e
 
 
 def absent(length: int) -> Floats:
+    """Returns a column of NaN that takes no memory."""
     return np.broadcast_to(np.nan, length)
 
 
-def _counters(rows: Rows) -> tuple[Floats, Floats, Floats]:
-    step, epoch, batch = (rows[n] if n in columns(rows) else absent(len(rows)) for n in ("step", "epoch", "batch"))
-    return step, epoch, batch
-
-
 def _pick(values: NDArray[Any], rows: NDArray[np.int64] | None) -> NDArray[Any]:
+    """Returns the values in these rows, or all for None. A constant column still takes no memory."""
     if rows is None:
         return values
     return np.broadcast_to(values[0], len(rows)) if values.strides == (0,) else values[rows]
 
 
 def _last(rows: Rows, counter: str) -> int | None:
+    """Returns the last value that the log gives for a counter."""
     return whole(columns(rows)[counter].values[-1]) if counter in columns(rows) else None
 
 
+def _of_table(table: Table, source: int) -> Series:
+    """Returns a series with every row of the table and its counters, but no name, role or values yet."""
+    rows = table.rows
+    nothing = absent(len(rows))
+    step, epoch, batch = (rows[name] if name in columns(rows) else nothing for name in ("step", "epoch", "batch"))
+    return Series("", Role.OTHER, source, table.rank, table.parser, positions(rows), nothing, step, epoch, batch)
+
+
 def series_of(tables: Sequence[Table], source: int, roles: Mapping[str, Role]) -> list[Series]:
-    found: dict[tuple[Any, ...], list[Series]] = {}
+    """Returns one series for each metric and rank in a file's tables. `roles` are the user's."""
+    found: list[Series] = []
     for table in tables:
-        for series in _table_series(table, source, roles):
-            key = (series.name, series.role, series.rank, series.summary, series.format)
-            found.setdefault(key, []).append(series)
-    joined = [_without_echoes(join(parts)) for parts in found.values()]
-    return _once_per_rank(joined)
+        means = table.rows.means
+        if isinstance(means, Readings):
+            found += _readings(table, means, source, roles)
+        elif isinstance(means, Overflow) and means.reading:
+            found += _loss_scales(table, source)
+    pieces: dict[tuple[object, ...], list[Series]] = {}
+    for series in found:
+        pieces.setdefault((series.name, series.role, series.rank, series.summary, series.format), []).append(series)
+    return _once_per_rank([_without_echoes(join(same)) for same in pieces.values()])
 
 
-def _table_series(table: Table, source: int, roles: Mapping[str, Role]) -> Iterator[Series]:
-    rows, means = table.rows, table.rows.means
-    counters = _counters(rows)
-    if isinstance(means, Overflow) and means.reading:
-        scale = np.where(np.isnan(rows["scale"]), rows["old_scale"], rows["scale"])
-        scalers = np.nan_to_num(rows["scaler"], nan=-1)
-        for scaler in np.unique(scalers):
-            name = "loss scale" if scaler < 0 else f"loss scaler {scaler:.0f}"
-            everything = Series(
-                name, Role.LOSS_SCALE, source, table.rank, table.parser, positions(rows), scale, *counters
-            )
-            if len(series := everything.take((scalers == scaler) & ~np.isnan(scale))):
-                yield series
-    if not isinstance(means, Readings):
-        return
+def _loss_scales(table: Table, source: int) -> Iterator[Series]:
+    """Yields the scales that overflow messages give, as one series for each scaler."""
+    rows = table.rows
+    scale = np.where(np.isnan(rows["scale"]), rows["old_scale"], rows["scale"])
+    scales = replace(_of_table(table, source), role=Role.LOSS_SCALE, value=scale)
+    scalers = np.nan_to_num(rows["scaler"], nan=-1)
+    for scaler in np.unique(scalers):
+        if len(series := scales.take((scalers == scaler) & ~np.isnan(scale))):
+            yield replace(series, name="loss scale" if scaler < 0 else f"loss scaler {scaler:.0f}")
+
+
+def _readings(table: Table, means: Readings, source: int, roles: Mapping[str, Role]) -> Iterator[Series]:
+    """Yields a series for each column of readings."""
+    rows, all_rows = table.rows, _of_table(table, source)
     for column in rows.names:
         where, values = columns(rows)[column]
-        name = column.removeprefix(VALIDATION)
-        role = roles.get(name) or means.roles.get(name) or _role(name, means)
-        if means.validation or name != column:
-            role = Role.VAL_LOSS if role in (Role.LOSS, Role.VAL_LOSS) else role if role is Role.LR else Role.OTHER
-        step, epoch, batch = (_pick(counter, where) for counter in counters)
-        has_mean = column + MEAN in columns(rows) and role is Role.LOSS
-        yield Series(
-            *(name, role, source, table.rank, table.parser, _pick(positions(rows), where), values, step, epoch, batch),
+        name = MetricName.of(column)
+        role = _role(name, means, roles)
+        yield replace(
+            all_rows,
+            name=name.printed,
+            role=role,
+            value=values,
+            position=_pick(all_rows.position, where),
+            step=_pick(all_rows.step, where),
+            epoch=_pick(all_rows.epoch, where),
+            batch=_pick(all_rows.batch, where),
             average=means.average,
             summary=means.summary,
             approximate_steps=means.approximate_steps,
+            nan_as_zero=means.nan_as_zero,
+            unit_seconds=0.001 if role is Role.STEP_TIME and "ms" in words_of(name) else 1.0,
             total=_last(rows, "total"),
             per_epoch=_last(rows, "batches"),
-            hidden=_pick(rows.has(column + HIDDEN_NAN), where) if column + HIDDEN_NAN in columns(rows) else None,
-            placeholder=_pick(rows.has(column + PLACEHOLDER), where) if column + PLACEHOLDER in columns(rows) else None,
-            mean=_pick(np.where(rows.has(column + MEAN), rows[column + MEAN], 0), where) if has_mean else None,
+            hidden=_aspect(rows, column, Aspect.HIDDEN_NAN),
+            placeholder=_aspect(rows, column, Aspect.PLACEHOLDER),
+            mean=_aspect(rows, column, Aspect.MEAN) if role is Role.LOSS else None,
         )
 
 
-def _role(name: str, means: Readings) -> Role:
-    role = role_of(name)
-    return means.default_role if role is Role.OTHER else role
+def _aspect(rows: Rows, column: str, aspect: Aspect) -> NDArray[Any] | None:
+    """Returns for each reading its running mean (0 if none), or whether it is marked. None if no reading has one."""
+    key = Annotation(column, aspect)
+    if key not in columns(rows):
+        return None
+    values = np.where(rows.has(key), rows[key], 0) if aspect is Aspect.MEAN else rows.has(key)
+    return _pick(values, columns(rows)[column].rows)
+
+
+def _role(name: MetricName, means: Readings, roles: Mapping[str, Role]) -> Role:
+    """Returns the user's role, else the parser's, else the name's. Of validation, only losses and rates keep one."""
+    guessed = role_of(name.printed)
+    default = means.default_role if guessed is Role.OTHER else guessed
+    role = roles.get(name.printed) or means.roles.get(name.printed) or default
+    if role is Role.LR or not (means.validation or name.validation):
+        return role
+    return Role.VAL_LOSS if role in (Role.LOSS, Role.VAL_LOSS) else Role.OTHER
 
 
 def join(parts: Sequence[Series]) -> Series:
+    """Returns the readings of all parts in log order, as one series that is otherwise like the first."""
     if len(parts) == 1:
         return parts[0]
     order = np.argsort(np.concatenate([part.position for part in parts]), kind="stable")
@@ -111,7 +142,7 @@ def join(parts: Sequence[Series]) -> Series:
 
 
 def _without_echoes(series: Series) -> Series:
-    """Two log handlers, or ranks with no prefix, print one reading again at the same step."""
+    """Drops a reading that repeats the one before at the same step, as two log handlers or unmarked ranks do."""
     same_step = series.step[1:] == series.step[:-1]
     if not same_step.any():
         return series
@@ -119,6 +150,7 @@ def _without_echoes(series: Series) -> Series:
 
 
 def _once_per_rank(found: Sequence[Series]) -> list[Series]:
+    """Drops a series whose values are those of the same metric on another rank."""
     first: dict[tuple[str, Role, bool], Series] = {}
     kept = []
     for series in found:
@@ -129,32 +161,19 @@ def _once_per_rank(found: Sequence[Series]) -> list[Series]:
 
 
 def promote_summaries(found: Iterable[Series]) -> list[Series]:
-    """A summary counts as readings where nothing else tells the same."""
+    """Returns the series, with each summary made an ordinary series where no other has its subject."""
     found = list(found)
     told = {_subject(series) for series in found if not series.summary}
     return [replace(s, summary=False) if s.summary and _subject(s) not in told else s for s in found]
 
 
 def _subject(series: Series) -> tuple[Role, str]:
+    """Returns what a series is about: its role, and its name if it has no role."""
     return series.role, series.name if series.role is Role.OTHER else ""
 
 
-def unmask_zero_losses(found: Sequence[Series]) -> list[Series]:
-    """A loss of exactly 0 at a step whose grad norm is NaN is a trainer's stand-in for NaN, in any kind of file."""
-    norms = [series.measured for series in found if series.role is Role.GRAD_NORM]
-    broken = [norm.take(bad) for norm in norms if (bad := ~np.isfinite(norm.value)).any()]
-    unmasked = []
-    for series in found:
-        if broken and series.role is Role.LOSS and is_total(series.name) and (zero := series.value == 0).any():
-            beside = np.zeros(len(series), bool)
-            for norm in broken:
-                beside |= np.isin(series.step, norm.step) | np.isin(series.position, norm.position)
-            series = replace(series, hidden=(zero & beside) | (False if series.hidden is None else series.hidden))
-        unmasked.append(series)
-    return unmasked
-
-
 def is_total(name: str) -> bool:
+    """Whether this names the whole loss, and not one of its terms."""
     return set(words_of(name)) <= _MEANS_TOTAL | _MEANS_AVERAGE and not is_adversarial(name)
 
 
@@ -170,6 +189,7 @@ def main_series(found: Iterable[Series]) -> Series | None:
 
 
 def _preference(series: Series, longest: int) -> tuple[Any, ...]:
+    """Returns a sort key that puts first the loss that is frequent, total, not averaged, and of the lowest rank."""
     words = set(words_of(series.name))
     return (
         len(series) * 4 < longest,
@@ -183,12 +203,15 @@ def _preference(series: Series, longest: int) -> tuple[Any, ...]:
 
 
 def track_of(main: Series | None, tables: Sequence[Table], source: int) -> Series | None:
-    """The main series' lines, and those that only mark a step. Another parser may count steps differently."""
+    """Returns the main series' lines and those that only mark a step, with a value of 1 where a step had only begun.
+
+    Only the main series' own parser adds marks to it, since another may count steps differently.
+    """
     marks = [
-        Series(
-            *("progress", Role.OTHER, source, table.rank, table.parser, positions(table.rows)),
-            np.broadcast_to(float(table.rows.means.progress == "begun"), len(table.rows)),
-            *_counters(table.rows),
+        replace(
+            _of_table(table, source),
+            name="progress",
+            value=np.broadcast_to(float(table.rows.means.progress == "begun"), len(table.rows)),
             total=_last(table.rows, "total"),
             per_epoch=_last(table.rows, "batches"),
         )

@@ -9,8 +9,7 @@ from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import Line, Quotable
 from logdoctor.model.position import line_of, position_at
 from logdoctor.model.timeline import Frame
-from logdoctor.model.vocabulary import TracebackPart
-from logdoctor.parsing.recognise import AT_START
+from logdoctor.model.vocabulary import LineFact, TracebackPart
 from logdoctor.timeline.events import Event, Speaker
 
 _LINES_BETWEEN_FRAMES = 60
@@ -135,7 +134,7 @@ class _Lane:
 
     def _add_exception(self, event: Event) -> None:
         if self._mark or not self._open or self._open[-1].is_dump:
-            if not self._mark and not event.fields.get(AT_START):
+            if not self._mark and not event.fields.get(LineFact.AT_START):
                 return
             self._begin(event)
         traceback = self._closed = self._open.pop()

@@ -24,6 +24,7 @@ _NAMES_A_TOTAL = re.compile(r"(?i)(?:(?:train(?:ing)?|total|avg|average|mean|bat
 
 
 def any_of(rows: Rows, names: Iterable[str]) -> Mask:
+    """True for the rows that have one of these fields."""
     found = np.zeros(len(rows), bool)
     for name in names:
         found |= rows.has(name)
@@ -36,7 +37,7 @@ def with_role(rows: Rows, *wanted: Role, roles: Mapping[str, Role] | None = None
 
 
 def implied_roles(rows: Rows) -> dict[str, Role]:
-    """For rows that count steps or epochs."""
+    """Returns the roles that values show and names do not, for rows that count steps or epochs."""
     losses = [name for name in rows.names if role_of(name) is Role.LOSS]
     has_total = any(_NAMES_A_TOTAL.fullmatch(name) for name in losses)
     # Beside losses that stay finite, a NaN is more often a score with nothing to count.
@@ -47,7 +48,7 @@ def implied_roles(rows: Rows) -> dict[str, Role]:
             roles |= {name: Role.LOSS_SCALE} if _is_loss_scale(_values(rows, name)) else {}
         elif _ANY_TIME.fullmatch(name):
             roles |= {name: Role.OTHER} if _is_clock(_values(rows, name)) else {}
-        elif not has_total and role_of(name) is Role.OTHER and not name.startswith("validation|"):
+        elif not has_total and role_of(name) is Role.OTHER and not rows.is_validation(name):
             values = _values(rows, name)
             if not losses and _ERROR.search(name) and len(values) >= 3 and (values[np.isfinite(values)] % 1).any():
                 roles[name] = Role.VAL_LOSS if _VALIDATION.search(name) else Role.LOSS
@@ -57,22 +58,23 @@ def implied_roles(rows: Rows) -> dict[str, Role]:
 
 
 def _values(rows: Rows, name: str) -> Floats:
+    """Returns a field's values in the rows that have it."""
     return rows[name][rows.has(name)]
 
 
 def _is_clock(values: Floats) -> bool:
-    """A time that nearly always rises is the time since the run or the epoch began, not that of one step."""
+    """Whether a time nearly always rises, as the time since the start does and that of one step does not."""
     return bool(len(values) >= 5 and (values[1:] > values[:-1]).mean() > 0.85)
 
 
 def _is_loss_scale(values: Floats) -> bool:
-    """Powers of two, some of them large."""
+    """Whether most values are powers of two, and some are large."""
     scale = values[np.isfinite(values) & (values > 0)]
     return bool(len(scale) and scale.max() >= 128 and (np.abs(np.log2(scale) % 1 - 0.5) > 0.49).mean() > 0.5)
 
 
 def _died(name: str, values: Floats) -> bool:
-    """With no total loss to say otherwise, a training value that turns NaN for good is the loss or a part of it."""
+    """Whether a training value that should always be defined began finite and turned NaN for good."""
     if _VALIDATION.search(name) or (_MAY_BE_UNDEFINED.search(name) and not _PERPLEXITY.search(name)):
         return False
     finite = np.isfinite(values)

@@ -33,6 +33,7 @@ _TRAINING, _EVALUATION, _EVALUATION_MEANS, _OTHER = range(4)
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Sorts the `| > name: value` items into training and evaluation, by the heading above each."""
     blocks, items, old = tables["block"], tables["item"], tables["old_step"]
     sections = merge(
         blocks.assign(_section=_TRAINING),
@@ -56,11 +57,11 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 
 
 def _unmask_norms(steps: Rows) -> Rows:
-    """A non-finite norm prints as 0. So does one that is not measured, but then it never was anything else."""
+    """Marks a norm of 0 as NaN, or as not measured where it never was anything else."""
     for name in steps.names:
         if role_of(name) is Role.GRAD_NORM:
             norm = steps[name]
-            measured = np.logical_or.accumulate((norm > 0) | (steps[f"{name}|mean"] > 0))
+            measured = np.logical_or.accumulate((norm > 0) | (steps.running_mean(name) > 0))
             steps = steps.hiding_nan(name, (norm == 0) & measured).placeholders(name, (norm == 0) & ~measured)
     return steps
 

@@ -5,16 +5,16 @@
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import NUMBER, Marker, Parser, Pattern, Rows, Tables
+from logdoctor.plugin import NUMBER, LineFact, Marker, Parser, Pattern, Rows, Tables
 
 # Windows prints `-nan(ind)`.
 _VALUE = r"(?:\(ind\))?"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Takes the step from the label, since a `120:` that starts a line has been taken off as a prefix."""
     steps = tables["step"]
-    # At the start of a line, `120:` has been taken off as a prefix.
-    yield steps if steps.has("step").any() else steps.rename({"_label": "step"})
+    yield steps if steps.has("step").any() else steps.rename({LineFact.LABEL: "step"})
 
 
 PARSER = Parser(

@@ -9,7 +9,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import Marker, Parser, Pattern, Readings, Role, Rows, Tables, changes, number_steps, role_of
+from logdoctor.plugin import (
+    LineFact,
+    Marker,
+    Parser,
+    Pattern,
+    Readings,
+    Role,
+    Rows,
+    Tables,
+    changes,
+    number_steps,
+    role_of,
+)
 from logdoctor_parsers._homemade import Floats, Mask, any_of, implied_roles, with_role
 
 _HYPERPARAMETER = re.compile(
@@ -24,6 +36,7 @@ _RECURRING = 3
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Keeps the lines that come from a training loop, and sorts them: by step, by epoch, uncounted, validation."""
     rows = _with_unnamed_steps(_without_prose_and_code(tables["pairs"], tables["python.frame"]))
     epochs = rows.where(_is_heading(rows) & rows.has("epoch"))
     yield epochs.drop("step", "batch", *epochs.names)
@@ -56,7 +69,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 
 
 def _restarts_after_crashes(steps: Rows, tracebacks: Rows) -> bool:
-    """A crash loop turns the count back at one same value, as an epoch would."""
+    """Whether a traceback comes before every fall of the step. A crash loop would otherwise pass for epochs."""
     if not len(tracebacks) or steps.has("epoch").any():
         return False
     turns = np.flatnonzero(np.diff(steps["step"]) < 0) + 1
@@ -65,50 +78,52 @@ def _restarts_after_crashes(steps: Rows, tracebacks: Rows) -> bool:
 
 
 def _has_counter(rows: Rows) -> Mask:
+    """True for the rows that have a step, a batch or an epoch."""
     return any_of(rows, ("step", "batch", "epoch"))
 
 
 def _is_heading(rows: Rows) -> Mask:
-    """A line with counters and at most a time."""
-    return ~any_of(rows, (name for name in rows.names if not _TIMING.search(name))) & (rows["_stray_words"] <= 3)
+    """True for the rows that have few words, and no reading but a time."""
+    return ~any_of(rows, (name for name in rows.names if not _TIMING.search(name))) & (rows[LineFact.STRAY_WORDS] <= 3)
 
 
 def _without_prose_and_code(rows: Rows, frames: Rows) -> Rows:
+    """Drops sentences, lists of settings, and the source lines that a traceback quotes."""
     counted = rows.has("step") | rows.has("batch")
     settings = sum((rows.has(name) for name in rows.names if _HYPERPARAMETER.search(name)), np.zeros(len(rows), int))
     is_config = (settings >= 2) & ~(counted & with_role(rows, Role.LOSS))
     quoted_source = ~counted & (rows.before(frames.assign(_line=frames.lines), "_line") == rows.lines - 1)
-    wordy = rows["_stray_words"] > np.where(_has_counter(rows), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
+    wordy = rows[LineFact.STRAY_WORDS] > np.where(_has_counter(rows), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
     return rows.where(~(wordy | is_config | quoted_source))
 
 
 def _with_unnamed_steps(rows: Rows) -> Rows:
-    """A leading `120:` is the step, and so is another number without a name that rises evenly."""
+    """Where no step is named, takes a leading `120:` for it, or another number without a name that rises evenly."""
     if (counted := rows.has("step")).sum() >= _RECURRING and (rows["step"] == rows["epoch"])[counted].all():
         return rows.drop("step", "total")
     if counted.any() or rows.has("batch").any():
         return rows
-    if rows.has("_label").any():
-        return rows.rename({"_label": "step"})
-    measured = with_role(rows, Role.LOSS) & rows.has("_unnamed") & ~rows.has("epoch")
-    gaps = np.diff(rows["_unnamed"][measured])
+    if rows.has(LineFact.LABEL).any():
+        return rows.rename({LineFact.LABEL: "step"})
+    measured = with_role(rows, Role.LOSS) & rows.has(LineFact.UNNAMED) & ~rows.has("epoch")
+    gaps = np.diff(rows[LineFact.UNNAMED][measured])
     if len(gaps) >= _RECURRING and np.median(gaps) > 0 and (gaps == np.median(gaps)).mean() > 0.8:
-        return rows.drop("_unnamed", where=~measured).rename({"_unnamed": "step"})
+        return rows.drop(LineFact.UNNAMED, where=~measured).rename({LineFact.UNNAMED: "step"})
     return rows
 
 
 def _under_validation_headings(rows: Rows, headings: Rows) -> Rows:
-    """A loss that only ever follows a line such as `Test Error:` is not the training loss."""
+    """Marks as validation each loss that only ever follows a line such as `Test Error:`."""
     if not len(headings):
         return rows
     below = (rows.lines - rows.before(headings.assign(_line=headings.lines), "_line") <= 2) & ~_has_counter(rows)
     losses = [name for name in rows.names if role_of(name) is Role.LOSS]
     moved = [name for name in losses if below[rows.has(name)].all() and not _NAMES_ITS_SPLIT.search(name)]
-    return rows.rename({name: f"validation|{name}" for name in moved}) if len(moved) < len(losses) else rows
+    return rows.as_validation(*moved) if len(moved) < len(losses) else rows
 
 
 def _without_strays(rows: Rows) -> Rows:
-    """With no counter on its line, a rare value may come from pasted code or a config, or be an initial `inf`."""
+    """Drops rare values with no counter that look like pasted code, a setting, or an initial `inf`."""
     loose = ~_has_counter(rows)
     watched = [name for name in rows.names if role_of(name) in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS)]
     if not (loose & any_of(rows, watched)).any():
@@ -116,7 +131,7 @@ def _without_strays(rows: Rows) -> Rows:
     has_series = any(rows.has(name).sum() >= 3 * _RECURRING for name in watched)
     for name in watched:
         present, values = rows.has(name), rows[name]
-        assigned = present & rows.has("_assigned")
+        assigned = present & rows.has(LineFact.ASSIGNED)
         stray = np.zeros(len(rows), bool)
         if assigned.sum() < _RECURRING or 5 * assigned.sum() < present.sum():
             # `loss = nan` is the title of many a bug report, while `train_loss = nan` is a trainer's summary.
@@ -176,7 +191,7 @@ def _once_per_heading(rows: Rows, below: Mask, heading: Floats) -> Mask:
 
 
 def _before_first_validation(steps: Rows) -> Rows:
-    """A step line that repeats the latest validation loss starts with `inf` or `nan` in its place."""
+    """Marks as placeholders the `inf` or `nan` that step lines show until there is a validation loss."""
     for name in steps.names:
         if role_of(name) is Role.VAL_LOSS:
             finite = np.isfinite(steps[name])
@@ -186,7 +201,7 @@ def _before_first_validation(steps: Rows) -> Rows:
 
 
 def _without_constants(rows: Rows) -> Rows:
-    """With no counter, a value that never changes is a setting or a line of code, unless its name is plain."""
+    """Drops a rare value that never changes, as a setting does, unless it is named like `train_loss`."""
     if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
         return rows
     for name in rows.names:

@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,23 +18,23 @@ from logdoctor.plugin import (
     Parser,
     Pattern,
     Readings,
-    Role,
     Rows,
     Start,
     Stop,
     Tables,
     changes,
-    role_of,
 )
 
+_LOGS = Readings(average=Average.WINDOW, nan_as_zero=True)
 _USUAL_INTERVALS = np.array([unit * 10**power for power in range(5) for unit in (1, 2, 2.5, 5)])
 # DeepSpeed stores -1 for each parameter group whose norm is not finite, then takes the root of their squares.
 _MASKED_NORMS = np.sqrt([2.0, 3.0])
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Gives the dicts their steps, which they do not print, and says where training finished."""
     evaluations, bars = tables["evaluation"], tables["tqdm.bar"]
-    logs = _unmask_losses(_unmask_norms(tables["log"]), evaluations)
+    logs = _unmask_norms(tables["log"])
     per_epoch = _announced_steps_per_epoch(logs, tables["size"])
     if len(logs) and not logs.has("step").any():
         if len(bars := _training_bar(logs, bars)):
@@ -55,6 +56,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 
 
 def _unmask_norms(logs: Rows) -> Rows:
+    """Marks the values that DeepSpeed prints in place of a NaN grad norm."""
     norm, no_loss = logs["grad_norm"], logs["loss"] == 0
     stuck = ~changes(norm)
     stuck[:-1] |= stuck[1:]
@@ -64,41 +66,22 @@ def _unmask_norms(logs: Rows) -> Rows:
     return logs.hiding_nan("grad_norm", (norm == -1) | (looks_masked & (stuck | no_loss)) | ((norm == 1) & no_loss))
 
 
-def _unmask_losses(logs: Rows, evaluations: Rows) -> Rows:
-    """With no norm to tell, a zero is a masked NaN if another value is NaN, or if it came all at once."""
-    loss = logs["loss"]
-    nonzero = np.flatnonzero(loss != 0)
-    first_zero = nonzero[-1] + 1 if len(nonzero) else 0
-    if first_zero == len(loss) or logs.has("grad_norm").any():
-        return logs
-    last = logs.where(np.arange(len(logs)) == len(logs) - 1)
-    later = evaluations.where(evaluations.lines > logs.lines[first_zero])
-    extras = [last[name] for name in last.names if name.startswith(("rewards/", "logps/", "logits/", "entropy"))]
-    extras += [later[name][later.has(name)] for name in later.names if role_of(name) is Role.VAL_LOSS]
-    is_confirmed = any(np.isnan(values).all() for values in extras)
-    # The window in which the NaN began prints too low a loss. An RL loss really is about 0.
-    before = np.concatenate([[np.inf], loss[nonzero[-2:]]])[-2:]
-    is_sudden = before[-1] > 0.01 or before[0] > 0.05
-    is_likely = is_sudden and len(loss) - first_zero >= 2 and not any("reward" in name for name in logs.names)
-    return logs.hiding_nan("loss", np.arange(len(loss)) >= first_zero) if is_confirmed or is_likely else logs
-
-
 def _announced_steps_per_epoch(logs: Rows, sizes: Rows) -> float:
-    """NaN unless the banner tells. Evaluation announces its examples too, but with no total batch size."""
+    """Returns the steps per epoch by the banner, or NaN. Evaluation's banner has no total batch size."""
     batch = sizes.where(sizes.has("_batch_size"))
     counts = batch.before(sizes.where(sizes.has("_examples")), "_examples") / np.maximum(batch["_batch_size"], 1)
     return float(np.ceil(counts[0])) if len(logs) and len(counts) and np.ptp(counts) == 0 else np.nan
 
 
 def _training_bar(logs: Rows, bars: Rows) -> Rows:
-    """Evaluation and loading draw bars too, but the one around the dicts is the training bar."""
+    """Returns the frames of the bar that is drawn around the dicts. Evaluation and loading draw bars too."""
     near = np.concatenate([logs.after(bars, "batches"), logs.before(bars, "batches")])
     totals, counts = np.unique(near[~np.isnan(near)], return_counts=True)
     return bars.where(np.isin(bars["batches"], totals[counts * 3 >= counts.max(initial=0)]))
 
 
 def _with_steps_from_bar(logs: Rows, bars: Rows) -> Rows:
-    """The frame after a dict shows its step, unless stdout was buffered and the dicts came late, in clumps."""
+    """Gives each dict the step of the frame after it, unless stdout was buffered and the dicts came in clumps."""
     following, preceding = logs.after(bars, "batch"), logs.before(bars, "batch")
     frame = np.where(np.isnan(following) | (following < preceding), preceding, following)
     logs = logs.assign(total=np.fmax(logs.after(bars, "batches"), logs.before(bars, "batches")))
@@ -112,7 +95,7 @@ def _with_steps_from_bar(logs: Rows, bars: Rows) -> Rows:
 
 
 def _with_steps_from_epochs(logs: Rows, per_epoch: float) -> Rows:
-    """The epoch is rounded, but dicts come at a fixed interval."""
+    """Gives each dict the step that its rounded epoch implies: exact if a fixed interval fits, else approximate."""
     epoch = logs["epoch"]
     estimate = epoch * per_epoch
     runs = np.split(np.arange(len(epoch)), np.flatnonzero(np.diff(epoch) < 0) + 1)
@@ -128,10 +111,11 @@ def _with_steps_from_epochs(logs: Rows, per_epoch: float) -> Rows:
         fitted = epoch * (step @ epoch) / (epoch @ epoch)
         if np.abs(step - fitted).max() <= max(snapped / 2, 0.01 * per_epoch):
             return logs.assign(step=np.maximum(step, 1))
-    return logs.assign(step=np.round(estimate)).meaning(Readings(average=Average.WINDOW, approximate_steps=True))
+    return logs.assign(step=np.round(estimate)).meaning(replace(_LOGS, approximate_steps=True))
 
 
 def _with_steps_of_logs(evaluations: Rows, logs: Rows) -> Rows:
+    """Gives each evaluation the step of the dict above it, scaled up if its epoch is later."""
     step, epoch = evaluations.before(logs, "step"), evaluations.before(logs, "epoch")
     with np.errstate(divide="ignore", invalid="ignore"):
         later = np.where(epoch > 0.5, np.round(step * evaluations["epoch"] / epoch), np.nan)
@@ -147,7 +131,7 @@ PARSER = Parser(
         Pattern(
             "log",
             r"\{(?='loss': [^{}]{0,4000}'(?:learning_rate|epoch)': )(?P<pairs>[^{}]{0,6000})\}?",
-            Readings(average=Average.WINDOW),
+            _LOGS,
             cues=("{'loss'",),
             sample="{'loss': 2.3141, 'grad_norm': 3.1826, 'learning_rate': 4.9e-05, 'epoch': 0.06}",
         ),

@@ -31,6 +31,7 @@ _COUNTERS = {
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Names the cells under each header that names a loss, and gives the entries of boxes their steps."""
     headers, rows = tables["header"], tables["row"]
     texts = headers.text("text")
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
@@ -43,35 +44,25 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 
 
 def _column_names(header: str) -> list[str]:
+    """Splits a header at its rules, or else at spaces, apart from those in titles such as `Training Loss`."""
     if re.search(r"[|│┃,;]", header):
         return [name.strip() for name in re.split(r"[|│┃,;]", header) if name.strip()]
     return _COLUMN.findall(header)
 
 
 def _named(body: Rows, names: list[str]) -> Iterator[Rows]:
+    """Yields the rows with their columns named and their steps numbered."""
     # Chainer leaves the validation cells blank between evaluations, which shifts the others to the left.
     filled = [name for name in names if not name.startswith(("validation/", "val/"))]
     is_short = ~body.has(f"#{len(filled)}") & (len(filled) < len(names))
     for rows, titles in ((body.where(~is_short), names), (body.where(is_short), filled)):
         rows = rows.rename({f"#{column}": name for column, name in enumerate(titles)})
-        yield number_steps(_unmasked(rows))
-
-
-def _unmasked(rows: Rows) -> Rows:
-    """The notebook table prints a masked NaN as exactly 0, which a real loss does not reach in one leap."""
-    loss = rows["Training Loss"]
-    zero = loss == 0
-    masked = zero & rows.has("Validation Loss") & np.isnan(rows["Validation Loss"])
-    tail = np.logical_and.accumulate(zero[::-1])[::-1]
-    earlier = loss[~tail & np.isfinite(loss)]
-    is_sudden = tail.sum() >= 2 and len(earlier) and not zero[~tail].any() and earlier[-1] > 0.01
-    if is_sudden and not any("reward" in name.lower() for name in rows.names):
-        masked |= tail & ~rows.has("Validation Loss")
-    return rows.hiding_nan("Training Loss", masked)
+        # "Training Loss" is the title in the Trainer's notebook table.
+        yield number_steps(rows).meaning(Readings(nan_as_zero="Training Loss" in titles))
 
 
 def _boxes(entries: Rows, borders: Rows) -> Rows:
-    """The names in a box are sorted, so its step may stand anywhere in it."""
+    """Gives each entry the step and epoch of its box. The names are sorted, so those may stand anywhere in it."""
     entries = entries.assign(_box=entries.before(borders.assign(_line=borders.lines), "_line"))
     if not with_role(entries, Role.LOSS, Role.GRAD_NORM).any():
         return entries.meaning(Marker())

@@ -30,7 +30,7 @@ def _entries(tables: Tables) -> Rows:
     index = np.nan_to_num(codes.before(hosts.assign(_number=np.arange(1.0, len(names))), "_number"))
     return codes.assign(
         rank=codes.before(ranks, "_rank"),
-        _local_rank=codes.before(ranks, "_local_rank"),
+        local_rank=codes.before(ranks, "local_rank"),
         host=[names[int(number)] for number in index],
     )
 
@@ -38,7 +38,7 @@ def _entries(tables: Tables) -> Rows:
 def _with_global_ranks(failed: Rows, entries: Rows) -> Rows:
     """The first report of a failure gives the local rank. The process id links it to the closing report."""
     ranks = dict(zip(entries["_process_id"].tolist(), entries["rank"].tolist(), strict=True))
-    pairs = zip(failed["_process_id"].tolist(), failed["_local_rank"].tolist(), strict=True)
+    pairs = zip(failed["_process_id"].tolist(), failed["local_rank"].tolist(), strict=True)
     return failed.assign(rank=np.array([ranks.get(process, local) for process, local in pairs]))
 
 
@@ -50,7 +50,7 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "failed",
-            r"failed \(exitcode: (?P<code>-?\d+)\) local_rank: (?P<_local_rank>\d+)(?: \(pid: (?P<_process_id>\d+))?",
+            r"failed \(exitcode: (?P<code>-?\d+)\) local_rank: (?P<local_rank>\d+)(?: \(pid: (?P<_process_id>\d+))?",
             Stop(Cause.WRAPPER),
             cues=("exitcode",),
             sample="failed (exitcode: -9) local_rank: 1 (pid: 4242) of binary: /usr/bin/python",
@@ -72,7 +72,7 @@ PARSER = Parser(
         ),
         Pattern(
             "entry_rank",
-            r"(?<!\S)rank ?: (?P<_rank>\d+) \(local_rank: (?P<_local_rank>\d+)",
+            r"(?<!\S)rank ?: (?P<_rank>\d+) \(local_rank: (?P<local_rank>\d+)",
             Marker(),
             cues=("(local_rank",),
             sample="  rank : 1 (local_rank: 1)",

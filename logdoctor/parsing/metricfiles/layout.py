@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePath
 
+from logdoctor.model.names import names_validation, words_of
 from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.parsing.pairs import counter_of
-from logdoctor.parsing.roles import names_validation, role_of, words_of
+from logdoctor.parsing.roles import role_of
 
 _JUDGED = (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM)
 _METRIC_NAMES = ("key", "tag", "metric", "metric name", "name", "variable")

@@ -58,7 +58,8 @@ def _series(analysis: Analysis, source: int, mask: Callable[[str], str], width: 
 
 
 def _unread(analysis: Analysis, source: int, mask: Callable[[str], str], width: int) -> Iterator[Styled]:
-    unread = unread_lines(analysis, source)
+    own = [series for attempt in analysis.timeline.attempts for series in attempt.series if series.source == source]
+    unread = unread_lines(analysis.sources[source], own)
     if not unread:
         return
     scope = f", in the first {MOST_RECORDS:,}" if analysis.sources[source].lines > MOST_RECORDS else ""

@@ -1,0 +1,54 @@
+"""The names of metrics: their words, and what is known about them besides."""
+
+import re
+from typing import Self
+
+from logdoctor.model.vocabulary import Role
+
+TRAINING_WORDS = frozenset({"train", "training", "tr", "trn"})
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
+_FOREIGN_VALIDATION = ("测试", "验证", "検証", "검증")
+
+
+def words_of(name: str) -> list[str]:
+    """Returns the words of a name in lower case: `valLoss_2` gives `val` and `loss`."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+VALIDATION_WORDS = frozenset(
+    words_of(
+        "val valid validation validate validating vali va vld eval evaluation evaluate evaluating test testing te tst "
+        "dev cv heldout vloss valloss validloss evalloss testloss devloss"
+    )
+)
+
+
+def names_validation(name: str) -> bool:
+    """Whether the name says that it was measured on held-out data."""
+    return not VALIDATION_WORDS.isdisjoint(words_of(name)) or any(mark in name for mark in _FOREIGN_VALIDATION)
+
+
+def names_training(name: str) -> bool:
+    """Whether the name says that it was measured on training data."""
+    return not TRAINING_WORDS.isdisjoint(words_of(name))
+
+
+class MetricName(str):
+    """The name of a column of readings, with what the name alone does not say. To a parser it is a string."""
+
+    printed: str
+    validation: bool
+    """The log put it under a word such as `Val:`."""
+    role: Role | None
+    """The role that the user gave it."""
+
+    def __new__(cls, printed: str, *, validation: bool = False, role: Role | None = None) -> Self:
+        # `Train: loss 0.4 | Val: loss 0.5` fills two columns of one row, so the two strings must differ.
+        name = super().__new__(cls, f"validation|{printed}" if validation else printed)
+        name.printed, name.validation, name.role = printed, validation, role
+        return name
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """Returns any column's name as a `MetricName`."""
+        return name if isinstance(name, cls) else cls(name)
