@@ -1,6 +1,7 @@
 """The timeline that rules read. It holds positions, never log text, apart from the messages of exceptions."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,10 +11,11 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.position import line_of
-from logdoctor.model.vocabulary import Average, Cause, NonFinite, Role
+from logdoctor.model.vocabulary import FROM_OUTSIDE, VICTIMS, Average, Cause, ErrorClue, FrameClue, NonFinite, Role
 
 
 def whole(number: float) -> int | None:
+    """Returns the number as an integer, or None if it is not finite or too large to be exact."""
     return int(number) if math.isfinite(number) and abs(number) < 2**53 else None
 
 
@@ -33,6 +35,7 @@ class Point(NamedTuple):
 
     @property
     def line(self) -> int:
+        """Its line number in the file."""
         return line_of(self.position)
 
     @property
@@ -41,7 +44,7 @@ class Point(NamedTuple):
         return self.step is not None or self.epoch is not None or self.batch is not None
 
     def precedes(self, other: "Point") -> bool:
-        """By position in one file, and by step across files."""
+        """Whether this comes first: by position in one file, and by step across files."""
         if self.source != other.source and self.step is not None and other.step is not None:
             return self.step < other.step
         return self.place < other.place
@@ -80,17 +83,20 @@ class Series:
         return len(self.position)
 
     def take(self, keep: Mask | slice) -> Self:
+        """Returns the series with only these readings."""
         arrays = ("position", "value", "step", "epoch", "batch", "hidden", "placeholder", "mean")
         taken = {name: array[keep] for name in arrays if (array := getattr(self, name)) is not None}
         return replace(self, **taken)
 
     def point(self, index: int) -> Point:
+        """Returns the place and the counters of one reading."""
         epoch = float(self.epoch[index])
         shown = round(epoch, 4) if math.isfinite(epoch) and epoch % 1 else whole(epoch)
         counters = (whole(self.step[index]), shown, whole(self.batch[index]))
         return Point(self.source, int(self.position[index]), *counters)
 
     def count_before(self, point: Point) -> int:
+        """Returns how many readings precede the point: by position in one file, and by step across files."""
         if point.source != self.source and point.step is not None and not np.isnan(self.step).all():
             return int((self.step < point.step).sum())
         return int(np.searchsorted(self.position, point.position)) if point.source == self.source else len(self)
@@ -103,6 +109,7 @@ class Series:
 
     @cached_property
     def finite(self) -> "Series":
+        """The measured readings that are finite."""
         good = np.isfinite(self.measured.value)
         count = int(good.sum())
         return self.measured.take(slice(count) if good[:count].all() else good)
@@ -126,6 +133,7 @@ class Skips:
         return len(self.position)
 
     def point(self, index: int) -> Point:
+        """Returns the place and the step of one message."""
         return Point(self.source, int(self.position[index]), whole(self.step[index]))
 
 
@@ -138,6 +146,8 @@ class Guard(NamedTuple):
     rank: int | None
     exact: bool
     """Whether `point.step` is the very step, not only the next one that would have been printed."""
+    is_backward_node: bool = False
+    """Whether `metric` names an operation of the backward pass, such as `SqrtBackward0`."""
 
 
 class Saved(NamedTuple):
@@ -152,6 +162,7 @@ class Frame(NamedTuple):
     file: str
     line: int | None
     function: str
+    clues: frozenset[FrameClue] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -182,20 +193,63 @@ class Failure:
     """The process id, where a prefix gives that in place of a rank."""
     aliases: tuple[int, ...] = ()
     """In a launcher's report, what prefixes may call this rank: its local rank, or its node's task."""
+    clues: frozenset[ErrorClue] = frozenset()
+    memory: Mapping[str, float] = field(default_factory=dict)
+    """The figures of a failed allocation in GiB, under the names that `ErrorClue.MEMORY` lists."""
+    seconds_waited: float | None = None
+    collective: str | None = None
+    """The operation that the rank was waiting in, such as `all-reduce`."""
+
+    @property
+    def own_frame(self) -> Frame | None:
+        """The deepest frame outside installed libraries."""
+        return next((frame for frame in reversed(self.frames) if FrameClue.LIBRARY not in frame.clues), None)
+
+    @property
+    def is_uncaught(self) -> bool:
+        """Whether its traceback begins at the program's top level."""
+        return bool(self.frames) and FrameClue.ENTRY_POINT in self.frames[0].clues
+
+    @property
+    def is_final(self) -> bool:
+        """Whether a process normally cannot go on after printing this."""
+        return self.is_uncaught or self.from_launcher or self.cause in FROM_OUTSIDE | VICTIMS
 
 
 @dataclass(frozen=True)
 class Ending:
     kind: Literal["finished", "exception", "killed", "open"]
     point: Point | None = None
-    cause: Failure | None = None
-    """The first real cause."""
+    failure: Failure | None = None
+    """The one among `failures` that the others follow from."""
     raised: Failure | None = None
-    """The exception that ended the run, which may only follow from the cause."""
+    """The exception that ended the run, which may only follow from `failure`."""
     failures: tuple[Failure, ...] = ()
     """Everything that was reported on the way out, wrappers and victims too."""
     after_finish: bool = False
     """Training had ended as planned when the process died."""
+
+    @property
+    def cause(self) -> Failure | None:
+        return self.failure
+
+
+class Settings(dict[str, str]):
+    """The settings that a log reveals, as printed, with typed access to those that are computed with."""
+
+    def number(self, name: str) -> float | None:
+        """Returns a setting such as `learning rate` or `clipping`, or None unless it is a positive number."""
+        try:
+            value = float(self.get(name, ""))
+        except ValueError:
+            return None
+        return value if 0 < value < math.inf else None
+
+    @property
+    def epochs_per_checkpoint(self) -> int | None:
+        """None if the interval is not stated, or is not counted in epochs."""
+        stated = re.fullmatch(r"epochs\D*(\d{1,9})", self.get("checkpoint interval", ""))
+        return (int(stated[1]) or None) if stated else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,7 +272,7 @@ class Attempt:
     """Start-up output below the ending means that another launch is under way."""
     ending: Ending = Ending("open")
     survived: tuple[Failure, ...] = ()
-    settings: Mapping[str, str] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
     clock: Callable[[Point], float | None] = lambda point: None
     previous: "Attempt | None" = None
 
@@ -231,10 +285,12 @@ class Attempt:
 
     @property
     def loss(self) -> Series | None:
+        """The measured readings of the main series, if that is a loss."""
         return self.main.measured if self.main and self.main.role is Role.LOSS else None
 
     @property
     def trained(self) -> bool:
+        """Whether the log shows that any step was taken."""
         return self.main is not None or bool(self.skips)
 
     @cached_property
@@ -244,15 +300,16 @@ class Attempt:
             gaps = np.diff(series.step[-2000:]) if series else np.empty(0)
             if (gaps > 0).any():
                 return int(np.sort(gaps[gaps > 0])[int((gaps > 0).sum() - 1) // 2])
-        stated = self.settings.get("logging interval", "")
-        return int(stated) if stated.isdecimal() and int(stated) else None
+        return whole(self.settings.number("logging interval") or math.nan)
 
     @property
     def first(self) -> Point | None:
+        """The first line that shows progress."""
         return self.track.point(0) if self.track else None
 
     @property
     def last(self) -> Point | None:
+        """The last line that shows progress."""
         return self.track.point(-1) if self.track else None
 
     @property
@@ -267,7 +324,7 @@ class Attempt:
 
     @property
     def has_scaler(self) -> bool | None:
-        """None where the log does not say."""
+        """Whether the run scales its loss, or None where the log does not say."""
         scales = self.with_role(Role.LOSS_SCALE)
         if self.skips or any((series.value != 1).any() for series in scales):
             return True
@@ -281,5 +338,4 @@ class Timeline:
     formats: tuple[str, ...]
     options: Mapping[str, str]
     """The trainer's own names for its settings."""
-    hides: tuple[str, ...]
     errors: tuple[str, ...]

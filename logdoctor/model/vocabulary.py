@@ -62,6 +62,43 @@ class Cause(StrEnum):
     DIVERGED = auto()
 
 
+SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
+FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}
+VICTIMS = frozenset({Cause.PEER_TIMEOUT, Cause.PEER_LOST})
+"""What a rank reports when the fault is another rank's."""
+
+
+class ErrorClue(StrEnum):
+    """What an error gives away besides its cause. Its regex is searched in `Class: message`."""
+
+    MEMORY = auto()
+    """Fields such as `1.5 GiB`: `wanted`, `total`, `free`, `allocated`, `reserved`, `unused`."""
+    WAIT = auto()
+    """Fields: the `milliseconds` for which a rank waited, and the `collective` that it waited in."""
+    PEER_LEFT = auto()
+    BACKWARD_NODE = auto()
+    """The metric that it names is an operation of the backward pass."""
+    HANDLED = auto()
+    ROUTINE = auto()
+    """Code expects it, so an error raised while it is handled has nothing to do with it."""
+    PLANNED_EXIT = auto()
+    LAUNCHER_SIGNALLED = auto()
+    MESSAGE_BELOW = auto()
+
+
+class FrameClue(StrEnum):
+    """What kind of code a frame of a traceback is in. Its regex is searched in `path in function`."""
+
+    ENTRY_POINT = auto()
+    LIBRARY = auto()
+    LAUNCHER = auto()
+    TRAINING_LOOP = auto()
+    TRAINING_STEP = auto()
+    BETWEEN_PROCESSES = auto()
+    NEVER_FATAL = auto()
+    """What is raised from here is printed, and the program carries on."""
+
+
 class LineFact(StrEnum):
     """Fields that the scanner adds to a row. They tell how its line looked, and are never readings."""
 
@@ -149,6 +186,8 @@ class Setting:
 
     name: str
     convert: Callable[[str], str | None] | None = None
+    dumped: bool = field(default=False, kw_only=True)
+    """It comes from a list of arguments or a config, so what a trainer announces outranks it."""
 
 
 @dataclass(frozen=True)

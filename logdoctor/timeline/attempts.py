@@ -10,15 +10,14 @@ import numpy as np
 from logdoctor.model.arrays import Floats, Ints
 from logdoctor.model.position import END
 from logdoctor.model.timeline import Failure, Series
-from logdoctor.model.vocabulary import Finish, Start
+from logdoctor.model.vocabulary import SCHEDULER, Finish, FrameClue, Start
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.survival import SCHEDULER, is_final, may_precede_its_output, trailing_readings
+from logdoctor.timeline.survival import may_precede_its_output, trailing_readings
 
 _MOST_RESTARTS = 200
 _LOOK_AHEAD = 400
 _FEW_READINGS = 3
 _COPIES_IN_A_SHARED_FILE = 1.6
-_WHOLE_RUN = ("main", "fit")
 
 
 class _Progress:
@@ -115,7 +114,7 @@ def _after_failures(
         following = bisect_left(bounds, position + 1)
         first, at = progress.before(bounds[following - 1]), progress.before(position)
         left = (progress.before(bounds[following]) if following < len(bounds) else len(progress)) - at
-        if at == first or not left or not is_final(failure):
+        if at == first or not left or not failure.is_final:
             continue
         # One rank's exit is reported at once, while others may be relayed late and a scheduler gives notice.
         outlasts = left > (_FEW_READINGS if failure.aliases else trailing_readings(failure, line_bytes))
@@ -130,7 +129,7 @@ def _starts_over(progress: _Progress, at: int, left: int, failure: Failure) -> b
         # A bar is drawn once more at the step where it stopped.
         return bool(then < last or (then == last and left >= _FEW_READINGS))
     # Where epochs are not shown, the batch also goes back after an error that is caught between two of them.
-    left_the_loop = not failure.frames or any(frame.function in _WHOLE_RUN for frame in failure.frames[1:])
+    left_the_loop = not failure.frames or any(FrameClue.TRAINING_LOOP in frame.clues for frame in failure.frames[1:])
     return bool(progress.batch[at] < progress.batch[at - 1] and (then == last or (np.isnan(then) and left_the_loop)))
 
 

@@ -7,15 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from logdoctor.model.position import END
-from logdoctor.model.timeline import Attempt, Failure, Guard, Point, Saved, Timeline
-from logdoctor.model.vocabulary import Checkpoint, Finish, NonFinite, Overflow, Readings, Role, Setting, Start
+from logdoctor.model.timeline import Attempt, Failure, Guard, Point, Saved, Settings, Timeline
+from logdoctor.model.vocabulary import (
+    Checkpoint,
+    ErrorClue,
+    Finish,
+    NonFinite,
+    Overflow,
+    Readings,
+    Role,
+    Setting,
+    Start,
+)
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
 from logdoctor.parsing.sources import Source
+from logdoctor.timeline.catalogue import Catalogue
 from logdoctor.timeline.clock import seconds_at
 from logdoctor.timeline.ending import choose_ending
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.failures import known_errors
 from logdoctor.timeline.lanes import lanes_of
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.parts import Part, parts_of
@@ -29,7 +39,7 @@ _SUMMARIES = 2
 
 def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
     errors: list[str] = []
-    known = known_errors(parsers)
+    catalogue = Catalogue(parsers)
     weights: Counter[str] = Counter()
     by_source = []
     for index, (source, rank) in enumerate(zip(sources, ranks_in_names([s.name for s in sources]), strict=True)):
@@ -38,7 +48,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
             tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
         for table in tables:
             weights[table.parser] += _weight(table)
-        by_source.append(parts_of(tables, index, source.text, rank, known, roles))
+        by_source.append(parts_of(tables, index, source.text, rank, catalogue, roles))
 
     attempts: list[Attempt] = []
     lanes = lanes_of(by_source, sources)
@@ -53,8 +63,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
     # A scaler's own switch only matters where the trainer has none.
     trainers.sort(key=lambda parser: "lr" not in parser.options)
     options = {key: text for parser in reversed(trainers) for key, text in parser.options.items()}
-    hides = [f"{parser.title}: {parser.hides}" for parser in trainers if parser.hides and parser.name in formats]
-    return Timeline(tuple(attempts), tuple(formats), options, tuple(hides), tuple(dict.fromkeys(errors)))
+    return Timeline(tuple(attempts), tuple(formats), options, tuple(dict.fromkeys(errors)))
 
 
 def _weight(table: Table) -> int:
@@ -88,7 +97,7 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
         resumed=next((resume for resume in resumes if resume.path), resumes[0] if resumes else None),
         started=bool(starts),
         last_start=Point(starts[-1][0].source, starts[-1][1].position) if starts else None,
-        settings={**(previous.settings if previous else {}), **settings},
+        settings=Settings(previous.settings | settings if previous else settings),
         clock=lambda point: seconds_at(sources[point.source].text, point.position),
         previous=previous,
     )
@@ -130,7 +139,7 @@ def _with_ending(attempt: Attempt, parts: Sequence[Part]) -> Attempt:
         attempt,
         ending=choose_ending(fatal, finish),
         survived=tuple(survived),
-        guards=tuple(sorted(guards, key=lambda guard: guard.point[:2])),
+        guards=tuple(sorted(guards, key=lambda guard: guard.point.place)),
     )
 
 
@@ -156,7 +165,8 @@ def _raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], st
     for failure in failures:
         if failure.non_finite:
             means = replace(failure.non_finite, stops=stops)
-            yield _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
+            guard = _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
+            yield guard._replace(is_backward_node=ErrorClue.BACKWARD_NODE in failure.clues)
 
 
 def _guards(attempt: Attempt, part: Part) -> Iterator[Guard]:

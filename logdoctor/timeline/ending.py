@@ -5,9 +5,8 @@ from dataclasses import replace
 from enum import IntEnum, auto
 
 from logdoctor.model.timeline import Ending, Failure, Point
-from logdoctor.model.vocabulary import Cause
-from logdoctor.timeline.failures import VICTIMS
-from logdoctor.timeline.survival import FROM_OUTSIDE, SCHEDULER, was_survived
+from logdoctor.model.vocabulary import FROM_OUTSIDE, SCHEDULER, VICTIMS, Cause, ErrorClue
+from logdoctor.timeline.survival import was_survived
 
 __all__ = ["FROM_OUTSIDE", "SCHEDULER", "VICTIMS", "choose_ending", "was_survived"]
 
@@ -35,7 +34,7 @@ class _Tier(IntEnum):
 
 
 def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
-    if finish and all(failure.cause is Cause.WRAPPER and failure.exception == "SystemExit" for failure in failures):
+    if finish and all(one.cause is Cause.WRAPPER and ErrorClue.PLANNED_EXIT in one.clues for one in failures):
         return Ending("finished", finish)
     if not failures:
         return Ending("open")
@@ -49,7 +48,7 @@ def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
         first = next((failure for failure in candidates if failure.rank == blamed.rank), first)
     cause = _located(_best_told(first, failures, tiers), blamed, failures)
     raised = _raised(cause, failures)
-    killed = (cause.cause in _BY_SIGNAL and (raised is None or raised.exception == "KeyboardInterrupt")) or (
+    killed = (cause.cause in _BY_SIGNAL and (raised is None or raised.cause is Cause.INTERRUPT)) or (
         cause.cause in VICTIMS and raised is None and any(failure.cause is Cause.ABORT for failure in failures)
     )
     after_finish = finish is not None and finish.source == cause.point.source and finish.precedes(cause.point)
@@ -134,7 +133,8 @@ def _raised(cause: Failure, failures: Sequence[Failure]) -> Failure | None:
     """The exception that goes with the cause, which may be a message that came before it."""
     if cause.cut_off and not cause.exception:
         return None
-    real = [one for one in failures if one.exception and not one.from_launcher and one.exception != "SignalException"]
+    real = [one for one in failures if one.exception and not one.from_launcher]
+    real = [one for one in real if ErrorClue.LAUNCHER_SIGNALLED not in one.clues]
     if any(one.point == cause.point for one in real):
         return cause
     real = [one for one in real if one.cause is not Cause.WRAPPER]

@@ -14,8 +14,9 @@ from logdoctor.model.vocabulary import NonFinite, Readings, Role
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.rows import Rows, columns, merge, positions
 from logdoctor.timeline.attempts import split_attempts, without_late_copies
+from logdoctor.timeline.catalogue import Catalogue
 from logdoctor.timeline.events import Event, events_of
-from logdoctor.timeline.failures import Known, failures_of
+from logdoctor.timeline.failures import failures_of
 from logdoctor.timeline.masked_nan import unmask_zero_losses
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of
 from logdoctor.timeline.skips import overflow_rows, skips_of
@@ -43,14 +44,14 @@ def parts_of(
     source: int,
     text: Quotable,
     rank: int | None,
-    known: Sequence[Known],
+    catalogue: Catalogue,
     roles: Mapping[str, Role],
 ) -> list[Part]:
     tables = [table if table.rank is not None else table._replace(rank=rank) for table in tables]
     series = unmask_zero_losses(_with_epochs(series_of(tables, source, roles), tables))
     main = main_series(promote_summaries(series))
     events = events_of(tables)
-    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, known)]
+    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
     if main is not None:
         events, failures = _without_titles(events, failures, int(main.position[0]))
     line_bytes = len(text.quote(int(main.position[-1]))) if main and failures else USUAL_LINE_BYTES

@@ -5,19 +5,18 @@ from collections.abc import Iterable
 from logdoctor.model.vocabulary import Setting
 from logdoctor.timeline.events import Event
 
-_CATCH_ALL = "settings"
 _PRECISIONS = ("fp16", "bf16", "mixed", "fp32")
 
 
 def settings_of(events: Iterable[Event]) -> dict[str, str]:
-    """What a trainer announces outranks what an argument dump or a pasted config says."""
+    """Returns each setting's value: the last that a trainer announced, or else the first that was dumped."""
     announced: dict[str, list[str]] = {}
     dumped: dict[str, list[str]] = {}
     for event in events:
         if isinstance(event.means, Setting):
             convert = event.means.convert
             if value := convert(event.text("value")) if convert else event.text("value"):
-                (dumped if event.parser == _CATCH_ALL else announced).setdefault(event.means.name, []).append(value)
+                (dumped if event.means.dumped else announced).setdefault(event.means.name, []).append(value)
     settings = {name: values[0] for name, values in dumped.items()} | {name: v[-1] for name, v in announced.items()}
     if announced.get("precision", ["mixed"])[-1] == "mixed" and "precision" in settings:
         # `fp16=False` beside `bf16=True` is not fp32.

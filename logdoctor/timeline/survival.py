@@ -1,16 +1,11 @@
 """Tells the errors that ended a process from those that it printed and survived."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from logdoctor.model.timeline import Failure, Point, Series
-from logdoctor.model.vocabulary import Cause
-from logdoctor.timeline.failures import VICTIMS, has_reached_the_top
-
-SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
-FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}
+from logdoctor.model.vocabulary import FROM_OUTSIDE, SCHEDULER, VICTIMS, Cause, ErrorClue, FrameClue
 
 # Readings can follow a real end: a bar is redrawn, stdout is flushed, or the scheduler grants a last half minute.
 _REDRAWS = 2
@@ -18,13 +13,10 @@ _BUFFER_BYTES = 8192
 _GRACE_READINGS = 2000
 USUAL_LINE_BYTES = 80
 
-_HANDLED = re.compile(r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b")
-_IN_A_STEP = re.compile(r"forward|backward|step|__getitem__|__next__|_next_data")
-
 
 def is_final(failure: Failure) -> bool:
     """Whether a process normally cannot go on after printing this."""
-    return has_reached_the_top(failure) or failure.from_launcher or failure.cause in FROM_OUTSIDE | VICTIMS
+    return failure.is_final
 
 
 def trailing_readings(failure: Failure, line_bytes: int) -> int:
@@ -41,8 +33,8 @@ def _buffered(line_bytes: int) -> int:
 
 def may_precede_its_output(failure: Failure) -> bool:
     """A short run's whole stdout fits one buffer, which is written after the error. A failed launch took no step."""
-    in_a_step = any(_IN_A_STEP.search(frame.function) for frame in failure.frames)
-    return failure.cause in SCHEDULER or (has_reached_the_top(failure) and in_a_step)
+    in_a_step = any(FrameClue.TRAINING_STEP in frame.clues for frame in failure.frames)
+    return failure.cause in SCHEDULER or (failure.is_uncaught and in_a_step)
 
 
 def _counts(failure: Failure, main: Series | None) -> tuple[int, int]:
@@ -70,7 +62,7 @@ def was_survived(
 
 
 def _says_it_was_handled(failure: Failure) -> bool:
-    return not failure.is_traceback and not failure.non_finite and bool(_HANDLED.search(failure.message))
+    return not failure.is_traceback and not failure.non_finite and ErrorClue.HANDLED in failure.clues
 
 
 def _keeps_its_rhythm(main: Series, index: int) -> bool:
@@ -116,7 +108,7 @@ def _blamed_after_all(survived: Sequence[Failure], fatal: Sequence[Failure]) -> 
     """A launcher that relays its ranks' output can put one's traceback far above another's last steps."""
     explained = {one.rank for one in fatal if one.is_traceback and not one.from_launcher}
     exited = {one.rank for one in fatal if one.from_launcher and one.code == 1} - explained - {None}
-    return next((one for one in reversed(survived) if one.rank in exited and has_reached_the_top(one)), None)
+    return next((one for one in reversed(survived) if one.rank in exited and one.is_uncaught), None)
 
 
 def _mishandled(survived: Sequence[Failure], fatal: Sequence[Failure], main: Series | None) -> Failure | None:

@@ -9,7 +9,8 @@ from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import Line, Quotable
 from logdoctor.model.position import line_of, position_at
 from logdoctor.model.timeline import Frame
-from logdoctor.model.vocabulary import LineFact, TracebackPart
+from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineFact, TracebackPart
+from logdoctor.timeline.catalogue import Catalogue
 from logdoctor.timeline.events import Event, Speaker
 
 _LINES_BETWEEN_FRAMES = 60
@@ -18,8 +19,6 @@ _LINES_OF_A_FRAME = 2
 _LINES_READ = 6
 _MOST_READ = 40
 
-# Python prints what these raise and carries on: destructors, exit hooks, threads and log handlers.
-_NEVER_FATAL = frozenset({"__del__", "_run_finalizers", "_exitfunc", "_bootstrap_inner", "_serve", "emit"})
 _ANY_CLASS = re.compile(r"(?P<module>(?:\w{1,40}\.){0,10})(?P<name>\w{1,60})(?:\(\w+\))?(?:: ?(?P<message>.{0,900})|$)")
 _CAMEL_CASE = re.compile(r"[A-Z]\w*?[a-z][A-Z]")
 
@@ -50,24 +49,24 @@ class Traceback:
     """Another began in the middle of it, so their lines are mixed."""
 
 
-def tracebacks_in(events: Iterable[Event], text: Quotable) -> list[Traceback]:
+def tracebacks_in(events: Iterable[Event], text: Quotable, catalogue: Catalogue) -> list[Traceback]:
     lanes: dict[Speaker, _Lane] = {}
     found: list[Traceback] = []
     for event in events:
         if isinstance(event.means, TracebackPart):
             speaker = event.speaker
-            lanes.setdefault(speaker, _Lane(speaker, found)).add(event.means.part, event)
+            lanes.setdefault(speaker, _Lane(speaker, found, catalogue)).add(event.means.part, event)
     found = [one for one in found if _counts(one)]
     unclear = [one for one in found if not one.is_dump and not (one.raised and one.raised.message)]
     for traceback in (
         unclear if len(unclear) <= _MOST_READ else unclear[: _MOST_READ // 2] + unclear[-_MOST_READ // 2 :]
     ):
-        _read_on(traceback, text)
+        _read_on(traceback, text, catalogue)
     return found
 
 
 def _counts(traceback: Traceback) -> bool:
-    if traceback.ignored or (traceback.frames and traceback.frames[0].function in _NEVER_FATAL):
+    if traceback.ignored or (traceback.frames and FrameClue.NEVER_FATAL in traceback.frames[0].clues):
         return False
     return traceback.raised is not None or (traceback.has_header and not traceback.overtaken)
 
@@ -75,7 +74,8 @@ def _counts(traceback: Traceback) -> bool:
 class _Lane:
     """The lines that bear one prefix. Where processes have none, several tracebacks can be open at once."""
 
-    def __init__(self, speaker: Speaker, found: list[Traceback]) -> None:
+    def __init__(self, speaker: Speaker, found: list[Traceback], catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
         self._speaker = speaker
         self._found = found
         self._open: list[Traceback] = []
@@ -127,7 +127,9 @@ class _Lane:
 
     def _add_frame(self, event: Event) -> None:
         traceback = self._open[-1] if self._open and not self._mark else self._begin(event)
-        traceback.frames.append(Frame(event.text("file"), event.integer("line"), event.text("function")))
+        traceback.frames.append(
+            self._catalogue.frame(event.text("file"), event.integer("line"), event.text("function"))
+        )
         traceback.last = event.position
         if traceback.hint_is_source:
             traceback.hint, traceback.hint_is_source = None, False
@@ -147,9 +149,9 @@ def _raised(event: Event) -> Raised:
     return Raised(event.position, event.text("exception"), event.text("message"))
 
 
-def _read_on(traceback: Traceback, text: Quotable) -> None:
+def _read_on(traceback: Traceback, text: Quotable, catalogue: Catalogue) -> None:
     """Looks for what no pattern can know by its words: a class of any name, or a message on the next line."""
-    if traceback.raised and traceback.raised.exception != "RuntimeError":
+    if traceback.raised and ErrorClue.MESSAGE_BELOW not in catalogue.clues_in(traceback.raised.exception, ""):
         return
     number = line_of(traceback.last)
     lines = [line for line in text.context(traceback.last, _LINES_READ) if line.number > number]

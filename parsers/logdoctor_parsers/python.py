@@ -5,7 +5,19 @@ Traceback (most recent call last):
 ValueError: bad batch
 """
 
-from logdoctor.plugin import Cause, KnownError, Marker, NonFinite, Parser, Pattern, Role, Stop, TracebackPart
+from logdoctor.plugin import (
+    Cause,
+    ErrorClue,
+    FrameClue,
+    KnownError,
+    Marker,
+    NonFinite,
+    Parser,
+    Pattern,
+    Role,
+    Stop,
+    TracebackPart,
+)
 from logdoctor_parsers._priority import Priority
 
 _CLASS = (
@@ -139,4 +151,15 @@ PARSER = Parser(
             sample="ValueError: The histogram is empty, please file a bug report.",
         ),
     ),
+    clues={
+        ErrorClue.HANDLED: r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b",
+        ErrorClue.ROUTINE: r"^(?:StopIteration|Empty):",
+        ErrorClue.PLANNED_EXIT: r"^SystemExit:",
+        FrameClue.ENTRY_POINT: r" in (?:<module>|_run_module_as_main)$|\brunpy\b",
+        FrameClue.LIBRARY: r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)"
+        r"|runpy\.py",
+        FrameClue.BETWEEN_PROCESSES: r"multiprocessing.* in ",
+        # Destructors, exit hooks, threads and log handlers.
+        FrameClue.NEVER_FATAL: r" in (?:__del__|_run_finalizers|_exitfunc|_bootstrap_inner|_serve|emit)$",
+    },
 )

@@ -4,11 +4,21 @@ torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB.
 [Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)
 """
 
-from logdoctor.plugin import Cause, KnownError, NonFinite, Parser, Pattern, Role, Stop
+from logdoctor.plugin import Cause, ErrorClue, FrameClue, KnownError, NonFinite, Parser, Pattern, Role, Stop
 from logdoctor_parsers._priority import Priority
 
 _NOT_A_PROBABILITY = Stop(
     Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"
+)
+_SIZE = r"\d{1,15}(?:\.\d{0,15})? (?:bytes|[KMGT]iB)"
+_MEMORY_FIGURES = (
+    rf"(?:[Tt]ried|Unable) to allocate (?P<wanted>{_SIZE})",
+    rf"(?P<total>{_SIZE}) total capacity",
+    rf"total capaci?ty of (?P<total>{_SIZE})",
+    rf"(?P<free>{_SIZE}) (?:is )?free",
+    rf"(?P<allocated>{_SIZE}) (?:already|is) allocated",
+    rf"(?P<reserved>{_SIZE}) reserved in total",
+    rf"(?P<unused>{_SIZE}) (?:cached|is reserved by PyTorch but unallocated)",
 )
 
 PARSER = Parser(
@@ -213,4 +223,15 @@ PARSER = Parser(
             sample="RuntimeError: all elements of input should be between 0 and 1",
         ),
     ),
+    clues={
+        ErrorClue.MEMORY: "|".join(_MEMORY_FIGURES),
+        ErrorClue.WAIT: r"Timeout\(ms\)=(?P<milliseconds>\d{1,12})|Timed out waiting (?P<milliseconds>\d{1,12})ms"
+        r"|OpType=_?(?P<collective>[A-Z_]{1,40}?)(?:_BASE|_COALESCED)?\b",
+        ErrorClue.PEER_LEFT: r"peer|[Rr]emote|Broken pipe|aborted",
+        ErrorClue.BACKWARD_NODE: r"Function '\w*Backward\w*' returned",
+        # TorchScript and some kernels begin their message with a line break.
+        ErrorClue.MESSAGE_BELOW: r"^RuntimeError: $",
+        FrameClue.TRAINING_LOOP: r" in (?:main|fit)$",
+        FrameClue.TRAINING_STEP: r" in \S*(?:forward|backward|step|__getitem__|__next__|_next_data)\S*$",
+    },
 )

@@ -14,6 +14,7 @@ _OFF = ("false", "no", "none", "0")
 
 
 def _precision(text: str) -> str | None:
+    """Returns the precision that a flag or `key=value` asks for. `bf16=False` says nothing, so it gives None."""
     key, value = re.split(r"[^\w-]+", f"{text.lower().lstrip('-')} true")[:2]
     for word in (value, key) if value not in _OFF else ():
         if re.match(r"bf16|bfloat16", word):
@@ -28,8 +29,9 @@ def _precision(text: str) -> str | None:
 
 
 def _setting(name: str, regex: str, cues: tuple[str, ...], sample: str, value: str) -> Pattern:
+    """Returns the pattern of a setting that is kept as printed."""
     key = re.sub(r"\W", "_", name.lower())
-    return Pattern(key, regex, Setting(name), cues=cues, sample=sample, reads={"value": value})
+    return Pattern(key, regex, Setting(name, dumped=True), cues=cues, sample=sample, reads={"value": value})
 
 
 PARSER = Parser(
@@ -43,7 +45,7 @@ PARSER = Parser(
             rf"(?:true|false)"
             rf"|(?:mixed_)?precision{_IS}(?:[fb][pf]\d\d|b?float\d\d|\d\d-(?:mixed|true)|no\b)|^dtype{_IS}b?float\d\d"
             r"|--(?:[fb][pf]\d\d|amp)(?=$| -)|--mixed_precision[ =]\w+)",
-            Setting("precision", _precision),
+            Setting("precision", _precision, dumped=True),
             cues=("fp16", "bf16", "amp=", "amp ", "amp:", 'amp"', "amp'", "-amp", "amp_enable", "precision", "dtype"),
             sample="    mixed_precision=True,",
             reads={"value": "mixed_precision=True"},

@@ -7,12 +7,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import Cause, KnownError, Marker, Parser, Pattern, Rows, Start, Stop, Tables, merge
+from logdoctor.plugin import (
+    Cause,
+    ErrorClue,
+    FrameClue,
+    KnownError,
+    Marker,
+    Parser,
+    Pattern,
+    Rows,
+    Start,
+    Stop,
+    Tables,
+    merge,
+)
 
 _SIGTERM = -15
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the exits that the launcher reports, each with its global rank."""
     entries = _entries(tables)
     # The rank behind a line of clean-up is known to exist, but its exit code says nothing.
     stopped = np.isin(entries["_process_id"], tables["cleanup"]["_process_id"]) | (entries["code"] == _SIGTERM)
@@ -161,5 +175,9 @@ PARSER = Parser(
             priority=1,
         ),
     ),
+    clues={
+        ErrorClue.LAUNCHER_SIGNALLED: r"^SignalException:",
+        FrameClue.LAUNCHER: r"distributed[/\\](?:run|launch|launcher|elastic)\b|accelerate[/\\]commands|torchrun in ",
+    },
     interpret=_interpret,
 )
