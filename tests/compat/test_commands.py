@@ -4,10 +4,10 @@ import csv
 import io
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,14 +47,15 @@ def _in_a_folder_of_logs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(monkeypatch, capfd):
-    """Returns a function that calls the installed command in this process."""
-    (script,) = entry_points(group="console_scripts", name="logdoctor")
+    """Returns a function that runs a command in this process, which is quicker than starting one."""
 
     def call(command):
         monkeypatch.setattr(sys, "argv", ["logdoctor", *command.split()])
-        with pytest.raises(SystemExit) as leaving:
-            sys.exit(script.load()())
-        return Result(leaving.value.code or 0, *capfd.readouterr())
+        try:
+            runpy.run_module("logdoctor", run_name="__main__")
+        except SystemExit as leaving:
+            return Result(leaving.code or 0, *capfd.readouterr())
+        return Result(0, *capfd.readouterr())
 
     return call
 
