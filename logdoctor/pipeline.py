@@ -7,7 +7,6 @@ from functools import cache
 
 from logdoctor.config import Config
 from logdoctor.diagnosis.diagnose import diagnose_timeline
-from logdoctor.errors import InputError
 from logdoctor.model.findings import Diagnosis
 from logdoctor.model.timeline import Timeline
 from logdoctor.parsing.api import Parser
@@ -35,20 +34,14 @@ def _installed_recogniser() -> Recogniser:
 
 
 def all_parsers(config: Config) -> tuple[Parser, ...]:
-    installed = installed_parsers().parsers
-    for taken in {parser.name for parser in installed} & {parser.name for parser in config.parsers}:
-        raise InputError(
-            f"the configuration names a format {taken!r}, as an installed parser is named; choose another name"
-        )
-    return (*installed, *config.parsers)
+    return installed_parsers().with_formats(config.parsers).parsers
 
 
 def recogniser_for(config: Config) -> Recogniser:
-    return (
-        Recogniser(all_parsers(config), installed_parsers().built_in, config.roles)
-        if config.parsers or config.roles
-        else _installed_recogniser()
-    )
+    if not config.parsers and not config.roles:
+        return _installed_recogniser()
+    available = installed_parsers().with_formats(config.parsers)
+    return Recogniser(available.parsers, available.built_in, config.roles)
 
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:

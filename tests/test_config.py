@@ -96,7 +96,6 @@ def test_the_nearest_file_is_found(tmp_path):
         ('[[format]]\npattern = "\\d"', "single quotes"),
         ("[[format]]\nline = '{a}'\nroles = {b = 'loss'}", "format[1].roles.b: unknown key"),
         ("[[format]]\nline = '{value}'", "value is reserved"),
-        ("[[format]]\nline = '{loss}'\nname = 'apex'", "choose another name"),
         ("[[format]]\nline = '{loss} {train/g}'", "name the field {train/g} with letters"),
         ("[roles]\nx = 'gradnorm'", "roles.x: 'gradnorm' is not known. Did you mean grad_norm?"),
         ("[rules]\nfirst_nan = false", "Did you mean first-nan?"),

@@ -1,5 +1,7 @@
 """Finds the installed parsers. Built-in ones and plugins come through the same entry-point group."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 from typing import NamedTuple
@@ -15,29 +17,42 @@ class Installed(NamedTuple):
     parsers: tuple[Parser, ...]
     errors: tuple[str, ...]
     built_in: frozenset[str]
+    """The names under which a built-in parser runs."""
+
+    def with_formats(self, formats: Sequence[Parser]) -> "Installed":
+        """Returns these parsers and the user's formats, which take over any name that both have.
+
+        The parser that gives up its name still reads the other lines: a format that happens to be called `python`
+        must not hide every traceback.
+        """
+        taken = {own.name for own in formats}
+        # No format can have the new name, since theirs hold no spaces.
+        others = (replace(p, name=f"{p.name} (installed)") if p.name in taken else p for p in self.parsers)
+        return Installed((*others, *formats), self.errors, self.built_in - taken)
 
 
 @cache
 def installed_parsers() -> Installed:
-    parsers: dict[str, Parser] = {}
-    errors, built_in = [], set()
-    for entry in sorted(entry_points(group=GROUP), key=lambda e: (not e.value.startswith(_BUILT_IN), e.name, e.value)):
+    """Returns the built-in parsers and the plugins. A plugin replaces the built-in parser of the same name."""
+    built_in: dict[str, Parser] = {}
+    plugins: dict[str, Parser] = {}
+    errors = []
+    for entry in sorted(entry_points(group=GROUP), key=lambda entry: (entry.name, entry.value)):
+        peers = built_in if entry.value.startswith(_BUILT_IN) else plugins
         try:
             parser = entry.load()
             if not isinstance(parser, Parser):
                 raise TypeError(f"{entry.value} is not a logdoctor.plugin.Parser")
-            if parser.name in parsers:
+            if parser.name in peers:
                 raise ValueError(f"another parser is already named {parser.name!r}")
-            if entry.value.startswith(_BUILT_IN):
-                built_in.add(parser.name)
-            else:
+            if peers is plugins:
                 _check(parser)
-            parsers[parser.name] = parser
+            peers[parser.name] = parser
         except (Exception, SystemExit) as error:  # a broken plugin must not cost the diagnosis
             errors.append(f"The parser {entry.name} could not be loaded: {type(error).__name__}: {error}")
     if not built_in:
         errors.append("No built-in parser was found. A checkout must be installed first: pip install -e .")
-    return Installed(tuple(parsers.values()), tuple(errors), frozenset(built_in))
+    return Installed(tuple((built_in | plugins).values()), tuple(errors), frozenset(built_in.keys() - plugins.keys()))
 
 
 def _check(parser: Parser) -> None:
