@@ -28,16 +28,22 @@ from logdoctor.plugin import (
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """One overflow can be told three ways. The most exact telling that the log has is kept."""
-    steps = tables["step"]
+    """Yields the steps and the overflows. One overflow can show in three ways, and only the most exact is kept."""
+    steps, overflows, reductions = tables["step"], tables["overflow"], tables["reducing"]
     yield steps
-    told = [rows for rows in (tables["overflow"], tables["reducing"]) if len(rows)]
-    if told:
-        yield told[0]
+    if len(overflows):
+        yield overflows
+    elif len(reductions):
+        yield reductions
     elif len(steps) > 1:
-        count = np.diff(steps["skipped"], prepend=np.nan)
-        all_skipped = (count > 0) & (count == np.diff(steps["step"], prepend=np.nan))
-        yield steps.assign(count=count).where(all_skipped).meaning(Overflow())
+        yield _wholly_skipped_windows(steps)
+
+
+def _wholly_skipped_windows(steps: Rows) -> Rows:
+    """Returns, as overflows, the lines at which `skipped` has grown by as much as `step`."""
+    count = np.diff(steps["skipped"], prepend=np.nan)
+    all_skipped = (count > 0) & (count == np.diff(steps["step"], prepend=np.nan))
+    return steps.assign(count=count).where(all_skipped).meaning(Overflow())
 
 
 PARSER = Parser(

@@ -11,6 +11,7 @@ from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the bar's readings with its count as the step. kohya's `avr_loss` is a running mean."""
     frames = bar_readings(tables["bar"]).rename({"batch": "step", "batches": "total"})
     yield frames.meaning(Readings(average=Average.RUNNING)) if "avr_loss" in frames.names else frames
 

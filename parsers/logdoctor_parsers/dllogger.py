@@ -26,42 +26,59 @@ from logdoctor.plugin import (
 )
 
 _CONSOLE = r"DLL \d{4}-\d\d-\d\d [\d:.]{8,15} - "
+# Up to the step, on the console or in the JSON file.
 _HEAD = rf'(?:{_CONSOLE}|DLLL \{{[^{{}}]{{0,200}}?"step": )'
+# Between the step and the values.
 _DATA = r'(?:, "data": \{| )'
-_PAIR = rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+)(?:\.\d)?[)\]]{_DATA}"
+_EPOCH_AND_BATCH = rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+)(?:\.\d)?[)\]]{_DATA}"
 _PARAMETER = rf'{_HEAD}"?PARAMETER"?{_DATA}"?'
 _CUES = ("dll 0", "dlll")
 _TIME = "DLL 2021-03-04 10:11:13.000100 - "
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    begun, metrics, triples = tables["begun"], tables["metrics"], tables["triple"]
+    """Yields the readings with their global step, for which each model has its own convention."""
+    yield from _lines_counted_by_tuple(tables["begun"], tables["metrics"], tables["triple"])
+    yield number_steps(tables["fastpitch"], first_epoch=1)
+    yield number_steps(tables["resnet"])
+    # NVLOG, which came before DLLogger, gives the batch on a line of its own.
+    values, batches = tables["nvlog"], number_steps(tables["nvlog_batch"], first_epoch=0)
+    yield values.assign(step=values.before(batches, "step"), epoch=values.before(batches, "epoch"))
+
+
+def _lines_counted_by_tuple(begun: Rows, metrics: Rows, triples: Rows) -> Iterator[Rows]:
+    """Yields the lines whose step is a tuple of two or three numbers.
+
+    Tacotron 2 and WaveGlow begin each step with a `glob_iter` line, and use three numbers only for validation.
+    """
     yield begun
     if len(begun):
         yield metrics.assign(step=_global_step(metrics, begun))
-        yield _resumed_epoch(begun.where(np.arange(len(begun)) == len(begun) - 1))
+        yield _note_on_resume(begun)
         yield triples.drop("batch", "batches").meaning(Readings(validation=True, summary=True))
     else:
         yield number_steps(metrics.rename({"batch": "step"}))
         yield number_steps(triples, first_epoch=1)
-    yield number_steps(tables["fastpitch"], first_epoch=1)
-    yield number_steps(tables["resnet"])
-    old, batches = tables["nvlog"], number_steps(tables["nvlog_batch"], first_epoch=0)
-    yield old.assign(step=old.before(batches, "step"), epoch=old.before(batches, "epoch"))
 
 
-def _resumed_epoch(last: Rows) -> Rows:
+def _note_on_resume(begun: Rows) -> Rows:
+    """Returns a setting that says from which epoch the steps count, or no rows if they count from the first."""
+    last = begun.where(np.arange(len(begun)) == len(begun) - 1)
     epoch = last["epoch"] - (last["step"] - last["batch"]) // np.maximum(last["batches"], 1)
-    told = f"glob_iter, which counts from a resume at epoch {epoch[0]:.0f}"
-    return last.assign(value=told).where(epoch > 0).meaning(Setting("steps"))
+    note = f"glob_iter, which counts from a resume at epoch {epoch[0]:.0f}"
+    return last.assign(value=note).where(epoch > 0).meaning(Setting("steps"))
 
 
 def _global_step(metrics: Rows, begun: Rows) -> NDArray[np.float64]:
-    """`glob_iter` counts from the start of this process, so the offset to (epoch, batch) holds until a restart."""
-    marks = begun.assign(_offset=begun["step"] - begun["epoch"] * begun["batches"] - begun["batch"])
-    offset, per_epoch = metrics.before(marks, "_offset"), metrics.before(marks, "batches")
-    early = np.isnan(offset)
-    offset[early], per_epoch[early] = marks["_offset"][0], marks["batches"][0]
+    """Returns the `glob_iter` of each row of metrics, from its epoch and batch.
+
+    `glob_iter` counts from the start of this process, so its offset from those two holds until a restart.
+    """
+    offsets = begun.assign(_offset=begun["step"] - begun["epoch"] * begun["batches"] - begun["batch"])
+    offset, per_epoch = metrics.before(offsets, "_offset"), metrics.before(offsets, "batches")
+    above_the_first = np.isnan(offset)
+    offset[above_the_first] = offsets["_offset"][0]
+    per_epoch[above_the_first] = offsets["batches"][0]
     return offset + metrics["epoch"] * per_epoch + metrics["batch"]
 
 
@@ -73,7 +90,7 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "begun",
-            rf'{_PAIR}"?glob_iter/iters_per_epoch"? ?: "?(?P<step>\d+)/(?P<batches>\d+)',
+            rf'{_EPOCH_AND_BATCH}"?glob_iter/iters_per_epoch"? ?: "?(?P<step>\d+)/(?P<batches>\d+)',
             Readings(progress="begun"),
             cues=_CUES,
             sample=f"{_TIME}(12, 40) glob_iter/iters_per_epoch : 2440/200 ",
@@ -81,7 +98,7 @@ PARSER = Parser(
         ),
         Pattern(
             "metrics",
-            _PAIR,
+            _EPOCH_AND_BATCH,
             Readings(pairs="after"),
             cues=_CUES,
             sample=f"{_TIME}(12, 40) train_loss : -4.25 ",

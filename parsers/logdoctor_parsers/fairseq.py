@@ -26,12 +26,13 @@ from logdoctor.plugin import (
     Tables,
 )
 
+# Between the logger's name and a line of the JSON log format.
 _JSON = r"(?:\]\[INFO\] -| \|) (?=\{)"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the readings, with a scale of 0 as a placeholder: some versions round it to a whole number."""
     for rows in (tables["inner"], tables["epoch"]):
-        # Some versions round the scale to a whole number.
         for name in ("loss_scale", "train_loss_scale"):
             rows = rows.placeholders(name, rows[name] == 0)
         yield rows

@@ -23,12 +23,12 @@ from logdoctor.plugin import (
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    losses = tables["losses"]
-    yield number_steps(losses)
-    second = tables["more_losses"]
-    follows = second.before(losses.assign(_line=losses.lines), "_line") == second.lines - 1
-    second = second.assign(step=second.before(number_steps(losses), "step")).where(follows)
-    yield second.rename({name: f"D {name}" for name in second.names})
+    """Yields the losses. The discriminator's stand on the next line with no step, and get a `D` before their names."""
+    losses, discriminator = number_steps(tables["losses"]), tables["more_losses"]
+    yield losses
+    is_next_line = discriminator.before(losses.assign(_line=losses.lines), "_line") == discriminator.lines - 1
+    discriminator = discriminator.assign(step=discriminator.before(losses, "step")).where(is_next_line)
+    yield discriminator.rename({name: f"D {name}" for name in discriminator.names})
 
 
 PARSER = Parser(

@@ -7,6 +7,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logdoctor.plugin import (
     Average,
@@ -26,21 +27,37 @@ from logdoctor_parsers.tqdm import with_epoch_headers
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the bars of `evaluate` and of `fit`, and the stops of `TerminateOnNaN`, with their steps."""
     frames = last_frames(with_epoch_headers(tables["bar"], tables), "epoch", "batch", "batches")
-    # A bar with another total than its epoch's first one comes from `evaluate`.
-    first = frames.where(changes(frames["epoch"]))
-    evaluating = frames["batches"] != frames.before(first, "batches")
-    evaluating &= frames.has("batches") & ~np.isnan(frames.before(first, "batches"))
+    evaluating = _comes_from_evaluate(frames)
     yield frames.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
     frames = frames.where(~evaluating)
-    counts_samples = len(tables["samples"]) or not any(name.endswith("/step") for name in frames.names)
-    frames = frames.drop("batch", "batches") if counts_samples else number_steps(frames, first_epoch=1)
-    yield frames
-    # The callback counts batches from 0. The bar before it may be the last epoch's, and the one after is drawn as full.
     stops = with_epoch_headers(tables["terminate"], tables)
-    passed = np.where(stops["epoch"] == 1, 0, (stops["epoch"] - 1) * stops.before(frames, "batches"))
-    step = passed + stops["_batch"] + 1
-    yield stops.assign(step=step).drop("step", where=np.isnan(step) | bool(counts_samples))
+    # Older versions count samples in the bar, which gives no step.
+    if len(tables["samples"]) or not any(name.endswith("/step") for name in frames.names):
+        yield frames.drop("batch", "batches")
+        yield stops
+    else:
+        frames = number_steps(frames, first_epoch=1)
+        yield frames
+        yield _with_steps(stops, frames)
+
+
+def _comes_from_evaluate(frames: Rows) -> NDArray[np.bool_]:
+    """Returns which frames have another total than the first bar of their epoch."""
+    total = frames.before(frames.where(changes(frames["epoch"])), "batches")
+    differs: NDArray[np.bool_] = frames["batches"] != total
+    return differs & frames.has("batches") & ~np.isnan(total)
+
+
+def _with_steps(stops: Rows, frames: Rows) -> Rows:
+    """Returns the stops with the global step of the batch that they name, which they count from 0.
+
+    The nearby bars cannot give it: the one before may be the last epoch's, and the one after is drawn as full.
+    """
+    earlier_epochs = np.where(stops["epoch"] == 1, 0, (stops["epoch"] - 1) * stops.before(frames, "batches"))
+    step = earlier_epochs + stops["_batch"] + 1
+    return stops.assign(step=step).drop("step", where=np.isnan(step))
 
 
 PARSER = Parser(

@@ -28,40 +28,59 @@ from logdoctor.plugin import (
 )
 from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
+# The bar keeps three digits of a large logged value, so steps from 100,000 on show as whole thousands.
+_FIRST_ROUNDED_STEP = 100_000
+_ROUNDED_TO = 1000
+
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the checkpoints, the bar's readings with their steps, and the epoch means apart from those."""
     saves = tables["checkpoint"]
     yield saves
     frames = bar_readings(merge(tables["bar"], tables["rich_bar"]).drop("v_num"))
-    frames = _with_steps(frames, merge(saves, tables["not_saved"]))
+    if not _has_exact_steps(frames):
+        frames = _with_steps(frames, merge(saves, tables["not_saved"]))
     if not any(role_of(name) is Role.VAL_LOSS for name in frames.names):
         yield saves.meaning(Readings(validation=True))
-    # 1.x shows loss=nan until a loss has been recorded.
-    unrecorded = np.logical_and.accumulate(np.isnan(frames["loss"])) & frames.has("loss")
-    others = [name for name in frames.names if name != "loss" and role_of(name) is Role.LOSS]
-    if len(tables["no_loss"]) or not unrecorded.all() or any(np.isfinite(frames[name]).any() for name in others):
-        frames = frames.placeholders("loss", unrecorded)
+    frames = _with_unrecorded_loss_marked(frames, returns_no_loss=len(tables["no_loss"]) > 0)
     means = [name for name in frames.names if name.endswith("_epoch")]
     yield frames.drop(*means)
     yield frames.drop(*(name for name in frames.names if name not in means)).meaning(Readings(summary=True))
 
 
-def _with_steps(frames: Rows, anchors: Rows) -> Rows:
-    """The bar counts batches. A line with the global step tells how many make one step."""
-    batches = frames["batches"]
-    step = frames["step"]
-    # From 100,000 on, the bar keeps only three digits of a logged step.
-    is_rounded = (step >= 1e5).any() and not (step[step >= 1e5] % 1000).any()
-    if frames.has("step").any() and not is_rounded:
-        return frames
-    per_epoch = batches
-    counts = anchors["step"] / (anchors["epoch"] + 1)
-    if len(counts) and np.ptp(counts) == 0 and counts[0] > 0:
-        per_epoch = np.full(len(frames), counts[0])
-    done = np.minimum(frames["batch"] // np.maximum(np.round(batches / per_epoch), 1), per_epoch)
-    return frames.assign(
-        step=np.where(frames["epoch"] == 0, np.fmin(done, frames["batch"]), frames["epoch"] * per_epoch + done)
-    )
+def _with_unrecorded_loss_marked(frames: Rows, *, returns_no_loss: bool) -> Rows:
+    """Returns the frames with the leading `loss=nan` as placeholders: 1.x shows that until a loss is recorded.
+
+    A loss that is NaN throughout is real, unless `training_step` returns none or another loss is finite.
+    """
+    unrecorded = np.logical_and.accumulate(np.isnan(frames["loss"])) & frames.has("loss")
+    others = [name for name in frames.names if name != "loss" and role_of(name) is Role.LOSS]
+    if returns_no_loss or not unrecorded.all() or any(np.isfinite(frames[name]).any() for name in others):
+        return frames.placeholders("loss", unrecorded)
+    return frames
+
+
+def _has_exact_steps(frames: Rows) -> bool:
+    """Returns whether the user logs the step to the bar, and the bar has not rounded it."""
+    large = frames["step"][frames["step"] >= _FIRST_ROUNDED_STEP]
+    is_rounded = len(large) > 0 and not (large % _ROUNDED_TO).any()
+    return bool(frames.has("step").any()) and not is_rounded
+
+
+def _with_steps(frames: Rows, epoch_ends: Rows) -> Rows:
+    """Returns the frames with a global step, from their epoch and batch.
+
+    Gradient accumulation makes one step of several batches. The global steps in `epoch_ends` tell of how many.
+    """
+    epoch, batch, batches = frames["epoch"], frames["batch"], frames["batches"]
+    steps_per_epoch = batches
+    implied = epoch_ends["step"] / (epoch_ends["epoch"] + 1)
+    if len(implied) and np.ptp(implied) == 0 and implied[0] > 0:
+        steps_per_epoch = np.full(len(frames), implied[0])
+    batches_per_step = np.maximum(np.round(batches / steps_per_epoch), 1)
+    done = np.minimum(batch // batches_per_step, steps_per_epoch)
+    # The first epoch needs no total, which a bar may lack.
+    return frames.assign(step=np.where(epoch == 0, np.fmin(done, batch), epoch * steps_per_epoch + done))
 
 
 PARSER = Parser(

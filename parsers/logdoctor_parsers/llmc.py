@@ -9,6 +9,7 @@ from logdoctor.plugin import NUMBER, Checkpoint, Parser, Pattern, Rows, Tables
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the steps, with the time under a name that gives its role and unit."""
     yield tables["step"].rename({"milliseconds": "step time (ms)"})
 
 

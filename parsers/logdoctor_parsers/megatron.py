@@ -6,6 +6,7 @@ iteration 200/ 50000 | consumed samples: 102400 | ... | lm loss: 6.812345E+00 | 
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logdoctor.plugin import (
     Average,
@@ -26,8 +27,11 @@ from logdoctor.plugin import (
     role_of,
 )
 
+_DEFAULT_MINIMUM_SCALE = 1
+
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the readings, and the NaNs and overflows that a line's counts imply for the window that it ends."""
     lines = tables["iteration"]
     skipped, nans = lines["number of skipped iterations"], lines["number of nan iterations"]
     has_loss = np.zeros(len(lines), bool)
@@ -41,11 +45,18 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     yield lines.where(~has_loss & (skipped == 0)).drop("step").meaning(NonFinite())
     yield lines.where(nans > 0).drop("step").meaning(NonFinite(skipped=True))
     if (skipped > 0).any():
-        scale = lines["loss scale"]
-        window = np.diff(lines["step"], prepend=np.nan)
-        all_skipped = np.where(np.isnan(window), ~has_loss, skipped >= window)
-        skips = lines.assign(scale=scale, old_scale=np.where(all_skipped & (scale <= 1), scale, np.nan), count=skipped)
-        yield skips.where(skipped > 0).meaning(Overflow(reading=False))
+        yield _overflows(lines, has_loss)
+
+
+def _overflows(lines: Rows, has_loss: NDArray[np.bool_]) -> Rows:
+    """Returns the windows with skipped steps. If all were skipped at the lowest scale, the scale stood still."""
+    skipped, scale = lines["number of skipped iterations"], lines["loss scale"]
+    window = np.diff(lines["step"], prepend=np.nan)
+    # The first window's length is unknown, but it has no loss if all its steps were skipped.
+    all_skipped = np.where(np.isnan(window), ~has_loss, skipped >= window)
+    old_scale = np.where(all_skipped & (scale <= _DEFAULT_MINIMUM_SCALE), scale, np.nan)
+    overflows = lines.assign(scale=scale, old_scale=old_scale, count=skipped)
+    return overflows.where(skipped > 0).meaning(Overflow(reading=False))
 
 
 PARSER = Parser(

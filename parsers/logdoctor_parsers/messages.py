@@ -8,13 +8,14 @@ from logdoctor.plugin import Checkpoint, Finish, KnownError, Marker, NonFinite, 
 from logdoctor_parsers._priority import Priority
 
 _NOT_IN_A_SENTENCE = r"(?<![A-Za-z,] )(?<![\w\"'])"
-_BAD = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
+_NAN = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
 _SEEN = r"(?:detected|found|encountered|got)"
 _COUNTER = r"(?:global.)?(?:step|iter(?:ation)?)"
 _WHEN = rf"(?:,? (?:at|in|on) (?:epoch:? \d+,? )?(?:{_COUNTER}[ =:]{{1,2}}(?P<step>\d+)|batch:? \d+|epoch:? \d+))?"
 # In `grad_norm: inf loss: 2.4` the words are a value and the next name.
 _NO_VALUE = r"(?! ?(?:\(\w{1,9}\) ?)?[:=] ?(?:[-+]?\.?\d|-?nan|-?inf|tensor))"
-_SAID = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
+_CLAUSE_END = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
+# A word is a path if it has a drive, a separator, a digit or an extension, or ends the line.
 _PATH = r"['\"`]?(?P<path>(?:[A-Za-z]:\\|(?=\S*[/\\_\d-]|\S+\.\w|\S+$))[^\s'\"`,]{1,600}?)['\"`]?\.{0,6}(?=$|[ ,])"
 _SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoints?|ckpt)){1,6}"
 _SAVED_WHEN = rf"(?: (?:at|for|of|from) (?:(?:{_COUNTER}:? )?(?P<step>\d+)|epoch:? (?P<epoch>\d+)))?"
@@ -23,17 +24,20 @@ _NAN_CUES = ("nan ", " nan", "finite", " inf ", " inf,", " inf.", "is inf", "inf
 
 
 def _reported(subject: str) -> str:
+    """Returns a regex for `SUBJECT is NaN` and `NaN SUBJECT detected`, with the step before or after."""
     return (
         rf"(?i){_NOT_IN_A_SENTENCE}(?:(?:at )?{_COUNTER} (?P<step>\d+)[:,] )?"
-        rf"(?:(?:the |training |train |total )?{subject} (?:is|are|was|became|has become|contains?) {_BAD}"
-        rf"|(?:{_SEEN} |skip\w* )?{_BAD} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}"
-        rf"{_NO_VALUE}(?: values?)?(?: {_SEEN})?){_WHEN}{_SAID}"
+        rf"(?:(?:the |training |train |total )?{subject} (?:is|are|was|became|has become|contains?) {_NAN}"
+        rf"|(?:{_SEEN} |skip\w* )?{_NAN} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}"
+        rf"{_NO_VALUE}(?: values?)?(?: {_SEEN})?){_WHEN}{_CLAUSE_END}"
     )
 
 
-_LOSS, _GRADIENT = _reported("loss"), _reported(r"grad(?:ients?|s)?(?:[ _]norm)?")
-_RAISED = r"(?i)^(?=.*\b(?:nans?|inf|infinite|non-?finite|not finite)\b)"
-_RAISED_AT = rf"(?=.*?{_COUNTER}[ =:]{{1,2}}(?P<step>\d+))?"
+_LOSS = _reported("loss")
+_GRADIENT = _reported(r"grad(?:ients?|s)?(?:[ _]norm)?")
+# Look-aheads, since an exception's message can have its words in any order.
+_MENTIONS_NAN = r"(?i)^(?=.*\b(?:nans?|inf|infinite|non-?finite|not finite)\b)"
+_MENTIONS_STEP = rf"(?=.*?{_COUNTER}[ =:]{{1,2}}(?P<step>\d+))?"
 
 PARSER = Parser(
     name="messages",
@@ -79,6 +83,7 @@ PARSER = Parser(
             sample="Starting training...",
             priority=Priority.COMMON_WORDING,
         ),
+        # These two only take their text away from the patterns below, whose words they share.
         Pattern(
             "epoch_finished",
             r"(?i)(?:epoch|fold) \d{1,9}(?:/\d{1,9})?\W{1,3}training (?:is )?(?:finished|completed?|done|ended)",
@@ -89,7 +94,7 @@ PARSER = Parser(
         ),
         Pattern(
             "denied",
-            rf"(?i)(?<![\w-])(?:[a-z_]{{1,20}} ){{0,3}}{_BAD}(?: [a-z_]{{1,20}}){{0,3}}"
+            rf"(?i)(?<![\w-])(?:[a-z_]{{1,20}} ){{0,3}}{_NAN}(?: [a-z_]{{1,20}}){{0,3}}"
             r" ?[:=?] ?(?:tensor\()?(?:false|no$)",
             Marker(),
             cues=_NAN_CUES,
@@ -161,19 +166,19 @@ PARSER = Parser(
     ),
     errors=(
         KnownError(
-            rf"{_RAISED}{_RAISED_AT}(?=.*loss)",
+            rf"{_MENTIONS_NAN}{_MENTIONS_STEP}(?=.*loss)",
             NonFinite(stops=True),
             sample="FloatingPointError: Loss became infinite or NaN at iteration=231!",
             priority=Priority.LAST_RESORT,
         ),
         KnownError(
-            rf"{_RAISED}{_RAISED_AT}(?=.*(?:grad|norm\b))",
+            rf"{_MENTIONS_NAN}{_MENTIONS_STEP}(?=.*(?:grad|norm\b))",
             NonFinite(role=Role.GRAD_NORM, stops=True),
             sample="FloatingPointError: gradients are Nan/Inf",
             priority=Priority.LAST_RESORT,
         ),
         KnownError(
-            rf"{_RAISED}{_RAISED_AT}(?=.*(?:output|logit|tensor|weight|param|activation|predict|detected|found))",
+            rf"{_MENTIONS_NAN}{_MENTIONS_STEP}(?=.*(?:output|logit|tensor|weight|param|activation|predict|detected|found))",
             NonFinite(role=Role.OTHER, stops=True),
             sample="RuntimeError: probability tensor contains either `inf`, `nan` or element < 0",
             priority=Priority.LAST_RESORT - 1,

@@ -23,6 +23,7 @@ _WINDOW = Readings(pairs="after", average=Average.WINDOW)
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the lines of an epoch-based run with their global step."""
     yield number_steps(tables["epoch"], first_epoch=1)
 
 

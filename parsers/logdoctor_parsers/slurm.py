@@ -9,6 +9,7 @@ _CANCELLED = r"(?:JOB|STEP) [\d._+]+ ON \S{1,200} CANCELLED AT \S+"
 
 
 def _cancelled(name: str, regex: str, cause: Cause, reason: str) -> Pattern:
+    """Returns the pattern of a cancellation whose reason matches `regex`. `reason` is that part of its sample."""
     sample = f"slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12{reason} ***"
     return Pattern(name, _CANCELLED + regex, Stop(cause), cues=("cancelled at",), sample=sample)
 

@@ -25,6 +25,7 @@ _BATCH = r"\[ ?(?P<batch>\d+)/(?P<batches>\d+)"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the training lines with their global step."""
     for name in ("timm", "swin", "deit"):
         rows = number_steps(tables[name], first_epoch=0)
         # With six decimals, both ends of a schedule print as 0.

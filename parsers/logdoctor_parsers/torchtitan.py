@@ -9,8 +9,8 @@ from logdoctor.plugin import NonFinite, Parser, Pattern, Readings, Rows, Start, 
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the steps, with a loss of -1 as a placeholder: only the last pipeline stage has a loss."""
     steps = tables["step"]
-    # Pipeline stages other than the last have no loss.
     yield steps.placeholders("loss", steps["loss"] == -1)
 
 

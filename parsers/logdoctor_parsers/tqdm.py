@@ -13,8 +13,11 @@ from logdoctor_parsers._homemade import implied_roles, with_role
 from logdoctor_parsers._priority import Priority
 
 BAR = (
+    # `12%|█▏   | 120/1000`, or `412it` if there is no total
     r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
+    # ` [02:01<14:50, 1.01s/it`
     r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?"
+    # `, loss=0.0412]`
     r"(?:, (?P<pairs>(?:[^\[\]]{1,3000}+|\[[^\[\]]{0,300}+\]){0,40}+))?\]?"
 )
 BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
@@ -23,7 +26,10 @@ TRAINER_BAR = Priority.SPECIAL_CASE + 1
 
 
 def bar_readings(frames: Rows) -> Rows:
-    """One reading per count. A bar repeats old values: all of them at count 0, and per-epoch ones on every frame."""
+    """Returns one frame per count, without the values that the bar only repeats.
+
+    It repeats all of them at count 0, and those of the last epoch or validation on every frame.
+    """
     frames = last_frames(frames, "epoch", "batch", "step")
     frames = frames.where(frames["batch"] != 0)
     for name in frames.names:
@@ -36,7 +42,7 @@ def bar_readings(frames: Rows) -> Rows:
 
 
 def with_epoch_headers(rows: Rows, tables: Tables) -> Rows:
-    """Takes the epoch from the last line above that gave one, where the rows have none."""
+    """Returns the rows with the epoch of the last line above that gave one, unless they have their own."""
     lines = tables["generic.pairs"]
     headers = lines.where(lines.has("epoch"))
     if rows.has("epoch").any() or not len(headers):
@@ -45,6 +51,7 @@ def with_epoch_headers(rows: Rows, tables: Tables) -> Rows:
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the frames that show a loss or a grad norm, with their steps, and those of validation bars."""
     bars = tables["bar"]
     roles = implied_roles(bars)
     measured = with_role(bars, Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, roles=roles)

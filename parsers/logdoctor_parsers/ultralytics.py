@@ -26,18 +26,25 @@ from logdoctor.plugin import (
 from logdoctor_parsers.tqdm import TRAINER_BAR
 
 _AFTER_THE_LOSSES = ("instances", "labels", "targets", "size", "img_size")
+# The number of objects in the batch, and the image size.
+_CELLS_AFTER_THE_LOSSES = 2
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    rows, headers = last_frames(tables["row"], "epoch", "batch"), tables["header"].text("text")
-    cells = rows.names
-    if headers:
-        names = list(takewhile(lambda word: word.lower() not in _AFTER_THE_LOSSES, headers[0].split()))
-    else:
-        names = [f"loss {column + 1}" for column in range(len(cells) - 2)]
-    names = ["total loss" if name == "total" else name for name in names]
+    """Yields the loss columns under their names, with the global step."""
+    rows = last_frames(tables["row"], "epoch", "batch")
+    names = _loss_names(tables["header"].text("text"), cells=len(rows.names))
     named = {f"#{column}": name for column, name in enumerate(names)}
-    yield number_steps(rows.drop(*(cell for cell in cells if cell not in named)).rename(named))
+    yield number_steps(rows.drop(*(cell for cell in rows.names if cell not in named)).rename(named))
+
+
+def _loss_names(headers: list[str], cells: int) -> list[str]:
+    """Returns the names of the loss columns: those in the first header, or numbers if an excerpt has no header."""
+    if not headers:
+        return [f"loss {column + 1}" for column in range(cells - _CELLS_AFTER_THE_LOSSES)]
+    names = takewhile(lambda word: word.lower() not in _AFTER_THE_LOSSES, headers[0].split())
+    # `total` alone would be taken for the number of steps.
+    return ["total loss" if name == "total" else name for name in names]
 
 
 PARSER = Parser(

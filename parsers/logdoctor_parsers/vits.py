@@ -8,21 +8,28 @@ from collections.abc import Iterator
 from logdoctor.plugin import NUMBER, Checkpoint, Marker, Parser, Pattern, Readings, Role, Rows, Tables, merge
 
 _LOSSES = rf"(?P<cells>(?:{NUMBER}, ){{3,11}}{NUMBER})"
-_NAMES = {
-    5: ("loss_disc", "loss_gen", "loss_fm", "loss_mel", "loss_kl"),
-    6: ("loss_disc", "loss_gen", "loss_fm", "loss_mel", "loss_dur", "loss_kl"),
-}
+_FIRST_TERMS = ("loss_disc", "loss_gen", "loss_fm", "loss_mel")
+_VITS_TERMS = (*_FIRST_TERMS, "loss_dur", "loss_kl")
+_SO_VITS_TERMS = (*_FIRST_TERMS, "loss_kl")
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields the lists of losses with their terms named, and RVC's losses with the step from the line above."""
     lists = merge(tables["list"], tables["labelled_list"])
-    count = sum(name.startswith("#") for name in lists.names)
-    names = _NAMES.get(count, (*_NAMES[5][:4], *(f"loss {column + 1}" for column in range(4, count))))
+    names = _term_names(len([name for name in lists.names if name.startswith("#")]))
     yield lists.rename({f"#{column}": name for column, name in enumerate(names)})
     steps, losses = tables["rvc_step"], tables["rvc_losses"]
     if len(losses):
         yield steps.meaning(Readings())
         yield losses.assign(step=losses.before(steps, "step"))
+
+
+def _term_names(count: int) -> tuple[str, ...]:
+    """Returns the names of a list of that many losses. Those that an unknown fork adds get numbers."""
+    for terms in (_VITS_TERMS, _SO_VITS_TERMS):
+        if len(terms) == count:
+            return terms
+    return (*_FIRST_TERMS, *(f"loss {column + 1}" for column in range(len(_FIRST_TERMS), count)))
 
 
 PARSER = Parser(

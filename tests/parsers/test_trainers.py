@@ -42,4 +42,4 @@ def test_case(name, tmp_path):
                 "ending": data["ending"]["kind"],
                 "checkpoint": (data["last_good_checkpoint"] or {}).get("path"),
             }
-            assert found[key] in words, data["headline"]
+            assert [found[key]] == words, data["headline"]
