@@ -37,6 +37,7 @@ def test_the_public_names():
     assert [name for name in dir(logdoctor.Report) if not name.startswith("_")] == ["to_dict", "to_frame"]
 
 
+@pytest.mark.slow
 def test_a_diagnosis_imports_neither_pandas_nor_matplotlib():
     program = (
         "import sys, logdoctor; logdoctor.diagnose(sys.argv[1]); print({'pandas', 'matplotlib'} & set(sys.modules))"

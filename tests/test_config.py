@@ -23,6 +23,7 @@ def configured(tmp_path):
     return diagnose
 
 
+@pytest.mark.slow
 def test_the_page_from_an_unread_line_to_a_format(tmp_path):
     (tmp_path / "train.log").write_text(LOG)
     assert cli("diagnose", "train.log", cwd=tmp_path).returncode == 3
@@ -36,6 +37,7 @@ def test_the_page_from_an_unread_line_to_a_format(tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
@@ -75,6 +77,7 @@ def test_the_pages_rules(configured):
     assert configured(RULES, (SAMPLES / "slowdown.log").read_bytes())["verdict"] == "healthy"
 
 
+@pytest.mark.slow
 def test_the_nearest_file_is_found(tmp_path):
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "train.log").write_text(LOG)

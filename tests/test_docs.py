@@ -22,6 +22,7 @@ COMMANDS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_runs(tmp_path, command):
@@ -41,6 +42,7 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_readme_shows_real_output_and_the_command_that_ci_runs():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     command, shown = re.search(r"```console\n\$ logdoctor (.*?)\n(.*?)(?:…\n)?```", readme, re.DOTALL).groups()

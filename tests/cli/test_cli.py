@@ -41,6 +41,7 @@ def on_a_terminal(*arguments, **environment):
     return output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
@@ -56,12 +57,14 @@ def test_exit_codes(arguments, code):
     assert cli("diagnose", *arguments).returncode == code
 
 
+@pytest.mark.slow
 def test_nothing_recognised_is_unknown_and_points_to_formats():
     result = cli("diagnose", "-", input=b"hello\nworld\n")
     assert result.returncode == 3
     assert b"logdoctor formats" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "cause"), [("missing.log", "no such file"), ("folder", "no log files"), ("a/b\n.log", "no such file")]
 )
@@ -72,12 +75,14 @@ def test_bad_input_gets_one_line(tmp_path, name, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.slow
 def test_different_runs_point_to_scan():
     result = cli("diagnose", DEGRADED, SAMPLES / "grad-explosion.log", text=True)
     assert result.returncode == 2
     assert "logdoctor scan" in result.stderr
 
 
+@pytest.mark.slow
 def test_an_internal_error_is_one_line():
     program = "import logdoctor.pipeline as a, logdoctor.cli as c; a.judge = None; c.main()"
     result = subprocess.run([sys.executable, "-c", program, "diagnose", HEALTHY], capture_output=True, text=True)
@@ -92,11 +97,13 @@ def test_a_rule_that_raises_is_named_and_the_rest_goes_on(monkeypatch, log, verd
     assert report["errors"] == ["The rule slowdown raised ZeroDivisionError: division by zero"]
 
 
+@pytest.mark.slow
 def test_json_is_strict_and_equals_the_python_api():
     printed = json.loads(cli("diagnose", FAILED, "--format", "json").stdout, parse_constant=pytest.fail)
     assert printed == logdoctor.diagnose(FAILED).to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["loss-scale-collapse", "nan-masked-as-zero", "healthy-fp16"])
 def test_the_text_report(name, snapshot):
     text = cli("diagnose", f"{name}.log", cwd=SAMPLES, env=os.environ | {"PYTHONIOENCODING": "utf-8"}).stdout.decode()
@@ -104,6 +111,7 @@ def test_the_text_report(name, snapshot):
     assert text == snapshot
 
 
+@pytest.mark.slow
 @posix_only
 def test_colour_only_on_a_terminal_that_wants_it():
     assert b"\x1b[" in on_a_terminal("diagnose", FAILED)
@@ -111,6 +119,7 @@ def test_colour_only_on_a_terminal_that_wants_it():
     assert b"\x1b" not in cli("diagnose", FAILED).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437"])
 def test_a_console_that_is_not_utf8(encoding):
     result = cli("diagnose", FAILED, env=os.environ | {"PYTHONIOENCODING": encoding})
@@ -119,6 +128,7 @@ def test_a_console_that_is_not_utf8(encoding):
     assert max(map(len, result.stdout.splitlines())) <= 80
 
 
+@pytest.mark.slow
 @posix_only
 def test_log_text_is_never_markup_or_escapes(tmp_path):
     log = tmp_path / "[red]\x1b[2J.log"
@@ -128,6 +138,7 @@ def test_log_text_is_never_markup_or_escapes(tmp_path):
     assert not any(escape in output for escape in (b"\x1b[2J", b"\x1b]", "\x9b".encode()))
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_long_read_shows_progress_on_a_terminal(tmp_path):
     log = tmp_path / "long.log"
@@ -136,6 +147,7 @@ def test_a_long_read_shows_progress_on_a_terminal(tmp_path):
     assert cli("diagnose", log).stderr == b""
 
 
+@pytest.mark.slow
 @posix_only
 def test_ctrl_c_ends_quietly():
     process = subprocess.Popen([*COMMAND, "diagnose", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -147,6 +159,7 @@ def test_ctrl_c_ends_quietly():
     assert (process.communicate(timeout=30)[1], process.returncode) == (b"", 130)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["export", "diagnose"])
 def test_a_closed_pipe_ends_quietly(command):
     process = subprocess.Popen([*COMMAND, command, HEALTHY], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -154,6 +167,7 @@ def test_a_closed_pipe_ends_quietly(command):
     assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@pytest.mark.slow
 def test_credentials_are_masked_unless_asked():
     token = "hf_" + "aB3" * 11
     log = f"step 1 loss 1.5\nValueError: bad token {token}\n".encode()
@@ -162,6 +176,7 @@ def test_credentials_are_masked_unless_asked():
     assert token.encode() in cli("diagnose", "-", "--format", "json", "--no-redact", input=log).stdout
 
 
+@pytest.mark.slow
 def test_outputs_are_written_and_inputs_never(tmp_path):
     log = tmp_path / "train.log"
     log.write_bytes(FAILED.read_bytes())
@@ -175,6 +190,7 @@ def test_outputs_are_written_and_inputs_never(tmp_path):
     assert (tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_export_keeps_nan_apart_from_missing_and_defuses_formulas(tmp_path):
     (tmp_path / "=cmd.log").write_text("step 1 loss -1.5\nstep 2 loss nan\n")
     rows = list(csv.reader(io.StringIO(cli("export", "=cmd.log", cwd=tmp_path, text=True).stdout)))
@@ -187,6 +203,7 @@ def test_export_keeps_nan_apart_from_missing_and_defuses_formulas(tmp_path):
     assert (last["step"], last["epoch"], last["value"]) == (2, None, "nan")
 
 
+@pytest.mark.slow
 def test_rules_formats_and_version():
     assert all(rule.encode() in cli("rules").stdout for rule in ("first-nan", "slowdown"))
     assert b"When it is wrong" in cli("rules", "loss-spike").stdout
@@ -196,6 +213,7 @@ def test_rules_formats_and_version():
     assert cli("--version", text=True).stdout == f"logdoctor {logdoctor.__version__}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nan-guard.log", "healthy-gan.log", "missing.log"])
 def test_no_option_gives_what_the_default_options_give(name):
     plain, parsed = cli("diagnose", SAMPLES / name), cli("diagnose", SAMPLES / name, "--format", "text")

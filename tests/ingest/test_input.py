@@ -83,6 +83,7 @@ def test_line_numbers_survive(shape):
     assert any(quote["text"].startswith("Train loss 688 inf") for quote in report["findings"][0]["evidence"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["gzip", "utf-16", "crlf"])
 def test_stdin(shape):
     report = json.loads(cli("diagnose", "-", "--format", "json", input=SHAPES[shape](TEXT)).stdout)
@@ -155,6 +156,7 @@ def test_bad_content_is_named(content, cause):
         report_of(content)
 
 
+@pytest.mark.slow
 def test_an_archive_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "DECOMPRESSED_BYTES", 1 << 20)
     with pytest.raises(InputError, match="expands to over"):

@@ -104,12 +104,14 @@ def test_the_result_does_not_depend_on_where_blocks_are_cut(data, draws):
     assert scanned(data, draws.draw(st.lists(st.integers(0, len(data)), max_size=12))) == scanned(data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
 def test_the_fast_path_agrees_on_real_logs(path):
     data = path.read_bytes()
     assert scanned(data, cuts=range(0, len(data), 9973)) == scanned(data, plain=True)
 
 
+@pytest.mark.slow
 def test_free_text_is_passed_over_without_losing_a_line():
     rng = np.random.default_rng(0)
     noise = [rng.bytes(20).hex().encode() + b" glossy  banana\n" for _ in range(6000)]

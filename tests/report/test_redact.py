@@ -138,11 +138,13 @@ def test_distinct_values_are_counted_once():
     assert redactor.replaced == {"jdoe", "10.0.0.1"}
 
 
+@pytest.mark.slow
 @given(st.text(), st.text())
 def test_a_token_is_masked_whatever_surrounds_it(before, after):
     assert RANDOM not in redact(f"{before} hf_{RANDOM} {after}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit",
     [*"aA1 .:/@-\\", "a.", "a-", "a@", "1.", "eyJ-", "://", "://a:", "?a", "key=", "A_KEY=", "key='", "--key ",
@@ -158,6 +160,7 @@ def test_time_is_linear(unit):
     assert seconds(32_000) < 24 * seconds(4_000) + 0.05
 
 
+@pytest.mark.slow
 def test_many_learned_names_cost_no_more_than_few():
     text = " ".join(f"/home/u{number}x/a" for number in range(10_000))
     start = time.process_time()
@@ -165,6 +168,7 @@ def test_many_learned_names_cost_no_more_than_few():
     assert time.process_time() - start < 5
 
 
+@pytest.mark.slow
 def test_importing_it_compiles_no_pattern():
     script = (
         "import re, sys, logdoctor.report.redact as r;"

@@ -25,6 +25,7 @@ def assert_silent(lines):
     assert report["verdict"] == "healthy"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_healthy_run_raises_nothing(seed, kind):
@@ -37,6 +38,7 @@ def test_a_healthy_run_raises_nothing(seed, kind):
     assert_silent(lines[start : start + int(rng.integers(3, 30))])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_wandering_gan_raises_nothing(seed):
     rng = np.random.default_rng(seed)

@@ -32,6 +32,7 @@ def scan(*arguments, **options):
     return json.loads(cli("scan", *arguments, "--format", "json", **options).stdout)
 
 
+@pytest.mark.slow
 def test_each_run_gets_the_report_of_diagnose_worst_first():
     found = scan(SAMPLES)
     assert (found["schema_version"], found["errors"], len(found["runs"])) == (1, [], len(list(SAMPLES.glob("*.log"))))
@@ -72,6 +73,7 @@ def test_an_empty_folder_or_a_link_in_a_glob_changes_nothing(tmp_path):
     assert [list(run.files) for run in runs] == [[str(tmp_path / name / "train.log")] for name in "bc"]
 
 
+@pytest.mark.slow
 def test_bad_logs_are_listed_and_cost_nothing_else(tmp_path):
     good = "".join(step_lines([3, 2, 1]))
     files = {
@@ -89,6 +91,7 @@ def test_bad_logs_are_listed_and_cost_nothing_else(tmp_path):
     assert [cli("scan", name, cwd=tmp_path).returncode for name in ("a.log", "empty.log", "*.none")] == [0, 2, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(multiprocessing.get_all_start_methods()[0] != "fork", reason="the fault reaches workers by forking")
 def test_a_log_that_kills_its_process_costs_no_other_result(monkeypatch):
     diagnose = work._diagnose
@@ -102,6 +105,7 @@ def test_a_log_that_kills_its_process_costs_no_other_result(monkeypatch):
     assert len(outcomes) == len(names)
 
 
+@pytest.mark.slow
 def test_what_the_failures_share(tmp_path):
     lost_node = "srun: error: node07: task 3: Killed\n"
     files = {
@@ -125,6 +129,7 @@ def test_what_the_failures_share(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_html_index_links_each_post_mortem(tmp_path):
     cli("scan", SAMPLES / "nan-guard.log", SAMPLES / "healthy-fp16.log", "--html", tmp_path / "out")
     pages = [path.name for path in (tmp_path / "out").glob("run-*.html")]
@@ -156,6 +161,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_reports_when_a_worker_is_killed(tmp_path, cluster):
     client, victim = cluster
     for copy in range(5):

@@ -62,6 +62,7 @@ def watch_into(spawn, output, *arguments):
         return spawn([*WATCH, *arguments], stdout=file, cwd=output.parent)
 
 
+@pytest.mark.slow
 def test_a_file_that_appears_and_grows_ends_in_the_report_of_diagnose(tmp_path, spawn):
     output = tmp_path / "output"
     watcher = watch_into(spawn, output, "train.log", "--html", "live.html")
@@ -74,6 +75,7 @@ def test_a_file_that_appears_and_grows_ends_in_the_report_of_diagnose(tmp_path, 
     assert (tmp_path / "live.html").read_bytes() == (tmp_path / "after.html").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_pipe_is_passed_through_and_the_command_runs_once(tmp_path, spawn):
     source = spawn(writer(DEAD), stdout=subprocess.PIPE)
     result = cli(*WATCH[3:], "-", "--on-failure", "cat >> fired.jsonl; echo noise", stdin=source.stdout, cwd=tmp_path)
@@ -83,6 +85,7 @@ def test_a_pipe_is_passed_through_and_the_command_runs_once(tmp_path, spawn):
     assert b"FAILED" in result.stderr
 
 
+@pytest.mark.slow
 def test_exit_on_failure_does_not_wait_for_the_end(spawn):
     watcher = spawn(
         [*WATCH, "-", "--exit-on-failure"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -92,6 +95,7 @@ def test_exit_on_failure_does_not_wait_for_the_end(spawn):
     assert watcher.wait(timeout=60) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prelude", "arguments", "code"),
     [
@@ -109,6 +113,7 @@ def test_an_error_never_stops_the_pass_through(spawn, prelude, arguments, code):
     assert (result.stdout, result.returncode, source.wait()) == (DEAD.read_bytes(), code, 0)
 
 
+@pytest.mark.slow
 def test_a_reader_that_goes_away_does_not_break_the_writer(spawn):
     source = spawn(writer(DEAD), stdout=subprocess.PIPE)
     watcher = spawn([*WATCH, "-"], stdin=source.stdout, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -117,6 +122,7 @@ def test_a_reader_that_goes_away_does_not_break_the_writer(spawn):
     assert (source.wait(timeout=60), watcher.wait(timeout=60)) == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGUSR1"])
 def test_a_signal_on_a_pipe_lets_the_trainer_finish_printing(spawn, name):
     watcher = spawn([*WATCH, "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
@@ -127,6 +133,7 @@ def test_a_signal_on_a_pipe_lets_the_trainer_finish_printing(spawn, name):
     assert watcher.communicate(b"saved checkpoint to last.pt\n", timeout=60)[0] == b"saved checkpoint to last.pt\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rotate", [False, True])
 def test_truncation_and_rotation(tmp_path, spawn, rotate):
     log, output = tmp_path / "train.log", tmp_path / "output"
@@ -140,6 +147,7 @@ def test_truncation_and_rotation(tmp_path, spawn, rotate):
     assert "read afresh" in output.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_silence_is_announced_and_ctrl_c_gives_the_report(tmp_path, spawn):
     log, output = tmp_path / "train.log", tmp_path / "output"
     watcher = watch_into(spawn, output, log, "--on-failure", "touch fired")
