@@ -28,6 +28,7 @@ from logdoctor.plugin import (
     merge,
     role_of,
 )
+from logdoctor_parsers._priority import Priority
 
 _TRAINING, _EVALUATION, _EVALUATION_MEANS, _OTHER = range(4)
 
@@ -78,6 +79,7 @@ PARSER = Parser(
             Readings(progress="done"),
             cues=("-- global",),
             sample="   --> STEP: 15/405 -- GLOBAL_STEP: 825",
+            reads={"batch": 15, "batches": 405, "step": 825},
         ),
         Pattern(
             "item",
@@ -85,7 +87,8 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("| > ",),
             sample="     | > loss: 1.91000  (2.04000)",
-            priority=-2,
+            reads={"loss": 1.91},
+            priority=Priority.GENERAL_CASE - 1,
         ),
         Pattern(
             "evaluation",
@@ -111,6 +114,7 @@ PARSER = Parser(
             Readings(pairs="after"),
             cues=("globalstep",),
             sample="   | > Step:15/405  GlobalStep:825  PostnetLoss:0.21000  GradNorm:0.90000  LR:0.000100",
+            reads={"batch": 15, "batches": 405, "step": 825, "PostnetLoss": 0.21, "GradNorm": 0.9, "LR": 0.0001},
         ),
         Pattern(
             "old_epoch",
@@ -118,6 +122,7 @@ PARSER = Parser(
             Readings(pairs="after", summary=True),
             cues=("epoch end",),
             sample="   | > EPOCH END -- GlobalStep:1215  AvgPostnetLoss:0.20000",
+            reads={"step": 1215, "AvgPostnetLoss": 0.2},
         ),
         Pattern(
             "checkpoint",
@@ -125,6 +130,7 @@ PARSER = Parser(
             Checkpoint(),
             cues=("checkpoint :", "best model"),
             sample=" > BEST MODEL : run/best_model_8120.pth",
+            reads={"path": "run/best_model_8120.pth", "step": 8120},
         ),
         Pattern(
             "start",
@@ -139,6 +145,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("restoring from", "continuing from", "model restored"),
             sample=" > Restoring from best_model.pth ...",
+            reads={"path": "best_model.pth"},
         ),
         Pattern(
             "precision",
@@ -146,6 +153,7 @@ PARSER = Parser(
             Setting("precision", {"True": "mixed", "ON": "fp16", "False": "fp32"}.get),
             cues=("mixed precision",),
             sample=" | > Mixed precision: True",
+            reads={"value": "True"},
         ),
         Pattern(
             "interrupt",
@@ -183,7 +191,7 @@ PARSER = Parser(
             NonFinite(stops=True, first_possible_step=10),
             frame=r"glow_tts\.py",
             sample="RuntimeError:  [!] NaN loss with loss.",
-            priority=1,
+            priority=Priority.SPECIAL_CASE,
         ),
         KnownError(
             r"NaN loss with (?:(?P<metric>\w+)|\{)|> Detected NaN",

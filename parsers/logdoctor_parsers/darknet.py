@@ -29,6 +29,7 @@ PARSER = Parser(
             rf"(?P<lr>{NUMBER}) rate, (?P<step_time>{NUMBER}) seconds",
             cues=("0 rate,",),
             sample=" 120: 4.512345, 4.801234 avg loss, 0.001000 rate, 3.120000 seconds, 7680 images",
+            reads={"loss": 4.512345, "lr": 0.001, "step_time": 3.12},
         ),
         Pattern(
             "layer",

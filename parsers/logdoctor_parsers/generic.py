@@ -23,6 +23,7 @@ from logdoctor.plugin import (
     role_of,
 )
 from logdoctor_parsers._homemade import Floats, Mask, any_of, implied_roles, with_role
+from logdoctor_parsers._priority import Priority
 
 _HYPERPARAMETER = re.compile(
     r"(?i)batch.?size|seed|workers|weight.?decay|dropout|momentum|warmup|hidden|max.?(?:epoch|step)"
@@ -225,7 +226,7 @@ PARSER = Parser(
             Marker(),
             cues=("\ntest", "test error", "\neval", "validation:", "validation.", "validating", "evaluating"),
             sample="Test Error:",
-            priority=30,
+            priority=Priority.HARMLESS,
         ),
         Pattern(
             "pairs",
@@ -237,6 +238,7 @@ PARSER = Parser(
                 *("损失", "训练", "損失", "손실", "érdida"),
             ),
             sample="Epoch [3/10], Step [100/600], Loss: 0.4120",
+            reads={"epoch": 3, "epochs": 10, "step": 100, "total": 600, "Loss": 0.412},
         ),
     ),
     interpret=_interpret,

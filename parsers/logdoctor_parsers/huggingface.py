@@ -134,6 +134,7 @@ PARSER = Parser(
             _LOGS,
             cues=("{'loss'",),
             sample="{'loss': 2.3141, 'grad_norm': 3.1826, 'learning_rate': 4.9e-05, 'epoch': 0.06}",
+            reads={"epoch": 0.06, "loss": 2.3141, "grad_norm": 3.1826, "learning_rate": 4.9e-5},
         ),
         Pattern(
             "evaluation",
@@ -141,6 +142,7 @@ PARSER = Parser(
             Readings(validation=True),
             cues=("{'eval_",),
             sample="{'eval_loss': '2.204', 'eval_runtime': '12.4', 'epoch': '0.5'}",
+            reads={"epoch": 0.5, "eval_loss": 2.204, "eval_runtime": 12.4},
         ),
         Pattern(
             "summary",
@@ -148,6 +150,7 @@ PARSER = Parser(
             Readings(summary=True),
             cues=("{'train_runtime",),
             sample="{'train_runtime': 812.3, 'train_samples_per_second': 36.9, 'train_loss': 1.8731, 'epoch': 3.0}",
+            reads={"epoch": 3, "train_runtime": 812.3, "train_samples_per_second": 36.9, "train_loss": 1.8731},
         ),
         Pattern(
             "start",
@@ -170,6 +173,7 @@ PARSER = Parser(
             Marker(),
             cues=("num examples", "total train batch"),
             sample="  Num examples = 52,000",
+            reads={"_examples": 52000},
         ),
         Pattern(
             "resume",
@@ -178,6 +182,7 @@ PARSER = Parser(
             Start(resumed=True),
             cues=("global step",),
             sample="  Continuing training from global step 500",
+            reads={"step": 500},
         ),
         Pattern(
             "watchdog",
@@ -192,6 +197,7 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=("inf/nan during",),
             sample="Detected inf/nan during batch_number=7",
+            reads={"step": 7},
         ),
     ),
     interpret=_interpret,

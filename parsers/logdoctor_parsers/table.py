@@ -14,6 +14,7 @@ import numpy as np
 
 from logdoctor.plugin import NUMBER, Marker, Parser, Pattern, Readings, Role, Rows, Tables, number_steps, role_of
 from logdoctor_parsers._homemade import with_role
+from logdoctor_parsers._priority import Priority
 
 _RULE = r"[ |│┃,;]"
 _TITLE = r"(?!(?i:nan|inf)\b)(?:[^\W\d][\w/@().%-]*+|#)"
@@ -87,7 +88,8 @@ PARSER = Parser(
             Marker(),
             cues=("loss",),
             sample="Step\tTraining Loss\tValidation Loss",
-            priority=-5,
+            reads={"text": "Step Training Loss Validation Loss"},
+            priority=Priority.LAST_RESORT,
         ),
         Pattern(
             "row",
@@ -97,7 +99,8 @@ PARSER = Parser(
                 *("0 | ", "0 │", "0, 0", "0, nan", "0,0.", "0,00", "0,nan"),
             ),
             sample="200\tNo log\t2.104311",
-            priority=-5,
+            reads={"#0": 200, "#2": 2.104311},
+            priority=Priority.LAST_RESORT,
         ),
         Pattern(
             "entry",
@@ -105,9 +108,17 @@ PARSER = Parser(
             Readings(),
             cues=("0 |\n", "0 | \n", "nan |", "inf |"),
             sample="| loss          | 0.412    |",
-            priority=-5,
+            reads={"loss": 0.412},
+            priority=Priority.LAST_RESORT,
         ),
-        Pattern("border", r"^-{15,}+$", Marker(), cues=("\n---------------",), sample="-" * 28, priority=-5),
+        Pattern(
+            "border",
+            r"^-{15,}+$",
+            Marker(),
+            cues=("\n---------------",),
+            sample="-" * 28,
+            priority=Priority.LAST_RESORT,
+        ),
     ),
     interpret=_interpret,
 )

@@ -21,6 +21,7 @@ from logdoctor.plugin import (
     Tables,
     merge,
 )
+from logdoctor_parsers._priority import Priority
 
 _SIGTERM = -15
 
@@ -68,6 +69,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("exitcode",),
             sample="failed (exitcode: -9) local_rank: 1 (pid: 4242) of binary: /usr/bin/python",
+            reads={"code": -9, "local_rank": 1, "_process_id": 4242},
         ),
         Pattern(
             "root_cause",
@@ -83,6 +85,7 @@ PARSER = Parser(
             Marker(),
             cues=("host :",),
             sample="  host      : node1",
+            reads={"text": "node1"},
         ),
         Pattern(
             "entry_rank",
@@ -90,6 +93,7 @@ PARSER = Parser(
             Marker(),
             cues=("(local_rank",),
             sample="  rank : 1 (local_rank: 1)",
+            reads={"_rank": 1, "local_rank": 1},
         ),
         Pattern(
             "entry_code",
@@ -97,6 +101,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("exitcode",),
             sample="  exitcode  : -9 (pid: 4242)",
+            reads={"code": -9, "_process_id": 4242},
         ),
         Pattern(
             "signalled",
@@ -104,6 +109,7 @@ PARSER = Parser(
             Stop(Cause.SIGNAL),
             cues=("death signal",),
             sample="Received 1 death signal, shutting down workers",
+            reads={"signal": "1"},
         ),
         Pattern(
             "cleanup",
@@ -111,6 +117,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("closing signal", "killing subprocess"),
             sample="Sending process 4241 closing signal SIGTERM",
+            reads={"_process_id": 4241},
         ),
         Pattern(
             "spawned",
@@ -118,6 +125,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("following error",),
             sample="-- Process 1 terminated with the following error:",
+            reads={"rank": 1},
         ),
         Pattern(
             "child",
@@ -125,6 +133,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("child process with",),
             sample="[rank: 1] Child process with PID 4242 terminated with code -9.",
+            reads={"rank": 1, "code": -9},
         ),
         Pattern(
             "mpirun",
@@ -133,6 +142,7 @@ PARSER = Parser(
             Stop(Cause.WRAPPER),
             cues=("noticed that process", "non-zero status"),
             sample="mpirun noticed that process rank 3 with PID 4242 on node node02 exited on signal 9 (Killed).",
+            reads={"rank": 3, "host": "node02", "signal": "9"},
         ),
         Pattern(
             "hydra",
@@ -159,20 +169,20 @@ PARSER = Parser(
             r"process (?P<rank>\d+) terminated with (?:signal (?P<signal>\w+)|exit code (?P<code>\d+))",
             Stop(Cause.WRAPPER),
             sample="ProcessExitedException: process 1 terminated with signal SIGKILL",
-            priority=2,
+            priority=Priority.SPECIAL_CASE + 1,
         ),
         KnownError(
             r"^CalledProcessError.{0,200}python.*died with <Signals\.(?P<signal>\w+)",
             Stop(Cause.WRAPPER),
             sample="CalledProcessError: Command '['python', 'train.py']' died with <Signals.SIGKILL: 9>.",
-            priority=2,
+            priority=Priority.SPECIAL_CASE + 1,
         ),
         KnownError(r"^Exception: $", Stop(Cause.WRAPPER), sample="Exception: ", frame=r"spawn\.py in join"),
         KnownError(
             r"^(?:ChildFailedError|Process(?:Raised|Exited)Exception|CalledProcessError.{0,200}python)",
             Stop(Cause.WRAPPER),
             sample="ChildFailedError:",
-            priority=1,
+            priority=Priority.SPECIAL_CASE,
         ),
     ),
     clues={

@@ -27,8 +27,6 @@ PARSERS = [parser for parser in installed_parsers().parsers if parser.name in MO
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
 ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
 
-WITHOUT_READS = {"coqui", "darknet", "generic", "huggingface", "table", "torchrun"}
-
 # Samples whose `reads` is right, and which the reader of `name: value` pairs gets wrong.
 MISREAD = {
     "espnet.results": "`41 minutes and 3.2 seconds` gives readings named `time` and `minutes and`",
@@ -109,7 +107,7 @@ def test_pattern_matches_its_sample(key):
     assert matched(line * 30) == {name: 30 * count for name, count in once.items()}
 
 
-@pytest.mark.parametrize("key", [key for key in PATTERNS if parser_of(key) not in WITHOUT_READS])
+@pytest.mark.parametrize("key", PATTERNS)
 def test_sample_gives_the_values_written_beside_it(key, request):
     if key in MISREAD:
         request.applymarker(pytest.mark.xfail(reason=MISREAD[key], raises=AssertionError, strict=True))
@@ -164,7 +162,7 @@ def test_priorities_keep_the_numbers_that_plugins_rank_against():
     assert [level.value for level in Priority] == [30, 20, 5, 1, 0, -1, -3, -5]
 
 
-@pytest.mark.parametrize("module", sorted(set(MODULES) - WITHOUT_READS))
+@pytest.mark.parametrize("module", MODULES)
 def test_priorities_are_given_by_name(module):
     source = inspect.getsource(importlib.import_module(f"logdoctor_parsers.{module}"))
     assert regex.findall(r"priority=-?\d+", source) == []
