@@ -122,7 +122,8 @@ def test_colour_only_on_a_terminal_that_wants_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp437"])
 def test_a_console_that_is_not_utf8(encoding):
-    result = cli("diagnose", FAILED, env=os.environ | {"PYTHONIOENCODING": encoding})
+    # By its bare name: a path is never wrapped, so the full one could be wider than any line.
+    result = cli("diagnose", FAILED.name, cwd=SAMPLES, env=os.environ | {"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (1, b"")
     assert b"?" not in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 80
