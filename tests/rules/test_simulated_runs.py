@@ -8,6 +8,8 @@ import pytest
 from simulation import KINDS, gan_lines, healthy_loss, healthy_norms, restarted, with_routine_overflows
 from support import diagnosis, overflow, problems, step_lines
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("LOGDOCTOR_SEEDS", "8")))
 STEADY_KINDS = ("smooth", "noisy", "negative", "crosses zero", "plateau")
 
@@ -25,7 +27,6 @@ def assert_silent(lines):
     assert report["verdict"] == "healthy"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_healthy_run_raises_nothing(seed, kind):
@@ -38,7 +39,6 @@ def test_a_healthy_run_raises_nothing(seed, kind):
     assert_silent(lines[start : start + int(rng.integers(3, 30))])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_wandering_gan_raises_nothing(seed):
     rng = np.random.default_rng(seed)
