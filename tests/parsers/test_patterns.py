@@ -27,11 +27,11 @@ PARSERS = [parser for parser in installed_parsers().parsers if parser.name in MO
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
 ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
 
-# Samples whose `reads` is right, and which the reader of `name: value` pairs gets wrong.
+# The names that the reader of `name: value` pairs gets wrong in a sample. The rest of that sample is still checked.
 MISREAD = {
-    "espnet.results": "`41 minutes and 3.2 seconds` gives readings named `time` and `minutes and`",
-    "megatron.iteration": "`number of nan iterations: 0` gives a NaN named `number`",
-    "timm.timm": "the unit in `2485.44/s  LR:` becomes part of the next name",
+    "espnet.results": {"time", "minutes and"},  # from `time=41 minutes and 3.2 seconds`
+    "megatron.iteration": {"number of nan iterations", "number"},  # taken for `number` with the value NaN
+    "timm.timm": {"LR", "s LR"},  # from `2485.44/s  LR:`
 }
 
 
@@ -56,7 +56,8 @@ def values_read(key):
     pattern = PATTERNS[key]
     rows = scanned(pattern.sample + "\n", plain=True)[key]
     names = [*regex.compile(pattern.regex).groupindex, *sorted(COUNTERS), *rows.names]
-    return {name: rows.text(name)[0] if name in TEXT_FIELDS else rows[name][0] for name in names if rows.has(name)[0]}
+    present = [name for name in names if rows.has(name)[0]]
+    return {name: rows.text(name)[0] if name in TEXT_FIELDS else rows[name][0].item() for name in present}
 
 
 def parser_of(key):
@@ -108,10 +109,17 @@ def test_pattern_matches_its_sample(key):
 
 
 @pytest.mark.parametrize("key", PATTERNS)
-def test_sample_gives_the_values_written_beside_it(key, request):
-    if key in MISREAD:
-        request.applymarker(pytest.mark.xfail(reason=MISREAD[key], raises=AssertionError, strict=True))
-    np.testing.assert_equal(values_read(key), PATTERNS[key].reads, err_msg=f"read {values_read(key)}")
+def test_sample_gives_the_values_written_beside_it(key):
+    misread = MISREAD.get(key, set())
+    found = {name: value for name, value in values_read(key).items() if name not in misread}
+    expected = {name: value for name, value in PATTERNS[key].reads.items() if name not in misread}
+    np.testing.assert_equal(found, expected, err_msg=f"the sample gives {found}, and `reads` says {expected}")
+
+
+@pytest.mark.xfail(reason="a known misreading; once it is mended, take it off MISREAD", strict=True)
+@pytest.mark.parametrize("key", MISREAD)
+def test_misread_sample_gives_the_right_names(key):
+    assert values_read(key).keys() == PATTERNS[key].reads.keys()
 
 
 @pytest.mark.parametrize("key", [key for key, pattern in PATTERNS.items() if not isinstance(pattern.means, Setting)])
