@@ -24,6 +24,7 @@ def diagnose_with(folder, log):
     return json.loads(result.stdout)
 
 
+@pytest.mark.slow
 def test_the_example_is_installed_and_used(tmp_path):
     install = ["install", "--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path, EXAMPLE]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
@@ -39,6 +40,7 @@ def test_the_page_shows_the_example_and_names_the_whole_api():
     assert [name for name in plugin.__all__ if f"`{name}" not in PAGE] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "module",
     [
@@ -59,6 +61,7 @@ def test_a_broken_plugin_is_named_and_the_rest_goes_on(tmp_path, module):
     assert "The parser broken" in failed["errors"][0]
 
 
+@pytest.mark.slow
 def test_a_checkout_that_is_not_installed_says_so():
     program = (
         "import sys, logdoctor, logdoctor.parsing.registry as r; r.entry_points = lambda group: []; "
