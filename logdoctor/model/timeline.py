@@ -82,6 +82,11 @@ class Series:
     def __len__(self) -> int:
         return len(self.position)
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether any reading has a step."""
+        return not np.isnan(self.step).all()
+
     def take(self, keep: Mask | slice) -> Self:
         """Returns the series with only these readings."""
         arrays = ("position", "value", "step", "epoch", "batch", "hidden", "placeholder", "mean")
@@ -97,7 +102,7 @@ class Series:
 
     def count_before(self, point: Point) -> int:
         """Returns how many readings precede the point: by position in one file, and by step across files."""
-        if point.source != self.source and point.step is not None and not np.isnan(self.step).all():
+        if point.source != self.source and point.step is not None and self.has_steps:
             return int((self.step < point.step).sum())
         return int(np.searchsorted(self.position, point.position)) if point.source == self.source else len(self)
 

@@ -11,13 +11,14 @@ from logdoctor.model.arrays import Floats, Ints
 from logdoctor.model.position import END
 from logdoctor.model.timeline import Failure, Series
 from logdoctor.model.vocabulary import SCHEDULER, Finish, FrameClue, Start
+from logdoctor.timeline.endings.survival import may_precede_its_output, trailing_readings
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.survival import may_precede_its_output, trailing_readings
 
 _MOST_RESTARTS = 200
-_LOOK_AHEAD = 400
-_FEW_READINGS = 3
-_COPIES_IN_A_SHARED_FILE = 1.6
+_LOOK_AHEAD = 400  # readings: more than one process writes in its turn
+_FEW_READINGS = 3  # fewer can be redraws
+_COPIES_IN_A_SHARED_FILE = 1.6  # of each step: two ranks, of which one may lag
+_JUMP = 1.5  # logging intervals: more than from one reading to the next
 
 
 class _Progress:
@@ -25,35 +26,36 @@ class _Progress:
 
     def __init__(self, main: Series | None) -> None:
         self.places: Ints = main.position if main else np.empty(0, np.int64)
-        self.has_steps = main is not None and not np.isnan(main.step).all()
+        self.has_steps = main is not None and main.has_steps
         self.counter: Floats = np.empty(0) if main is None else main.step if self.has_steps else main.epoch
         self.batch: Floats = np.empty(0) if main is None else main.batch
-        self.gap = _gap(self.counter)
+        self.interval = _interval(self.counter)
 
     def __len__(self) -> int:
         return len(self.places)
 
     def before(self, position: int) -> int:
+        """Returns the number of readings above a position."""
         return int(np.searchsorted(self.places, position))
 
 
 def split_attempts(
     main: Series | None, track: Series | None, events: Sequence[Event], failures: Sequence[Failure], line_bytes: int
 ) -> list[tuple[int, int]]:
-    """The range of positions of each attempt."""
+    """Returns the range of positions of each attempt."""
     progress = _Progress(main)
-    bounds = [0, *_announced(progress, events, failures, line_bytes)]
+    bounds = [0, *_at_start_up(progress, events, failures, line_bytes)]
     bounds = sorted({*bounds, *_after_failures(progress, failures, bounds, line_bytes)})
     for low, high in list(pairwise([*bounds, END])):
         start, stop = progress.before(low), progress.before(high)
         bounds += [int(progress.places[start + index]) for index in _going_back(progress.counter[start:stop])]
     deaths = [failure.point.position for failure in failures]
-    kept = [_with_its_bars(bound, progress, track, deaths) for bound in sorted(bounds)[1:][-_MOST_RESTARTS:]]
+    kept = [_above_its_bars(bound, progress, track, deaths) for bound in sorted(bounds)[1:][-_MOST_RESTARTS:]]
     return list(pairwise([0, *sorted(set(kept)), END]))
 
 
-def _with_its_bars(bound: int, progress: _Progress, track: Series | None, deaths: list[int]) -> int:
-    """A new attempt's bars go to stderr, so they can come well before its first buffered reading."""
+def _above_its_bars(bound: int, progress: _Progress, track: Series | None, deaths: list[int]) -> int:
+    """Moves a boundary up to the new attempt's first bar: stderr can come well before the buffered readings."""
     readings, ended = progress.before(bound), bisect_left(deaths, bound)
     if track is None or not readings:
         return bound
@@ -64,10 +66,10 @@ def _with_its_bars(bound: int, progress: _Progress, track: Series | None, deaths
     return int(track.position[drops[0]]) if drops else bound
 
 
-def _announced(
+def _at_start_up(
     progress: _Progress, events: Sequence[Event], failures: Sequence[Failure], line_bytes: int
 ) -> Iterator[int]:
-    """Start-up output that begins a new attempt. Every rank may print it, and some is printed in mid-run."""
+    """Yields the start-up output that begins an attempt. Every rank may print it, and some is printed in mid-run."""
     starts = [event for event in events if isinstance(event.means, Start)]
     finishes = [event.position for event in events if isinstance(event.means, Finish)]
     deaths = [failure.point.position for failure in failures]
@@ -77,15 +79,15 @@ def _announced(
     began, seen = 0, set[int]()
     for event in starts:
         first, at = progress.before(began), progress.before(event.position)
-        trained, trains = at > first, at < len(progress)
+        trained, will_train, resumed = at > first, at < len(progress), event.means == Start(resumed=True)
         stopped = bisect_left(ends, event.position) > bisect_left(ends, began)
-        if trained and trains:
+        if trained and will_train:
             is_repeat = event.table in seen and at - first < _FEW_READINGS
-            is_new = stopped or _breaks_off(progress, at, is_repeat, event.means == Start(resumed=True))
+            is_new = stopped or _breaks_off(progress, at, is_repeat, resumed)
         else:
-            fails = bool(deaths) and deaths[-1] > event.position
-            is_relaunch = event.table in seen or (stopped and trained and event.means == Start(resumed=True))
-            is_new = (trains and stopped) or (fails and (stopped or trained) and is_relaunch)
+            will_fail = bool(deaths) and deaths[-1] > event.position
+            is_relaunch = event.table in seen or (stopped and trained and resumed)
+            is_new = (will_train and stopped) or (will_fail and (stopped or trained) and is_relaunch)
         if is_new:
             yield event.position
             began, seen = event.position, set()
@@ -93,22 +95,24 @@ def _announced(
 
 
 def _is_above_its_own_output(failures: Sequence[Failure], progress: _Progress, start: int, line_bytes: int) -> bool:
+    """Whether all failures stand above the start-up and the readings only because stdout was buffered."""
     if not failures or failures[-1].point.position > start or progress.before(start):
         return False
     return may_precede_its_output(failures[0]) and len(progress) <= trailing_readings(failures[0], line_bytes)
 
 
 def _breaks_off(progress: _Progress, at: int, is_repeat: bool, resumed: bool) -> bool:
+    """Whether the reading at this index does not continue the count of the one before."""
     last, following = progress.counter[at - 1 : at + 1]
     return bool(
-        following < last or (following == last and is_repeat) or (resumed and not following <= last + progress.gap)
+        following < last or (following == last and is_repeat) or (resumed and not following <= last + progress.interval)
     )
 
 
 def _after_failures(
     progress: _Progress, failures: Sequence[Failure], bounds: list[int], line_bytes: int
 ) -> Iterator[int]:
-    """With no banner, a new attempt shows as training after a failure that the old one cannot have survived."""
+    """Yields the first reading after each failure that the attempt cannot have survived."""
     for failure in failures:
         position = failure.point.position
         following = bisect_left(bounds, position + 1)
@@ -124,6 +128,7 @@ def _after_failures(
 
 
 def _starts_over(progress: _Progress, at: int, left: int, failure: Failure) -> bool:
+    """Whether the count goes back, or stays put, after a failure with `at` readings above it and `left` below."""
     last, then = progress.counter[at - 1 : at + 1]
     if progress.has_steps or then < last:
         # A bar is drawn once more at the step where it stopped.
@@ -133,49 +138,53 @@ def _starts_over(progress: _Progress, at: int, left: int, failure: Failure) -> b
     return bool(progress.batch[at] < progress.batch[at - 1] and (then == last or (np.isnan(then) and left_the_loop)))
 
 
-def _gap(counter: Floats) -> float:
+def _interval(counter: Floats) -> float:
+    """Returns the usual rise of a counter from one reading to the next."""
     gaps = np.diff(counter[:2000])
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 1.0
 
 
 def _drops(counter: Floats) -> Ints:
+    """Returns the indices at which a counter is lower than before."""
     return np.flatnonzero(counter[1:] < counter[:-1]) + 1
 
 
 def _going_back(counter: Floats) -> list[int]:
-    """Where the count goes back and climbs again from there."""
+    """Returns the indices at which the count goes back and climbs again from there."""
     known = np.flatnonzero(~np.isnan(counter)) if np.isnan(counter).any() else None
     counter = counter if known is None else counter[known]
     drops = _drops(counter)
     if not 0 < len(drops) <= min(_MOST_RESTARTS, max(len(counter) / 4, 1)) or _is_shared(counter):
         return []
-    gap, found = _gap(counter), []
+    interval, found = _interval(counter), []
     for drop in drops.tolist():
         peak = counter[drop - 1]
-        if not _leaps_back(counter, drop, gap) and (peak - counter[drop] > 1.5 * gap or len(drops) == 1):
+        if not _leaps_back(counter, drop, interval) and (peak - counter[drop] > _JUMP * interval or len(drops) == 1):
             found.append(drop if known is None else int(known[drop]))
     return found
 
 
-def _leaps_back(counter: Floats, drop: int, gap: float) -> bool:
+def _leaps_back(counter: Floats, drop: int, interval: float) -> bool:
     """Whether the count soon jumps to where it left off, as when another process had a turn."""
     peak, ahead = counter[drop - 1], counter[drop : drop + _LOOK_AHEAD]
-    return bool(((np.diff(ahead) > 1.5 * gap) & (ahead[1:] >= peak) & (ahead[1:] <= peak + 1.5 * gap)).any())
+    return bool(
+        ((np.diff(ahead) > _JUMP * interval) & (ahead[1:] >= peak) & (ahead[1:] <= peak + _JUMP * interval)).any()
+    )
 
 
 def _is_shared(counter: Floats) -> bool:
-    """Ranks without prefixes write a buffer each in turn: every step comes again, and each goes on where it was."""
+    """Whether ranks without prefixes wrote a buffer each in turn: steps repeat, and each goes on where it was."""
     drops = _drops(counter)
     if len(drops) < 2 or counter[drops[-1]] <= counter[drops[0]]:
         return False
-    gap = _gap(counter)
-    turns = np.flatnonzero(np.abs(np.diff(counter[: drops[-1]]) - gap) > gap / 2)
-    goes_on = (np.abs(counter[drops[-1]] - gap - counter[turns]) <= gap).any()
+    interval = _interval(counter)
+    turns = np.flatnonzero(np.abs(np.diff(counter[: drops[-1]]) - interval) > interval / 2)
+    goes_on = (np.abs(counter[drops[-1]] - interval - counter[turns]) <= interval).any()
     return bool(goes_on and len(counter) >= _COPIES_IN_A_SHARED_FILE * len(np.unique(counter)))
 
 
 def without_late_copies(series: Series) -> Series:
-    """Has rules pass over what other ranks print of earlier steps, which would look like a loss that jumps back."""
+    """Marks what other ranks print of earlier steps as placeholders: it would look like a loss that jumps back."""
     if not _is_shared(series.step):
         return series
     late = (series.step < np.fmax.accumulate(series.step)) & np.isfinite(series.value)

@@ -1,18 +1,11 @@
 """Builds the timeline from the matches of all sources."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from logdoctor.model.position import END
-from logdoctor.model.timeline import Attempt, Failure, Guard, Point, Saved, Settings, Timeline
+from logdoctor.model.timeline import Attempt, Point, Saved, Settings, Timeline
 from logdoctor.model.vocabulary import (
     Checkpoint,
-    ErrorClue,
-    Finish,
-    NonFinite,
     Overflow,
     Readings,
     Role,
@@ -22,22 +15,19 @@ from logdoctor.model.vocabulary import (
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
 from logdoctor.parsing.sources import Source
-from logdoctor.timeline.catalogue import Catalogue
 from logdoctor.timeline.clock import seconds_at
-from logdoctor.timeline.ending import choose_ending
+from logdoctor.timeline.endings.build import with_ending
+from logdoctor.timeline.endings.catalogue import Catalogue
 from logdoctor.timeline.events import Event
-from logdoctor.timeline.lanes import lanes_of
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
 from logdoctor.timeline.settings import settings_of
-from logdoctor.timeline.survival import sort_out
-
-_SUMMARIES = 2
-"""Readings that may follow the end of training: a last redraw, or the average."""
+from logdoctor.timeline.several_files import parts_by_attempt
 
 
 def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
+    """Returns the attempts that the sources show, with the formats that printed them and the trainer's options."""
     errors: list[str] = []
     catalogue = Catalogue(parsers)
     weights: Counter[str] = Counter()
@@ -51,10 +41,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
         by_source.append(parts_of(tables, index, source.text, rank, catalogue, roles))
 
     attempts: list[Attempt] = []
-    lanes = lanes_of(by_source, sources)
-    count = max(map(len, lanes))
-    for number in range(count):
-        parts = [lane[number - count] for lane in lanes if len(lane) >= count - number]
+    for parts in parts_by_attempt(sources, by_source):
         attempts.append(_attempt(parts, sources, attempts[-1] if attempts else None, errors))
 
     formats = [name for name, weight in weights.most_common() if weight]
@@ -67,12 +54,13 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
 
 
 def _weight(table: Table) -> int:
-    """How much a table says that its parser's program printed this log."""
+    """Returns how much a table says that its parser's program printed this log."""
     means = table.rows.means
     return len(table.rows) if isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names) else 0
 
 
 def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt | None, errors: list[str]) -> Attempt:
+    """Returns the attempt that these parts, at most one from each file, tell of together."""
     series = [series for part in parts for series in part.series]
     series = promote_summaries(without_doubles(series) if len(parts) > 1 else series)
     main = main_series(series)
@@ -101,101 +89,15 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
         clock=lambda point: seconds_at(sources[point.source].text, point.position),
         previous=previous,
     )
-    return _with_ending(attempt, parts)
-
-
-def _placed(part: Part, position: int) -> Point:
-    """With the counters of the last progress line above."""
-    index = int(np.searchsorted(part.track.position, position, "right")) - 1 if part.track else -1
-    return (
-        part.track.point(index)._replace(position=position)
-        if part.track and index >= 0
-        else Point(part.source, position)
-    )
+    return with_ending(attempt, parts)
 
 
 def _saved(part: Part, event: Event) -> Saved:
-    point, step, epoch = _placed(part, event.position), event.integer("step"), event.integer("epoch")
+    """Returns the checkpoint that a message says was saved or resumed from."""
+    point, step, epoch = part.point_at(event.position), event.integer("step"), event.integer("epoch")
     if isinstance(event.means, Start):
         point = Point(part.source, event.position)
     point = point._replace(
         step=point.step if step is None else step, epoch=point.epoch if epoch is None else epoch, batch=None
     )
     return Saved(point, event.text("path") or None, event.means != Checkpoint(complete=False), step is not None)
-
-
-def _with_ending(attempt: Attempt, parts: Sequence[Part]) -> Attempt:
-    finish, fatal, survived = None, list[Failure](), list[Failure]()
-    guards = [guard for part in parts for guard in _guards(attempt, part)]
-    for part in parts:
-        own_finish = _finish(part)
-        finish = own_finish or finish
-        caught, uncaught = sort_out(part.failures, part.main, own_finish, part.line_bytes)
-        survived += [_dated(attempt, part, failure, failure.point.position) for failure in caught]
-        # Readings below a fatal error were written late, but made before it.
-        fatal += [_dated(attempt, part, failure, END) for failure in uncaught]
-        guards += [*_raised_guards(attempt, part, caught, False), *_raised_guards(attempt, part, uncaught, True)]
-    return replace(
-        attempt,
-        ending=choose_ending(fatal, finish),
-        survived=tuple(survived),
-        guards=tuple(sorted(guards, key=lambda guard: guard.point.place)),
-    )
-
-
-def _finish(part: Part) -> Point | None:
-    """A stage or a fold can finish too, so the last such message counts, and only if training stops there."""
-    last = next((event.position for event in reversed(part.events) if isinstance(event.means, Finish)), None)
-    if last is None or (part.main and len(part.main) - part.main.count_before(Point(part.source, last)) > _SUMMARIES):
-        return None
-    return _placed(part, last)
-
-
-def _dated(attempt: Attempt, part: Part, failure: Failure, as_of: int) -> Failure:
-    point = failure.point
-    placed = _placed(part, point.position) if part.track else attempt.last or point
-    latest = _placed(part, as_of)
-    if (latest.step or 0) > (placed.step or 0) and not failure.non_finite:
-        placed = latest
-    step = placed.step if point.step is None else point.step
-    return replace(failure, point=placed._replace(source=point.source, position=point.position, step=step))
-
-
-def _raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], stops: bool) -> Iterator[Guard]:
-    for failure in failures:
-        if failure.non_finite:
-            means = replace(failure.non_finite, stops=stops)
-            guard = _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
-            yield guard._replace(is_backward_node=ErrorClue.BACKWARD_NODE in failure.clues)
-
-
-def _guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
-    for event in part.events:
-        if isinstance(event.means, NonFinite):
-            point, rank = Point(part.source, event.position, event.integer("step")), event.integer("rank")
-            yield _guard(attempt, part, point, event.means, event.text("metric"), part.rank if rank is None else rank)
-
-
-def _guard(attempt: Attempt, part: Part, point: Point, means: NonFinite, metric: str, rank: int | None) -> Guard:
-    """Between log lines, a guard's step is the next one that would have been printed."""
-    track = part.track or attempt.track
-    index = track.count_before(point._replace(step=None)) - 1 if track else -1
-    if not track or index < 0:
-        return Guard(point, means, metric, rank, point.step is not None)
-    last = track.point(index)._replace(source=point.source, position=point.position)
-    if point.step is not None or track.value[index]:
-        return Guard(
-            last if point.step is None else last._replace(step=point.step, batch=None), means, metric, rank, True
-        )
-    step = _next_printed(attempt, last)
-    return Guard(last._replace(step=step, batch=None), means, metric, rank, attempt.interval == 1)
-
-
-def _next_printed(attempt: Attempt, last: Point) -> int | None:
-    interval, main = attempt.interval, attempt.main
-    if last.step is None or not interval:
-        return None
-    # A bar may have moved on since the last reading, which is what sets the rhythm.
-    readings = main.count_before(last._replace(step=None)) if main else 0
-    printed = main.point(readings - 1).step if main and readings else None
-    return printed + interval if printed is not None and printed + interval > last.step else last.step + interval

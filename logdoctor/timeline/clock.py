@@ -10,7 +10,7 @@ _BAR = re.compile(r"\[(?:(\d+):)?(\d\d):(\d\d) ?<")
 
 
 def seconds_at(text: Quotable, position: int) -> float | None:
-    """Since an arbitrary origin: a timestamp, or a progress bar's elapsed time."""
+    """Returns a line's time since an arbitrary origin: a timestamp, or a progress bar's elapsed time."""
     line = text.quote(position)
     if date := _DATE.search(line):
         year, month, day, hour, minute, second = map(int, date.groups()[:6])

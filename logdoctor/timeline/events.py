@@ -1,7 +1,7 @@
 """Turns the rows of rare messages into one object each."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,25 +21,34 @@ class Speaker(NamedTuple):
 
 
 class Event(NamedTuple):
+    """One match of a pattern that is neither a reading nor an overflow."""
+
     position: int
     means: Meaning
-    parser: str
     table: int
-    fields: dict[str, Any]
+    """The same for all matches of one pattern by one rank."""
+    fields: Mapping[str, str | float]
 
     def text(self, name: str) -> str:
+        """Returns a text field, empty if it is absent."""
         return str(self.fields.get(name, ""))
 
     def integer(self, name: str) -> int | None:
-        return whole(self.fields.get(name, np.nan))
+        """Returns a field as an integer, or None if it is absent or no number."""
+        try:
+            return whole(float(self.fields.get(name, np.nan)))
+        except ValueError:
+            return None
 
     @property
     def speaker(self) -> Speaker:
+        """The process that printed it."""
         process = self.integer(LineFact.PROCESS)
         return Speaker(self.integer("rank") if process is None else None, self.text("host") or None, process)
 
 
 def events_of(tables: Iterable[Table]) -> list[Event]:
+    """Returns the events of all tables, in log order."""
     events = [
         event
         for index, table in enumerate(tables)
@@ -50,10 +59,11 @@ def events_of(tables: Iterable[Table]) -> list[Event]:
 
 
 def _events(table: Table, index: int) -> Iterator[Event]:
+    """Yields an event for each row, or for the first and the last rows of a table that has too many."""
     rows, half = table.rows, limits.EVENTS_PER_PATTERN // 2
     order = np.arange(len(rows))
     rows = rows.where((order < half) | (order >= len(rows) - half))
     names = [name for name in columns(rows) if isinstance(name, str)]
     fields = {name: rows.text(name) if name in TEXT_FIELDS else rows[name].tolist() for name in names}
     for row, position in enumerate(positions(rows).tolist()):
-        yield Event(position, rows.means, table.parser, index, {name: values[row] for name, values in fields.items()})
+        yield Event(position, rows.means, index, {name: values[row] for name, values in fields.items()})

@@ -17,7 +17,9 @@ RANK_IN_NAME = re.compile(
     r"(?i)(?<![a-z])(?P<word>rank|workerlog|worker|node|gpu|proc|task|trainer)[-_.=]?(?P<rank>\d{1,5})(?!\d)"
     r"|(?:^|[/\\])(?P<bare>\d{1,4})(?:[/\\]std(?:out|err))?\.(?:log|out|err)$"
 )
-_MOST_COMPARED = 200_000
+_FEWEST_COMPARED, _MOST_COMPARED = 5, 200_000
+AGREEMENT = 0.8
+"""Above this share of equal readings, two series show the same metric of the same run."""
 
 
 class DifferentRuns(InputError):
@@ -26,7 +28,10 @@ class DifferentRuns(InputError):
 
 
 def ranks_in_names(names: Sequence[str]) -> list[int | None]:
-    """`gpu8` may count a run's GPUs and `4711.out` is a job, so such numbers are ranks only if they count up from 0."""
+    """Returns the rank that each file's name gives, if any.
+
+    `gpu8` may count a run's GPUs and `4711.out` is a job, so such numbers are ranks only if they count up from 0.
+    """
     folders = zip(*(re.split(r"(?<=[/\\])", name)[:-1] for name in names), strict=False)
     shared = sum(len(level[0]) for level in takewhile(lambda level: len(set(level)) == 1, folders))
     # An event file is named after its host, such as node01.
@@ -37,29 +42,45 @@ def ranks_in_names(names: Sequence[str]) -> list[int | None]:
     numbers = sorted({rank for rank in ranks if rank is not None})
     counts_up = len(numbers) > 1 and numbers[-1] - numbers[0] == len(numbers) - 1
     is_certain = words <= {"rank", "workerlog"} and len(set(ranks)) > 1
-    if is_certain or (counts_up and numbers[0] <= (1 if words <= {"node", "worker"} else 0)):
+    highest_start = 1 if words <= {"node", "worker"} else 0
+    if is_certain or (counts_up and numbers[0] <= highest_start):
         return ranks
     return [None] * len(names)
 
 
-def has_steps(series: Series) -> bool:
-    return not np.isnan(series.step).all()
+def counts(series: Series) -> Floats:
+    """Returns the steps that a series gives, or else its epochs, or else one zero."""
+    counter = series.step if series.has_steps else series.epoch
+    known = counter[~np.isnan(counter)]
+    return known if len(known) else np.zeros(1)
+
+
+def levels_differ(one: Series, other: Series) -> bool:
+    """Whether the medians of two series, over the steps that both cover, are about four times apart."""
+    if one.has_steps and other.has_steps:
+        low, high = max(counts(one)[0], counts(other)[0]), min(counts(one)[-1], counts(other)[-1])
+        one, other = (series.take((series.step >= low) & (series.step <= high)) for series in (one, other))
+    if min(len(one.finite), len(other.finite)) < _FEWEST_COMPARED:
+        return False
+    mine, theirs = np.median(one.finite.value), np.median(other.finite.value)
+    return bool(abs(mine - theirs) > 0.75 * max(abs(mine), abs(theirs)))
 
 
 def likeness(one: Series, other: Series) -> float | None:
-    """The share of their common readings that are equal, as far as printing allows. None if there are none."""
+    """Returns the share of their common readings that are equal, as far as printing allows. None if there are none."""
     shares = []
     for mine, theirs in _pairings(one, other):
         # Any two dead runs agree on their NaNs, and on the zeros that stand for them.
-        telling = (np.isfinite(mine) & (mine != 0)) | (np.isfinite(theirs) & (theirs != 0))
+        informative = (np.isfinite(mine) & (mine != 0)) | (np.isfinite(theirs) & (theirs != 0))
         if len(mine):
             close = _close(mine, theirs)
-            shares.append(float((close[telling] if telling.any() else close).mean()))
+            shares.append(float((close[informative] if informative.any() else close).mean()))
     return max(shares, default=None)
 
 
 def _pairings(one: Series, other: Series) -> list[tuple[Floats, Floats]]:
-    if not has_steps(one) or not has_steps(other):
+    """Returns each plausible way to pair the values of two series: by step, or else from either end."""
+    if not one.has_steps or not other.has_steps:
         count = min(len(one), len(other))
         return [
             (one.value[:count], other.value[:count]),
@@ -75,16 +96,18 @@ def _pairings(one: Series, other: Series) -> list[tuple[Floats, Floats]]:
 
 
 def agree(one: Series, other: Series) -> bool:
-    return one.role is other.role and (likeness(one, other) or 0) > 0.8
+    """Whether two series show the same metric of the same run."""
+    return one.role is other.role and (likeness(one, other) or 0) > AGREEMENT
 
 
 def _close(one: Floats, other: Floats) -> Mask:
+    """Returns where two arrays are equal, but for the rounding of either."""
     with np.errstate(all="ignore"):
         return np.isclose(one, other, rtol=5e-3, atol=0.51 * max(_rounding(one), _rounding(other)), equal_nan=True)
 
 
 def _rounding(values: Floats) -> float:
-    """The last decimal of values that were printed with few."""
+    """Returns the unit of the last decimal, for values that were printed with few, and else 0."""
     sample = values[np.abs(values) < 1e6][:200]
     if not sample.any():
         return 0.0
@@ -92,12 +115,12 @@ def _rounding(values: Floats) -> float:
 
 
 def without_doubles(found: Sequence[Series]) -> list[Series]:
-    """Of a series that two files hold, keeps the fuller copy, and whatever the other has past its end.
+    """Returns the series with each reading once: the fuller of two copies, and what the other has past its end.
 
     Between equals one with steps wins, and then the console's, whose lines are in order with checkpoints and errors.
     """
     kept: list[Series] = []
-    for series in sorted(found, key=lambda s: (s.summary, -len(s), not has_steps(s), s.format in FORMATS)):
+    for series in sorted(found, key=lambda s: (s.summary, -len(s), not s.has_steps, s.format in FORMATS)):
         twin = next((other for other in kept if _is_copy(series, other)), None)
         if twin is None:
             kept.append(series)
@@ -107,6 +130,7 @@ def without_doubles(found: Sequence[Series]) -> list[Series]:
 
 
 def _is_copy(one: Series, other: Series) -> bool:
+    """Whether two files hold the same series of the same rank."""
     if one.source == other.source or (one.rank != other.rank and None not in (one.rank, other.rank)):
         return False
     names = [series.name.rpartition("/")[2] for series in (one, other)]
@@ -114,8 +138,8 @@ def _is_copy(one: Series, other: Series) -> bool:
 
 
 def _not_in(series: Series, twin: Series) -> Series:
-    """The readings past the twin's end, and any NaN that the twin does not show."""
+    """Returns the readings past the twin's end, and any NaN that the twin does not show."""
     missed = ~np.isfinite(series.value) & bool(np.isfinite(twin.measured.value).all())
-    if has_steps(twin):
+    if twin.has_steps:
         missed |= series.step > np.nanmax(twin.step) + 1
     return replace(series.take(missed), name=twin.name)

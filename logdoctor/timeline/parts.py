@@ -9,19 +9,19 @@ import numpy as np
 
 from logdoctor.ingest.text import Quotable
 from logdoctor.model.arrays import Floats
-from logdoctor.model.timeline import Failure, Series, Skips
+from logdoctor.model.timeline import Failure, Point, Series, Skips
 from logdoctor.model.vocabulary import NonFinite, Readings, Role
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.rows import Rows, columns, merge, positions
 from logdoctor.timeline.attempts import split_attempts, without_late_copies
-from logdoctor.timeline.catalogue import Catalogue
+from logdoctor.timeline.endings.catalogue import Catalogue
+from logdoctor.timeline.endings.failures import failures_of
 from logdoctor.timeline.events import Event, events_of
-from logdoctor.timeline.failures import failures_of
 from logdoctor.timeline.masked_nan import unmask_zero_losses
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of
 from logdoctor.timeline.skips import overflow_rows, skips_of
-from logdoctor.timeline.survival import USUAL_LINE_BYTES
 
+_USUAL_LINE_BYTES = 80
 _Item = TypeVar("_Item")
 
 
@@ -35,8 +35,20 @@ class Part:
     skips: list[Skips]
     events: list[Event]
     failures: list[Failure]
-    line_bytes: int = USUAL_LINE_BYTES
+    line_bytes: int
     """The length of a line with a reading, which says how many of them a buffer holds."""
+
+    def point_at(self, position: int) -> Point:
+        """Returns a position with the counters of the last progress line at or above it."""
+        above = int(np.searchsorted(self.track.position, position, "right")) if self.track else 0
+        if self.track and above:
+            return self.track.point(above - 1)._replace(position=position)
+        return Point(self.source, position)
+
+    def narrowed(self, narrow: Callable[[Series], Series]) -> "Part":
+        """Returns the part with `narrow` applied to every series, and without those that become empty."""
+        main, track = (None if series is None else narrow(series) or None for series in (self.main, self.track))
+        return replace(self, series=[*filter(None, map(narrow, self.series))], main=main, track=track)
 
 
 def parts_of(
@@ -47,6 +59,7 @@ def parts_of(
     catalogue: Catalogue,
     roles: Mapping[str, Role],
 ) -> list[Part]:
+    """Returns one part for each attempt in a file. `rank` is the one that the file's name gives."""
     tables = [table if table.rank is not None else table._replace(rank=rank) for table in tables]
     series = unmask_zero_losses(_with_epochs(series_of(tables, source, roles), tables))
     main = main_series(promote_summaries(series))
@@ -54,7 +67,7 @@ def parts_of(
     failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
     if main is not None:
         events, failures = _without_titles(events, failures, int(main.position[0]))
-    line_bytes = len(text.quote(int(main.position[-1]))) if main and failures else USUAL_LINE_BYTES
+    line_bytes = len(text.quote(int(main.position[-1]))) if main and failures else _USUAL_LINE_BYTES
     whole = Part(source, rank, series, main, track_of(main, tables, source), [], events, failures, line_bytes)
     overflows = overflow_rows(tables)
     ranges = split_attempts(main, whole.track, events, failures, line_bytes)
@@ -62,10 +75,12 @@ def parts_of(
 
 
 def _in_file_of(rank: int | None, failure: Failure) -> Failure:
+    """Returns the failure with the file's rank, unless it names its own or is a launcher's."""
     return failure if rank is None or failure.rank is not None or failure.from_launcher else replace(failure, rank=rank)
 
 
 def _part(whole: Part, overflows: Rows | None, low: int, high: int) -> Part:
+    """Returns what a file says between two positions."""
     events = _within(whole.events, low, high, lambda event: event.position)
     series = [without_late_copies(cut) for one in whole.series if (cut := _between(one, low, high))]
     track = (_between(whole.track, low, high) or None) if whole.track else None
@@ -80,16 +95,18 @@ def _part(whole: Part, overflows: Rows | None, low: int, high: int) -> Part:
 
 
 def _within(items: list[_Item], low: int, high: int, position: Callable[[_Item], int]) -> list[_Item]:
+    """Returns those of the sorted items that lie between two positions."""
     return items[bisect_left(items, low, key=position) : bisect_left(items, high, key=position)]
 
 
 def _between(series: Series, low: int, high: int) -> Series:
+    """Returns the readings between two positions."""
     start, stop = np.searchsorted(series.position, [low, high]).tolist()
     return series if stop - start == len(series) else series.take(slice(start, stop))
 
 
 def _without_titles(events: list[Event], failures: list[Failure], training: int) -> tuple[list[Event], list[Failure]]:
-    """A bug report names its NaN or its exception above the log that shows it."""
+    """Drops the NaN or the exception that a bug report names above the log that shows it."""
     events = [
         e
         for e in events
@@ -99,7 +116,7 @@ def _without_titles(events: list[Event], failures: list[Failure], training: int)
 
 
 def _with_epochs(found: list[Series], tables: Sequence[Table]) -> list[Series]:
-    """Lines such as `Epoch: 3` give the epoch of the readings below them."""
+    """Returns the series with the epochs that lines such as `Epoch: 3` give to the readings below them."""
     headers: list[Rows] = [
         table.rows
         for table in tables

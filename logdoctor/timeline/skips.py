@@ -12,7 +12,7 @@ from logdoctor.parsing.rows import Rows, merge, positions
 
 
 def overflow_rows(tables: Sequence[Table]) -> Rows | None:
-    """From one parser and rank, since Megatron and DeepSpeed, or all ranks, tell the same skip."""
+    """Returns the overflows of one parser and rank: Megatron and DeepSpeed, or all ranks, tell the same skip."""
     groups: dict[tuple[str, int | None], list[Rows]] = {}
     for table in tables:
         if isinstance(table.rows.means, Overflow):
@@ -21,7 +21,7 @@ def overflow_rows(tables: Sequence[Table]) -> Rows | None:
 
 
 def skips_of(rows: Rows, source: int, track: Series | None, evidence: Ints) -> list[Skips]:
-    """`evidence` holds the positions of whatever shows that another step came between two messages."""
+    """Returns the skips of each scaler. `evidence` has the positions of whatever shows that another step was taken."""
     found = []
     scalers = np.nan_to_num(rows["scaler"], nan=-1)
     for scaler in np.unique(scalers):
@@ -40,7 +40,7 @@ def skips_of(rows: Rows, source: int, track: Series | None, evidence: Ints) -> l
 
 
 def _first_of_each_repeat(scale: Floats, between: Ints) -> Mask:
-    """Each rank prints the message. How often higher scales repeat tells that from a scaler stuck at its floor."""
+    """Marks one rank's copy of each message. How often higher scales repeat tells copies from a stuck scale."""
     repeats = np.concatenate([[False], (scale[1:] == scale[:-1]) & (between[1:] == between[:-1])])
     starts = np.flatnonzero(~repeats)
     lengths = np.diff(starts, append=len(scale))
@@ -51,7 +51,7 @@ def _first_of_each_repeat(scale: Floats, between: Ints) -> Mask:
 
 
 def _steps(before: Ints, track: Series | None) -> Floats:
-    """A message belongs to the step that has begun, or else comes before the line of its own step."""
+    """Returns each message's step: the one that has begun, or else that of the line that follows."""
     if not track:
         return np.full(len(before), np.nan)
     padded = np.concatenate([[np.nan], track.step, [np.nan]])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import logdoctor
-from logdoctor.timeline.signals import signal_of
+from logdoctor.timeline.endings.signals import signal_of
 from logdoctor_parsers import mistakes
 
 FOLDER = Path(__file__).parents[1] / "data" / "endings"

@@ -34,6 +34,7 @@ _WINDOWS_ACCESS_VIOLATION = 0xC0000005
 
 
 def signal_of(word: str, code: int | None) -> Signal | None:
+    """Returns the signal that a name, a number or a shell's word stands for, or else an exit code."""
     if word:
         return _BY_WORD.get(word.lower(), Signal(f"signal {word}" if word.isdecimal() else word, 0, "", Cause.SIGTERM))
     if code is None or code == 255:

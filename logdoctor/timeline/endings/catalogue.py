@@ -1,15 +1,16 @@
 """Looks up what the parsers know about an error: its cause, and the clues in its message and frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from logdoctor.model.timeline import Failure, Frame, whole
+from logdoctor.model.timeline import Failure, Frame
 from logdoctor.model.vocabulary import Cause, ErrorClue, FrameClue, NonFinite, Stop
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.cues import fold
 from logdoctor.parsing.regexes import find_all, search
-from logdoctor.timeline.signals import signal_of
+from logdoctor.timeline.endings.signals import signal_of
+from logdoctor.timeline.events import Event
 
 _INNERMOST_FRAMES = 3
 _GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
@@ -52,8 +53,9 @@ class Catalogue:
             if entry.frame and all(search(entry.frame, place) is None for place in places):
                 continue
             if (fields := search(entry.regex, said)) is not None:
-                rank = _integer(fields.get("rank"))
-                return with_meaning(failure if rank is None else replace(failure, rank=rank), entry.means, fields)
+                match = Event(failure.point.position, entry.means, 0, fields)
+                rank = match.integer("rank")
+                return with_meaning(failure if rank is None else replace(failure, rank=rank), entry.means, match)
         return None
 
     def frame(self, file: str, line: int | None, function: str) -> Frame:
@@ -86,13 +88,13 @@ class Catalogue:
         )
 
 
-def with_meaning(failure: Failure, means: Stop | NonFinite, fields: Mapping[str, str | float]) -> Failure:
-    """Returns the failure as the pattern or known error that matched it, with these fields, describes it."""
-    failure = replace(failure, point=failure.point._replace(step=_integer(fields.get("step"))))
+def with_meaning(failure: Failure, means: Stop | NonFinite, match: Event) -> Failure:
+    """Returns the failure as the pattern or known error that matched it describes it."""
+    failure = replace(failure, point=failure.point._replace(step=match.integer("step")))
     if isinstance(means, NonFinite):
-        return replace(failure, cause=Cause.ERROR, non_finite=means, metric=str(fields.get("metric", "")))
-    code = _integer(fields.get("code"))
-    signal = signal_of(str(fields.get("signal", "")), code) if means.cause in (Cause.SIGNAL, Cause.WRAPPER) else None
+        return replace(failure, cause=Cause.ERROR, non_finite=means, metric=match.text("metric"))
+    code = match.integer("code")
+    signal = signal_of(match.text("signal"), code) if means.cause in (Cause.SIGNAL, Cause.WRAPPER) else None
     return replace(
         failure,
         cause=signal.cause if signal else means.cause,
@@ -108,11 +110,3 @@ def with_meaning(failure: Failure, means: Stop | NonFinite, fields: Mapping[str,
 def _names_a_cause(means: Stop | NonFinite) -> bool:
     """Whether a message with this meaning says why a process stopped."""
     return means.stops if isinstance(means, NonFinite) else means.cause not in (Cause.WRAPPER, Cause.ABORT)
-
-
-def _integer(value: str | float | None) -> int | None:
-    """Returns a field as an integer, or None if it is absent or no number."""
-    try:
-        return None if value is None else whole(float(value))
-    except ValueError:
-        return None

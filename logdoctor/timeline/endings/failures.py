@@ -6,9 +6,9 @@ from dataclasses import replace
 from logdoctor.ingest.text import Quotable
 from logdoctor.model.timeline import Failure, Point
 from logdoctor.model.vocabulary import VICTIMS, Cause, ErrorClue, FrameClue, LineFact, Stop
-from logdoctor.timeline.catalogue import Catalogue, with_meaning
+from logdoctor.timeline.endings.catalogue import Catalogue, with_meaning
+from logdoctor.timeline.endings.tracebacks import Traceback, tracebacks_in
 from logdoctor.timeline.events import Event, Speaker
-from logdoctor.timeline.tracebacks import Traceback, tracebacks_in
 
 # An exception with so few frames is a failed look-up, which code catches as a matter of course.
 _FRAMES_OF_A_LOOK_UP = 2
@@ -32,7 +32,7 @@ def _said_by(speaker: Speaker, source: int, position: int, start: int) -> Failur
 def _of_message(event: Event, means: Stop, source: int, catalogue: Catalogue) -> Failure:
     """Returns the failure that one line reports."""
     failure = _said_by(event.speaker, source, event.position, event.position)
-    failure = catalogue.with_clues(with_meaning(replace(failure, message=event.text("message")), means, event.fields))
+    failure = catalogue.with_clues(with_meaning(replace(failure, message=event.text("message")), means, event))
     if failure.from_launcher:
         aliases = (event.integer("local_rank"), event.integer(LineFact.TASK))
         return replace(failure, aliases=tuple(alias for alias in aliases if alias is not None))

@@ -10,14 +10,14 @@ from logdoctor.ingest.text import Line, Quotable
 from logdoctor.model.position import line_of, position_at
 from logdoctor.model.timeline import Frame
 from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineFact, TracebackPart
-from logdoctor.timeline.catalogue import Catalogue
+from logdoctor.timeline.endings.catalogue import Catalogue
 from logdoctor.timeline.events import Event, Speaker
 
-_LINES_BETWEEN_FRAMES = 60
-_LINES_AFTER_A_MARK = 6
+_LINES_BETWEEN_FRAMES = 60  # other ranks' output may come between them
+_LINES_AFTER_A_MARK = 6  # a mark says that the next traceback is chained, or was ignored
 _LINES_OF_A_FRAME = 2
-_LINES_READ = 6
-_MOST_READ = 40
+_LINES_READ = 6  # below a traceback that seems to lack its exception
+_READ_AT_EACH_END = 20  # so many such tracebacks, since each costs a seek
 
 _ANY_CLASS = re.compile(r"(?P<module>(?:\w{1,40}\.){0,10})(?P<name>\w{1,60})(?:\(\w+\))?(?:: ?(?P<message>.{0,900})|$)")
 _CAMEL_CASE = re.compile(r"[A-Z]\w*?[a-z][A-Z]")
@@ -50,29 +50,30 @@ class Traceback:
 
 
 def tracebacks_in(events: Iterable[Event], text: Quotable, catalogue: Catalogue) -> list[Traceback]:
-    lanes: dict[Speaker, _Lane] = {}
+    """Returns the tracebacks that may have ended a process, in the order in which they begin."""
+    assemblers: dict[Speaker, _Assembler] = {}
     found: list[Traceback] = []
     for event in events:
         if isinstance(event.means, TracebackPart):
             speaker = event.speaker
-            lanes.setdefault(speaker, _Lane(speaker, found, catalogue)).add(event.means.part, event)
-    found = [one for one in found if _counts(one)]
+            assemblers.setdefault(speaker, _Assembler(speaker, found, catalogue)).add(event.means.part, event)
+    found = [one for one in found if _can_be_fatal(one)]
     unclear = [one for one in found if not one.is_dump and not (one.raised and one.raised.message)]
-    for traceback in (
-        unclear if len(unclear) <= _MOST_READ else unclear[: _MOST_READ // 2] + unclear[-_MOST_READ // 2 :]
-    ):
-        _read_on(traceback, text, catalogue)
+    del unclear[_READ_AT_EACH_END:-_READ_AT_EACH_END]
+    for traceback in unclear:
+        _complete(traceback, text, catalogue)
     return found
 
 
-def _counts(traceback: Traceback) -> bool:
+def _can_be_fatal(traceback: Traceback) -> bool:
+    """Whether a traceback is neither one that Python survives nor a fragment of another."""
     if traceback.ignored or (traceback.frames and FrameClue.NEVER_FATAL in traceback.frames[0].clues):
         return False
     return traceback.raised is not None or (traceback.has_header and not traceback.overtaken)
 
 
-class _Lane:
-    """The lines that bear one prefix. Where processes have none, several tracebacks can be open at once."""
+class _Assembler:
+    """Joins the lines that bear one prefix. Where processes have none, several tracebacks can be open at once."""
 
     def __init__(self, speaker: Speaker, found: list[Traceback], catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -80,18 +81,19 @@ class _Lane:
         self._found = found
         self._open: list[Traceback] = []
         self._closed: Traceback | None = None
-        self._mark: tuple[str, int] | None = None
-        self._line = 0
+        self._mark = ""
+        self._mark_line = self._line = 0
 
     def add(self, part: str, event: Event) -> None:
+        """Takes the next line of a traceback."""
         line = line_of(event.position)
         if line - self._line > _LINES_BETWEEN_FRAMES:
             self._open, self._closed = [], None
-        if self._mark and line - self._mark[1] > _LINES_AFTER_A_MARK:
-            self._mark = None
+        if line - self._mark_line > _LINES_AFTER_A_MARK:
+            self._mark = ""
         self._line = line
         if part in ("chain", "ignored"):
-            self._mark = (part, line)
+            self._mark, self._mark_line = part, line
         elif part == "header":
             self._add_header(event)
         elif part == "frame":
@@ -99,18 +101,16 @@ class _Lane:
         elif part == "exception":
             self._add_exception(event)
         elif self._open:
-            self._open[-1].last, self._open[-1].hint, self._open[-1].hint_is_source = (
-                event.position,
-                _raised(event),
-                True,
-            )
+            traceback = self._open[-1]
+            traceback.last, traceback.hint, traceback.hint_is_source = event.position, _raised(event), True
 
     def _begin(self, event: Event) -> Traceback:
+        """Opens a traceback, and closes the open ones unless it interrupts one of them."""
         traceback = Traceback(event.position, event.position, self._speaker)
-        mark, self._mark = self._mark[0] if self._mark else "", None
+        mark, self._mark = self._mark, ""
         if mark == "chain":
             traceback.follows = self._closed
-        traceback.ignored = mark == "ignored" or bool(traceback.follows and not _counts(traceback.follows))
+        traceback.ignored = mark == "ignored" or bool(traceback.follows and not _can_be_fatal(traceback.follows))
         previous = self._open[-1] if self._open else None
         if previous and previous.has_header and not previous.is_dump and not mark:
             previous.overtaken = line_of(event.position) - line_of(previous.last) <= _LINES_OF_A_FRAME
@@ -121,11 +121,13 @@ class _Lane:
         return traceback
 
     def _add_header(self, event: Event) -> None:
+        """Opens a traceback at its first line."""
         traceback = self._begin(event)
         traceback.has_header, traceback.is_dump = True, bool(event.text("text"))
         traceback.hint = _raised(event) if event.text("exception") else None
 
     def _add_frame(self, event: Event) -> None:
+        """Adds a frame to the open traceback, or opens one whose header is missing."""
         traceback = self._open[-1] if self._open and not self._mark else self._begin(event)
         traceback.frames.append(
             self._catalogue.frame(event.text("file"), event.integer("line"), event.text("function"))
@@ -135,6 +137,7 @@ class _Lane:
             traceback.hint, traceback.hint_is_source = None, False
 
     def _add_exception(self, event: Event) -> None:
+        """Closes the open traceback. Without one, the exception must begin its line."""
         if self._mark or not self._open or self._open[-1].is_dump:
             if not self._mark and not event.fields.get(LineFact.AT_START):
                 return
@@ -146,11 +149,12 @@ class _Lane:
 
 
 def _raised(event: Event) -> Raised:
+    """Returns the exception that a line names."""
     return Raised(event.position, event.text("exception"), event.text("message"))
 
 
-def _read_on(traceback: Traceback, text: Quotable, catalogue: Catalogue) -> None:
-    """Looks for what no pattern can know by its words: a class of any name, or a message on the next line."""
+def _complete(traceback: Traceback, text: Quotable, catalogue: Catalogue) -> None:
+    """Adds from the lines below what no pattern can know by its words: a class of any name, or a late message."""
     if traceback.raised and ErrorClue.MESSAGE_BELOW not in catalogue.clues_in(traceback.raised.exception, ""):
         return
     number = line_of(traceback.last)
@@ -162,7 +166,7 @@ def _read_on(traceback: Traceback, text: Quotable, catalogue: Catalogue) -> None
 
 
 def _exception_below(traceback: Traceback, lines: list[Line]) -> Raised | None:
-    """It stands right under the last frame's source, and is not indented."""
+    """Returns the exception that stands right under the last frame's source, and is not indented."""
     for number, line in enumerate(lines if traceback.frames else (), line_of(traceback.last) + 1):
         said = _without_prefixes(line)
         if line.number != number:
@@ -179,5 +183,6 @@ def _exception_below(traceback: Traceback, lines: list[Line]) -> Raised | None:
 
 
 def _without_prefixes(line: Line) -> str:
+    """Returns a line without the rank, host and time in front of it."""
     record = clean(line.text.encode())
     return record.text[record.start :]

@@ -1,0 +1,54 @@
+"""Places the messages and exceptions that report a non-finite value on the step axis."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from logdoctor.model.timeline import Attempt, Failure, Guard, Point
+from logdoctor.model.vocabulary import (
+    ErrorClue,
+    NonFinite,
+)
+from logdoctor.timeline.parts import Part
+
+
+def raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], stops: bool) -> Iterator[Guard]:
+    """Yields a guard for each exception that reports a non-finite value."""
+    for failure in failures:
+        if failure.non_finite:
+            means = replace(failure.non_finite, stops=stops)
+            guard = _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
+            yield guard._replace(is_backward_node=ErrorClue.BACKWARD_NODE in failure.clues)
+
+
+def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
+    """Yields a guard for each message that reports a non-finite value."""
+    for event in part.events:
+        if isinstance(event.means, NonFinite):
+            point, rank = Point(part.source, event.position, event.integer("step")), event.integer("rank")
+            yield _guard(attempt, part, point, event.means, event.text("metric"), part.rank if rank is None else rank)
+
+
+def _guard(attempt: Attempt, part: Part, point: Point, means: NonFinite, metric: str, rank: int | None) -> Guard:
+    """Returns a guard with its step. Between log lines, that is the next one that would have been printed."""
+    track = part.track or attempt.track
+    index = track.count_before(point._replace(step=None)) - 1 if track else -1
+    if not track or index < 0:
+        return Guard(point, means, metric, rank, point.step is not None)
+    last = track.point(index)._replace(source=point.source, position=point.position)
+    if point.step is not None or track.value[index]:
+        return Guard(
+            last if point.step is None else last._replace(step=point.step, batch=None), means, metric, rank, True
+        )
+    step = _next_printed(attempt, last)
+    return Guard(last._replace(step=step, batch=None), means, metric, rank, attempt.interval == 1)
+
+
+def _next_printed(attempt: Attempt, last: Point) -> int | None:
+    """Returns the step of the reading that was due after `last`."""
+    interval, main = attempt.interval, attempt.main
+    if last.step is None or not interval:
+        return None
+    # A bar may have moved on since the last reading, which is what sets the rhythm.
+    readings = main.count_before(last._replace(step=None)) if main else 0
+    printed = main.point(readings - 1).step if main and readings else None
+    return printed + interval if printed is not None and printed + interval > last.step else last.step + interval
