@@ -53,13 +53,14 @@ def number_steps(rows: Rows, first_epoch: int | None = None) -> Rows:
 
 
 def _total_is_the_counter(rows: Rows) -> bool:
-    """`Batch 3/1200` can mean epoch 3, batch 1200."""
+    """Whether `Batch 3/1200` means epoch 3, batch 1200: the second number changes more often."""
     if len(rows) < 3 or rows.has("epoch").any() or not rows.has("batches").all():
         return False
     return bool(changes(rows["batches"]).sum() > 2 * changes(rows["batch"]).sum())
 
 
 def _restarts_each_epoch(rows: Rows) -> bool:
+    """Whether what the log calls a step is really the batch within an epoch."""
     counted = ~np.isnan(rows["step"])
     step, epoch, total = rows["step"][counted], np.floor(rows["epoch"][counted]), rows["total"][counted]
     new_epoch = epoch[1:] > epoch[:-1]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import LineFact, Marker, Readings
 from logdoctor.parsing.api import Parser
-from logdoctor.parsing.rows import Column, Rows, Tables, columns, positions, was_asked_for
+from logdoctor.parsing.rows import Column, Rows, Tables, columns, equal_groups, positions, was_asked_for
 
 _MOST_RANKS = 1e6
 _UNNAMED = -1
@@ -22,7 +22,7 @@ class Table(NamedTuple):
 
 
 def interpret(matches: Mapping[str, Rows], parsers: Sequence[Parser], errors: list[str]) -> list[Table]:
-    """A parser that raises is named in `errors`, and its tables are left out."""
+    """Returns each parser's tables for each rank. A parser that raises is named in `errors`, and left out."""
     found: list[Table] = []
     by_name = {parser.name: parser for parser in parsers}
     for rank, tables in _by_rank(_with_processes(_with_labels(matches))):
@@ -39,6 +39,7 @@ def interpret(matches: Mapping[str, Rows], parsers: Sequence[Parser], errors: li
 
 
 def _interpreted(parser: Parser, own: Mapping[str, Rows], tables: Mapping[str, Rows]) -> Iterator[Rows]:
+    """Yields what the parser's `interpret` gives, then those of its tables that it did not ask for."""
     view = Tables(parser.name, tables, ((pattern.name, pattern.means) for pattern in parser.patterns))
     for rows in parser.interpret(view) if parser.interpret else ():
         if not isinstance(rows, Rows):
@@ -54,7 +55,7 @@ def _marked(matches: Mapping[str, Rows], field: str) -> tuple[dict[str, Rows], F
 
 
 def _with_labels(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
-    """A leading `3:` is a rank if few values recur, and a step if it keeps rising."""
+    """Takes a leading `3:` for the rank if few values recur. One that keeps rising is left for a parser."""
     marked, labels = _marked(matches, LineFact.LABEL)
     distinct = np.unique(labels)
     is_stray = len(labels) < 3 and 5 * len(labels) < sum(map(len, matches.values()))
@@ -71,7 +72,7 @@ def _with_labels(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
 
 
 def _with_processes(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
-    """Processes are numbered in the order of their ids, which keeps their readings apart."""
+    """Gives lines with a process id and no rank a rank in the order of the ids, which keeps their readings apart."""
     marked, ids = _marked(matches, LineFact.PROCESS)
     distinct = np.unique(ids)
     numbered = {}
@@ -83,10 +84,12 @@ def _with_processes(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
 
 
 def _ranked(rows: Rows, otherwise: Floats) -> Rows:
+    """Gives a rank to the rows that have none."""
     return rows.assign(rank=np.where(np.isnan(rows["rank"]), otherwise, rows["rank"]))
 
 
 def _counts_steps(rows: Rows) -> bool:
+    """Whether the labels rise on lines that have readings and no other counter."""
     labels = columns(rows)[LineFact.LABEL].values
     has_counter = any(counter in columns(rows) for counter in ("step", "batch", "epoch"))
     rising = len(labels) > 1 and (np.diff(labels) > 0).mean() > 0.95
@@ -94,7 +97,7 @@ def _counts_steps(rows: Rows) -> bool:
 
 
 def _by_rank(matches: Mapping[str, Rows]) -> Iterator[tuple[int | None, dict[str, Rows]]]:
-    """Lines that name no rank go with the lowest rank that prints readings: often only some lines are tagged."""
+    """Yields each rank's tables. Untagged lines, which are common, go with the lowest rank that prints readings."""
     printing = [rows for rows in matches.values() if isinstance(rows.means, Readings) and "rank" in columns(rows)]
     lowest = min((_ranks_of(rows, np.inf).min(initial=np.inf) for rows in printing), default=np.inf)
     unnamed = int(lowest) if np.isfinite(lowest) else _UNNAMED
@@ -108,23 +111,24 @@ def _by_rank(matches: Mapping[str, Rows]) -> Iterator[tuple[int | None, dict[str
 
 
 def _ranks_of(rows: Rows, unnamed: float) -> Floats:
+    """Returns each row's rank, or `unnamed` where it has no plausible one."""
     rank = rows["rank"]
     return np.where((rank >= 0) & (rank < _MOST_RANKS), rank, unnamed)
 
 
 def _grouped(rows: Rows, rank: Floats) -> Iterator[tuple[int, Rows]]:
-    """One sort, since a mask for each of thousands of ranks would take quadratic time."""
+    """Yields each rank's rows. A mask for each of thousands of ranks would take quadratic time."""
     if len(rows) and (rank == rank[0]).all():
         yield int(rank[0]), rows
         return
-    order = np.argsort(rank, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(rank[order])) + 1) if len(rows) else ():
+    for group in equal_groups(rank):
         taken = {name: _taken(column, group) for name, column in columns(rows).items()}
         filled = {name: column for name, column in taken.items() if len(column.values)}
         yield int(rank[group[0]]), Rows(rows.means, positions(rows)[group], filled)
 
 
 def _taken(column: Column, group: NDArray[np.intp]) -> Column:
+    """Returns the part of a column that lies in these rows."""
     if column.rows is None:
         return Column(None, column.values[group])
     at = np.minimum(np.searchsorted(column.rows, group), len(column.rows) - 1)

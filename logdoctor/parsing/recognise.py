@@ -14,6 +14,7 @@ from logdoctor.parsing.cues import Cues
 from logdoctor.parsing.pairs import Pairs, read_pairs
 from logdoctor.parsing.regexes import find_all
 from logdoctor.parsing.roles import role_of
+from logdoctor.parsing.rows import ColumnKey
 
 LEFTOVER = ""
 """As a pattern's regex: it takes the pairs in whatever text no other pattern claimed."""
@@ -28,15 +29,27 @@ _NOT_DECIMAL = re.compile(r"(?i)(nan|inf)\.\d")
 
 
 class Hit(NamedTuple):
+    """One match: the index of its pattern, and where in the record its fields stand."""
+
     table: int
     start: int
-    numbers: dict[str, Span]
+    numbers: dict[ColumnKey, Span]
     texts: dict[str, Span]
     constants: dict[str, float]
     names: list[Span]
+    """Where the names of its pairs stand."""
+
+
+class _Claim(NamedTuple):
+    """Text that a hit keeps from all later patterns."""
+
+    start: int
+    end: int
+    hit: Hit | None
 
 
 def to_number(text: str) -> float | None:
+    """Returns the number that a field prints, `52,000` and `nan.0` included, or None."""
     try:
         return float(text)
     except ValueError:
@@ -64,10 +77,11 @@ class Recogniser:
         self.reads_digits = sum(1 << index for index, p in enumerate(self.patterns) if _tells_digits_apart(p.regex))
 
     def recognise(self, record: Record, candidates: int) -> list[Hit]:
+        """Returns the hits of the candidates, which are one bit per pattern. Earlier patterns keep their text."""
         text, shift = record.text[record.start :], record.start
         claimed = bytearray(len(text))
         hits: list[Hit] = []
-        claims: list[tuple[int, int, Hit]] = []
+        claims: list[_Claim] = []
         leftover = None
         for index in _bits(candidates):
             pattern = self.patterns[index]
@@ -80,13 +94,14 @@ class Recogniser:
                     hits.append(_hit(index, start, fields, record))
                     if not is_setting:
                         claimed[start:end] = b"\1" * (end - start)
-                        claims.append((start + shift, end + shift, hits[-1]))
-        claims.sort(key=lambda claim: claim[0])
+                        claims.append(_Claim(start + shift, end + shift, hits[-1]))
+        claims.sort(key=lambda claim: claim.start)
         hits += self._read_gaps(record, claims, leftover)
         _add_prefixes(record, hits)
         return hits
 
     def _matches(self, index: int, text: str) -> list[tuple[int, int, dict[str, Span]]]:
+        """Returns the matches of one pattern, and stops an untrusted one that takes too long."""
         seconds = limits.PATTERN_SECONDS * (1 + len(text) / 100_000)
         try:
             return find_all(self.patterns[index].regex, text, None if self._trusted[index] else seconds)
@@ -96,12 +111,17 @@ class Recogniser:
                 "look for nested repeats in it, such as (a+)+"
             ) from None
 
-    def _read_gaps(self, record: Record, claims: list[tuple[int, int, Hit]], leftover: int | None) -> Iterator[Hit]:
+    def _read_gaps(self, record: Record, claims: list[_Claim], leftover: int | None) -> Iterator[Hit]:
+        """Reads pairs in unclaimed text. They go to the hit beside it if that asks for them, else to `leftover`."""
         text, start = record.text, record.start
         previous: Hit | None = None
-        for stop, end, following in [*claims, (len(text), len(text), None)]:
-            owner = previous if self._side(previous) == "after" else None
-            if owner is None and self._side(following) == "before" and text[start:stop].rstrip().endswith(":"):
+        for stop, end, following in [*claims, _Claim(len(text), len(text), None)]:
+            owner = previous if self._side_with_pairs(previous) == "after" else None
+            if (
+                owner is None
+                and self._side_with_pairs(following) == "before"
+                and text[start:stop].rstrip().endswith(":")
+            ):
                 owner = following
             if stop - start > 2 and (owner or leftover is not None):
                 found = read_pairs(text, start, stop)
@@ -113,12 +133,14 @@ class Recogniser:
                         yield Hit(leftover, pairs.start, pairs.numbers, {}, constants, pairs.names)
             start, previous = end, following
 
-    def _side(self, hit: Hit | None) -> str | None:
+    def _side_with_pairs(self, hit: Hit | None) -> str | None:
+        """Returns the side on which a hit asks for pairs."""
         means = self.patterns[hit.table].means if hit else None
         return means.pairs if isinstance(means, Readings) else None
 
 
 def _bits(number: int) -> Iterator[int]:
+    """Yields the index of each bit that is set, lowest first."""
     while number:
         lowest = number & -number
         yield lowest.bit_length() - 1
@@ -126,11 +148,13 @@ def _bits(number: int) -> Iterator[int]:
 
 
 def _tells_digits_apart(source: str) -> bool:
+    """Whether a regex may match only some of the lines that differ in nothing but their digits."""
     rest = _DIGIT_BLIND_SYNTAX.sub("", source)
     return any(char.isdigit() for char in rest) or any(mark in rest for mark in ("(?P=", r"\g<", r"\N{", r"\p{", "(?&"))
 
 
 def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit:
+    """Sorts the fields of a match into numbers and texts, and reads its cells and pairs."""
     text, shift = record.text, record.start
     hit = Hit(index, start + shift, {}, {}, {}, [])
     spans = {name: (begin + shift, end + shift) for name, (begin, end) in fields.items()}
@@ -150,13 +174,17 @@ def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit
 
 
 def _add_pairs(hit: Hit, pairs: Pairs) -> None:
+    """Adds pairs to a hit. The fields of its own pattern win."""
     for name, span in pairs.numbers.items():
         hit.numbers.setdefault(name, span)
     hit.names.extend(pairs.names)
 
 
 def _add_prefixes(record: Record, hits: list[Hit]) -> None:
-    """A rank tag holds for what follows it: an error of rank 5 can be glued to the bar of rank 0."""
+    """Adds to each hit the rank, label, process and host that prefixes give.
+
+    A rank tag holds for what follows it: an error of rank 5 can be glued to the bar of rank 0.
+    """
     if not hits:
         return
     tags = [tag.span(1) for tag in _RANK_TAG.finditer(record.text, record.start)]

@@ -15,6 +15,7 @@ _REPEAT = "__"
 
 @cache
 def compiled(source: str) -> Any:
+    """Returns the pattern compiled by `regex`."""
     import regex
 
     return regex.compile(source)
@@ -22,7 +23,7 @@ def compiled(source: str) -> Any:
 
 @cache
 def _quickly_compiled(source: str) -> Any:
-    """Groups are renamed, since `re` refuses a name that two alternatives share."""
+    """Returns the pattern compiled by `re` if possible. Groups are numbered, since `re` refuses a name twice."""
     seen: Counter[str] = Counter()
 
     def rename(group: re.Match[str]) -> str:

@@ -6,22 +6,18 @@ from functools import lru_cache
 from logdoctor.model.names import TRAINING_WORDS, VALIDATION_WORDS, MetricName, names_validation, words_of
 from logdoctor.model.vocabulary import Role
 
-
-def _set(words: str) -> frozenset[str]:
-    """Returns the words of a list that is written as one string."""
-    return frozenset(words.split())
-
-
-_LOSS = _set("loss losses lost nll mse bce xent ce crossentropy")
+_LOSS = frozenset(words_of("loss losses lost nll mse bce xent ce crossentropy"))
 _FOREIGN_LOSS = ("损失", "損失", "손실", "pérdida")
-_NOT_MEASURED = _set(
-    "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest thresh "
-    "threshold window interval freq frequency every type fn func init initial power decay warmup mult multiplier "
-    "ratio count num number std var patience tolerance margin eps start steps epochs iters target prev previous "
-    "delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent pct use "
-    "nan inf smoothing packet estimated"
+_NOT_MEASURED = frozenset(
+    words_of(
+        "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest "
+        "thresh threshold window interval freq frequency every type fn func init initial power decay warmup mult "
+        "multiplier ratio count num number std var patience tolerance margin eps start steps epochs iters target prev "
+        "previous delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent "
+        "pct use nan inf smoothing packet estimated"
+    )
 )
-_GRADIENT = _set("grad grads gradient gradients g")
+_GRADIENT = frozenset(words_of("grad grads gradient gradients g"))
 _BARE_NORMS = ("norm", "total norm", "global norm", "gn", "grdn", "grad", "梯度范数")
 _STEP_TIME = re.compile(
     r"(?:(?:train|training|avg|average|mean) )*"
@@ -31,17 +27,23 @@ _STEP_TIME = re.compile(
 )
 _THROUGHPUT = re.compile(r"/ ?s(?:ec)?\b|per[ _]?s(?:ec(?:ond)?)?(?![a-z])|throughput|(?<![a-z])[wtiuf]ps$")
 _DATA_TIME = re.compile(r"(?:train )?(?:data|loader|dataloader|data load(?:ing)?|reader)(?: time| cost)?(?: m?s)?")
-_ADVERSARIAL = _set(
-    "d g disc discriminator dis gen generator adv gan fake errd errg critic actor policy reward pg vf q qf td"
+_ADVERSARIAL = frozenset(
+    words_of("d g disc discriminator dis gen generator adv gan fake errd errg critic actor policy reward pg vf q qf td")
 )
 
 
+def is_loss(name: str) -> bool:
+    """Whether this names a training or validation loss."""
+    return role_of(name) in (Role.LOSS, Role.VAL_LOSS)
+
+
 def is_data_time(name: str) -> bool:
+    """Whether this names the time that a step waited for its data."""
     return bool(_DATA_TIME.fullmatch(" ".join(words_of(name))))
 
 
 def is_adversarial(name: str) -> bool:
-    """Whether this is a loss of a game, which need not fall while all is well."""
+    """Whether this is a loss of a GAN or of reinforcement learning, which need not fall while all is well."""
     words = words_of(name)
     return not _ADVERSARIAL.isdisjoint(words) or words[-2:] == ["value", "loss"]
 
@@ -79,11 +81,12 @@ def _role_by_words(name: str) -> Role:
 
 
 def _is_term_of_loss(words: list[str]) -> bool:
-    """`loss_mask` and `size_loss` are terms of a loss, unlike `loss_weight`."""
+    """Whether a name that sounds like a setting is a term of a loss, as `loss_mask` is and `loss_weight` is not."""
     return "loss" in words and set(words) & _NOT_MEASURED <= {"mask", "id", "size", "dim", "margin", "var", "diff"}
 
 
 def _names_loss(name: str, words: list[str]) -> bool:
+    """Whether the name holds one of the usual words for a loss."""
     if "lost" in words and not set(words) & (TRAINING_WORDS | VALIDATION_WORDS):
         return False
     if not _LOSS.isdisjoint(words) or any(mark in name.lower() for mark in _FOREIGN_LOSS):

@@ -179,6 +179,13 @@ def _pick(values: Floats, index: NDArray[np.intp]) -> Floats:
     return np.append(values, np.nan)[index]
 
 
+def equal_groups(keys: NDArray[Any]) -> list[NDArray[np.intp]]:
+    """Returns, for each distinct key in order, the ascending indices at which it stands."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    return np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1) if len(keys) else []
+
+
 def merge(*tables: Rows) -> Rows:
     """The rows of all tables in log order, with the first one's meaning."""
     filled = [table for table in tables if len(table)]

@@ -13,10 +13,11 @@ from logdoctor.ingest.records import clean
 from logdoctor.ingest.text import LogText
 from logdoctor.model.position import OFFSET_BITS, line_of
 from logdoctor.model.timeline import Series
-from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Role
+from logdoctor.model.vocabulary import COUNTERS, NUMBER, Role
 from logdoctor.parsing.pairs import counter_of
+from logdoctor.parsing.pairs.row import TOTAL_OF
 from logdoctor.parsing.roles import role_of
-from logdoctor.parsing.rows import positions
+from logdoctor.parsing.rows import is_reserved, positions
 from logdoctor.parsing.sources import Source
 
 MOST_RECORDS = 200_000
@@ -57,7 +58,7 @@ def unread_lines(source: Source, series: Iterable[Series], most: int = 5) -> lis
 
 
 def draft_format(line: str) -> str:
-    """Names each number after the word before it. The first whole number is taken for the step."""
+    """Returns a `[[format]]` for logdoctor.toml that reads this line."""
     names: list[str] = []
     template, done = "", 0
     for found in _FIELD.finditer(line):
@@ -77,15 +78,17 @@ def draft_format(line: str) -> str:
 
 
 def _field_name(before: str, is_whole: bool, taken: list[str], after: str) -> str:
+    """Names a number after the word before it. The first whole number is taken for the step."""
     word = _LAST_WORD.search(before)
     counter = counter_of(word[1]) if word and is_whole else None
     if counter:
-        name = "step" if counter[0] == "global" else counter[0]
+        name = "step" if counter.kind == "global" else counter.kind
     elif is_whole and before.strip() == "/" and taken:
-        name = {"step": "total", "epoch": "epochs", "batch": "batches"}.get(taken[-1], "count")
+        name = TOTAL_OF.get(taken[-1], "count")
     elif is_whole and "step" not in taken and not re.search(r"(?i)step|iter", after):
         name = "step"
     else:
         name = word[1] if word and word[1].isascii() else "field"
-        name += "_" * (name in COUNTERS | TEXT_FIELDS | {"pairs", "cells"})
+        if is_reserved(name) or name in ("pairs", "cells"):
+            name += "_"
     return next(free for free in (name, *(f"{name}{n}" for n in range(2, len(taken) + 3))) if free not in taken)

@@ -1,0 +1,143 @@
+"""Says what a value is: a counter, a reading of some metric, or nothing."""
+
+import re
+from typing import NamedTuple
+
+from logdoctor.model.names import names_training, words_of
+from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.pairs.counter_names import counter_of
+from logdoctor.parsing.pairs.row import BARE_BATCH, BARE_EPOCH, BARE_STEP, Row
+from logdoctor.parsing.pairs.tokens import Value
+from logdoctor.parsing.roles import is_loss, role_of
+
+_PREPOSITIONS = ("at", "after", "for", "in", "on", "of", "@")
+_ROUNDED_STEP = re.compile(r"\d+\.\d|\d[\d.]{0,9}e\+\d+")  # 199.0, 1.2e+03
+# What may follow a value.
+_A_DECIMAL = re.compile(r":? (?:-?\d{1,9}\.\d|nan|inf\b)")
+_A_PERCENTAGE = re.compile(r" ?\( ?[\d.]{1,8}%\)")
+_ANOTHER_COUNTER = re.compile(r"\] ?\[ ?\d+ ?/|, ?\d+\]|: ?\d+/\d+\]|\|\d+\|")  # ][150/ or , 150] or :150/938] or |150|
+_LONGEST_COUNTER = 24
+
+
+class Naming(NamedTuple):
+    name: str = ""
+    counter: str = ""
+    """The kind of counter, if it is one."""
+    announces: str = ""
+    """The name of the next value: `loss` in `loss at step 10: 0.4`."""
+
+
+_NOTHING = Naming()
+_STEP, _BATCH, _EPOCH = Naming(BARE_STEP, "step"), Naming(BARE_BATCH, "batch"), Naming(BARE_EPOCH, "epoch")
+
+
+def name_value(value: Value, row: Row, announced: str) -> Naming:
+    """Returns the answer of the first case that fits. Most values fit none, and have the name that precedes them."""
+    return (
+        _rate(value)
+        or _named_counter(value, announced)
+        or _nameless_reading(value, announced)
+        or _bare_counter(value, row)
+        or _count_after_a_loss(value)
+        or _validation_after_training(value, row)
+        or Naming(value.lead.name)
+    )
+
+
+def _rate(value: Value) -> Naming | None:
+    """Names `1.9 s/it` after its unit, unless it has a fitting name, as in `throughput: 41 img/s`."""
+    if "/" not in value.unit:
+        return None
+    has_own_name = value.lead.has_sign and role_of(value.lead.name) in (Role.STEP_TIME, Role.THROUGHPUT)
+    return None if has_own_name else Naming(value.unit)
+
+
+def _named_counter(value: Value, announced: str) -> Naming | None:
+    """Reads `step 10`, `10 steps` and `loss at step 10` as counters."""
+    lead = value.lead
+    by_unit = counter_of(value.unit) if value.unit and not lead.has_sign else None
+    counter = counter_of(lead.name) or by_unit
+    if counter is None:
+        return None
+    if is_loss(counter.subject) and not value.is_whole:
+        return Naming(lead.name)  # loss for this epoch: 0.4
+    if (value.unit and not by_unit) or not _can_count(value, counter.kind):
+        return _NOTHING  # step: 41 ms
+    metric, _, preposition = counter.subject.rpartition(" ")
+    if preposition in _PREPOSITIONS and role_of(metric) is not Role.OTHER:
+        announced = metric
+    return Naming(lead.name or value.unit, counter.kind, announced)
+
+
+def _can_count(value: Value, kind: str) -> bool:
+    """Whether it is a whole number, the fraction of an epoch, or a step printed as a float."""
+    if value.is_whole or (kind == "epoch" and value.number[-1].isdigit()):
+        return True
+    return value.lead.has_sign and "step" in value.lead.name and bool(_ROUNDED_STEP.fullmatch(value.number))
+
+
+def _nameless_reading(value: Value, announced: str) -> Naming | None:
+    """Names the 0.4 in `loss at step 10: 0.4`, and in a printed object whose attributes say that it is a loss."""
+    if value.lead.name:
+        return None
+    if announced:
+        return Naming(announced)
+    return Naming("loss") if "loss" in words_of(value.match["closing"] or "") else None
+
+
+def _bare_counter(value: Value, row: Row) -> Naming | None:
+    """Reads a whole number that has no name of its own as a counter, if its place in the line says which."""
+    lead, match = value.lead, value.match
+    if value.unit or not value.is_whole:
+        return None
+    is_bracketed = lead.text.rstrip().endswith("[") and role_of(lead.name) is Role.OTHER  # Run [3]
+    is_fraction = match["total"] and not lead.has_sign  # Run 3/10
+    if lead.name and not (_names_only_a_split(value) or is_bracketed or is_fraction):
+        return None
+    if row.readings:
+        ends_line = match["total"] and match.end() == len(match.string)  # loss 0.4 150/938
+        return _STEP if ends_line and not row.has_counter("global", "step", "batch") else _NOTHING
+    if _A_PERCENTAGE.match(match.string, match.end()):
+        return _NOTHING  # [640/60000 (1%)] counts samples
+    return _counter_after_the_epoch(value) if row.has_counter("epoch") else _first_counter(value, row)
+
+
+def _first_counter(value: Value, row: Row) -> Naming:
+    """Reads the 2 of `[2/10][150/938]` or `[2, 150]` as the epoch, and `150/938` or a leading `150` as the step."""
+    match = value.match
+    starts_row = match.start() == row.start
+    is_followed = _ANOTHER_COUNTER.match(match.string, match.end(), match.end() + _LONGEST_COUNTER)
+    if is_followed and (starts_row or "[" in value.lead.text[-2:]):
+        return _EPOCH
+    return _STEP if match["total"] or (starts_row and not row.counters and not value.lead.text.strip()) else _NOTHING
+
+
+def _counter_after_the_epoch(value: Value) -> Naming:
+    """Reads the 150 of `2|150|` as the step, and that of `Epoch 2 (150/938)` or `[2, 150]` as the batch."""
+    if value.lead.text == "|":
+        return _STEP
+    return _BATCH if value.match["total"] or value.lead.text.strip() in (",", "][", "] [") else _NOTHING
+
+
+def _count_after_a_loss(value: Value) -> Naming | None:
+    """Reads the 120 of `Train loss 120 0.4` as the step, and the 3 of `loss has risen 3 times` as nothing."""
+    name = value.lead.name
+    if value.lead.has_sign or not value.is_whole or not is_loss(name):
+        return None
+    if _A_DECIMAL.match(value.match.string, value.match.end()):
+        is_header_row = name.lower().count("loss") > 1
+        return _NOTHING if is_header_row else _STEP._replace(announces=name)
+    return None if is_loss(name.rpartition(" ")[2]) else _NOTHING
+
+
+def _validation_after_training(value: Value, row: Row) -> Naming | None:
+    """Names the 0.5 of `loss train: 0.4, val: 0.5` as `val loss`."""
+    if not value.lead.validation or not _names_only_a_split(value):
+        return None
+    previous = next((key for key in reversed(row.readings) if isinstance(key, str)), "")
+    return Naming(f"{value.lead.name} loss") if names_training(previous) and role_of(previous) is Role.LOSS else None
+
+
+def _names_only_a_split(value: Value) -> bool:
+    """Whether its name is one word, such as `Train` or `val`."""
+    return value.lead.validation is not None and len(words_of(value.lead.name)) == 1

@@ -1,0 +1,68 @@
+"""The counters and readings that were printed together."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from logdoctor.ingest.records import Span
+from logdoctor.model.vocabulary import LineFact
+from logdoctor.parsing.rows import ColumnKey
+
+TOTAL_OF = {"step": "total", "batch": "batches", "epoch": "epochs"}
+# The names of counters that the log prints without one.
+BARE_STEP, BARE_BATCH, BARE_EPOCH = "[step]", "[batch]", "[epoch]"
+
+
+class Pairs(NamedTuple):
+    """A finished row. It has no numbers if its text was a sentence."""
+
+    start: int
+    numbers: dict[ColumnKey, Span]
+    names: list[Span]
+    """Where the names stand, since digits in them tell series apart."""
+    stray_words: int
+
+
+class Count(NamedTuple):
+    kind: str
+    number: Span
+    total: Span | None
+
+
+@dataclass(slots=True)
+class Row:
+    """A row that is still being filled. Counters and readings are keyed by their names."""
+
+    start: int
+    counters: dict[str, Count] = field(default_factory=dict)
+    readings: dict[ColumnKey, Span] = field(default_factory=dict)
+    facts: dict[LineFact, Span] = field(default_factory=dict)
+    names: list[Span] = field(default_factory=list)
+    stray_words: int = 0
+    is_prose: bool = False
+
+    def has_counter(self, *kinds: str) -> bool:
+        """Whether it has a counter of one of these kinds."""
+        return any(count.kind in kinds for count in self.counters.values())
+
+    def finished(self) -> Pairs:
+        """Returns the row, with its counters under the usual names."""
+        numbers: dict[ColumnKey, Span] = {}
+        for kind, count in self._one_counter_per_kind().items():
+            numbers[kind] = count.number
+            if count.total and kind in TOTAL_OF:
+                numbers[TOTAL_OF[kind]] = count.total
+        if self.readings:
+            numbers.update([*self.readings.items(), *self.facts.items()])
+        return Pairs(self.start, {} if self.is_prose else numbers, self.names, self.stray_words)
+
+    def _one_counter_per_kind(self) -> dict[str, Count]:
+        """Of several counters of steps, takes the most global one for the step and the next for the batch."""
+        counters = dict(self.counters)
+        if BARE_BATCH not in counters and self.has_counter("batch"):
+            counters.pop(BARE_STEP, None)  # beside a named batch, `(0/4)` is more often the rank
+        chosen = {count.kind: count for count in counters.values() if count.kind in ("epoch", "batch", "rank")}
+        steps = [name for name, count in counters.items() if count.kind in ("global", "step")]
+        steps.sort(key=lambda n: (counters[n].kind != "global", bool(counters[n].total), "step" not in n.lower()))
+        for kind, name in zip(("step", "batch"), steps, strict=False):
+            chosen.setdefault(kind, counters[name])
+        return chosen

@@ -1,0 +1,159 @@
+"""Finds the values in free text, and reads the text that leads up to each."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from logdoctor.ingest.records import Span
+from logdoctor.model.names import words_of
+from logdoctor.model.vocabulary import NUMBER
+
+_NOT_A_VALUE = r"""
+    \d{2,4}[-/]\d\d[-/]\d\d(?:\d\d)?(?![\d/])                    # 2024-03-12
+  | \d\d[-/]\d\d(?=[ ]\d\d:\d\d)                                 # 03/12 before 10:11
+  | \d{1,4}:\d\d(?::\d\d(?:[.,]\d++)?)?(?![\d.])                 # 10:11:12,345
+  | \d++(?:\.\d++){2,9}                                          # 2.1.0
+  | (?<![^ ,'"\[(])[^ ,'"\[(]{1,200}?\.                          # a path, such as
+    (?:(?:py|cpp|cc):\d++|ckpt|pth?|h(?:df)?\d|keras|safetensors|pkl)(?!\w)  # train.py:88 or out/loss=0.41.ckpt
+  | (?<![\w.])[a-z_]++(?:\.[a-z_]++){1,9}(?<!step|iter|poch|loss):\d++(?=[,\]]|[ ]-)  # [my.module:88]
+"""
+_UNIT = r"""
+    [A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch)                  # 41 img/s
+  | ms|s|secs?|seconds|min|(?<![ ])[hm]                          # 41 ms, 2h
+  | [KMGT]i?[Bb]|[kKMG%]                                         # 41 GiB, 41k, 41%
+  | (?:training[ ])?(?:steps|iterations|iters|batches|epochs|updates)(?=[,:]|[ ][a-z(])  # after 41 steps, loss
+  | (?:st|nd|rd|-?th)[ ](?:step|iteration|iter|batch|epoch)      # 41st step
+  | [步轮](?![数次])                                              # 41步
+"""
+_THOUSANDS = r"\d{1,3}(?:,\d{3}){1,6}+"
+_CLOSING = r"(?:\]?(?:,[ ]\w{1,12}=(?:\(\)|[^,()]{1,60})){0,3}\))"
+_TOKEN = re.compile(
+    rf"""
+    (?P<ignored>{_NOT_A_VALUE})
+    | (?P<number>{_THOUSANDS}(?![\d,]|\.\d++,\d)(?:\.\d++)?      # 52,000
+        | (?>{NUMBER})                                           # -4.1e-05
+        | nan(?=[A-Z][a-z]))                                     # nanEpoch, where a newline was lost
+      (?!_|(?<=[A-Za-z])[-/](?!nan)[A-Za-z_]++(?![ ]?[:=]))      # but not 3_a or nan-check
+      (?:(?:[ ]?/[ ]?|[ ]of[ ])
+        (?:(?P<total>{_THOUSANDS}|\d++)(?![.\d]\d)               # 150/938, 3 of 10
+        | (?P<second>(?>{NUMBER}))))?                            # 0.41/0.52
+      (?:[ ]?(?P<unit>{_UNIT})(?![A-Za-z_]|[ ]?=|(?<=[ ][A-Z]):))?  # but not the next name, as in s=2 or G: 0.4
+      (?P<closing>{_CLOSING})?                                   # 0.41, device='cuda:0')
+      (?:[ ]?\([ ]?(?:tensor\()?(?P<mean>(?>{NUMBER})){_CLOSING}?\))?  # 0.41 (0.52)
+    | (?:E|S|[Ee]p(?:och)?|[Ss]tep|[Ii]ter|[Bb]atch|[Ll]oss(?=\d++\.\d))(?=\d++(?![\w-]))  # the name in Epoch3
+    | [A-Za-z_][A-Za-z0-9_]*+(?:[-./@%]++[A-Za-z0-9_]++)*+       # any other word keeps its digits: top5, mAP@0.5
+    | \d++                                                       # the digits of 3_a
+    """,
+    re.VERBOSE,
+)
+_SEPARATOR = re.compile(
+    r"""(?:\.item\(\))?                                          # loss.item(): 0.4
+    (?:['"],|['"\]*]{0,2})[ ]?                                   # ('loss', 0.4), **loss** 0.4
+    (?P<sign>[:=：]{1,2}|-?->|→|(?<=[ ])-(?=[ ])                  # loss: 0.4, loss -> 0.4, loss - 0.4
+      | (?<=[ ])(?:is|was|of)(?=[ :])[ ]?:?)?[ ]?                # loss is 0.4
+    (?:(?:tf\.Tensor|tensor|Tensor|np\.float\d\d|(?:Device)?[aA]rray)\()?  # loss: tensor(0.4
+    [\[('"\#]{0,2}[ ]?$                                          # loss: ['0.4
+    """,
+    re.VERBOSE,
+)
+_WORD = r"[^\W\d][\w./@%+-]*+"
+_NAME = re.compile(
+    rf"""(?:{_WORD}[ ](?:\([a-z ]{{3,20}}\)[ ](?=at[ ]))?){{0,6}}{_WORD}  # train loss, loss (for one batch) at step
+    (?:[ ]?\([\w/ ]{{1,15}}\))?$                                 # time (ms)
+    | \|+g(?:rad)?\|+$                                           # |g|
+    """,
+    re.VERBOSE,
+)
+_BOXED_NAME = re.compile(r"\| (?P<name>[^|]{1,60}) \| ")
+_BEFORE_THE_NAME = re.compile(r"^.*(?:\b(?:INFO|DEBUG|WARNING|WARN|ERROR|None|[Tt]he|and|with)|\.py|\.\.|[a-z]{4}\.) ")
+_SPLIT = re.compile(
+    r"(?i)(?:^|[ \[(|:=*'\"-])(?:(?P<train>train(?:ing)?)|val(?:id(?:at(?:ion|ing|e))?)?|eval(?:uat(?:ion|ing|e))?"
+    r"|test(?:ing)?|dev|(?-i:CV)|saving dict)(?=$|[ :\])|,'\"]|\. )"
+)
+PROSE_WORDS = frozenset(
+    words_of(
+        "i my me we our you your it its but because why how what when if should would could seems becomes became "
+        "goes went gets got around about than this that there which then so very always still anyone"
+    )
+)
+_THIS_BEFORE_A_COUNTER = re.compile(r"this (?=epoch|batch|step|iter)")
+# How far back from a value to look, which keeps the time linear in a long line.
+_LONGEST_LEAD, _LONGEST_SEPARATOR = 90, 32
+
+
+class Lead(NamedTuple):
+    """The text between a value and the one before it, such as `] Val: top1 = `."""
+
+    text: str
+    name: str
+    name_offset: int
+    has_sign: bool
+    """Something like `:` or `=` ties the name to the value."""
+    validation: bool | None = None
+    """True after a word such as `Val`, false after `Train`, and None with neither."""
+    stray_words: int = 0
+    is_prose: bool = False
+
+
+class Value(NamedTuple):
+    """A number with what is attached to it. `_TOKEN` shows each part."""
+
+    number: str
+    unit: str
+    lead: Lead
+    lead_start: int
+    match: re.Match[str]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has no decimals."""
+        return self.number.replace(",", "").removesuffix(".").isdigit()
+
+    @property
+    def name_span(self) -> Span:
+        """Where its name stands in the text."""
+        start = self.lead_start + self.lead.name_offset
+        return start, start + len(self.lead.name)
+
+
+def tokenise(text: str, start: int, stop: int) -> tuple[list[Value], int]:
+    """Returns the values between `start` and `stop`, and where the words after the last number begin."""
+    values, done = [], start
+    for token in _TOKEN.finditer(text, start, stop):
+        if number := token["number"]:
+            lead_start = max(done, token.start() - _LONGEST_LEAD)
+            values.append(
+                Value(number, token["unit"] or "", _lead(text[lead_start : token.start()]), lead_start, token)
+            )
+        if number or token["ignored"]:
+            done = token.end()
+    return values, done
+
+
+@lru_cache(maxsize=16384)
+def _lead(text: str) -> Lead:
+    """Reads the text before a value from its end: the separator, the name, and then any other words."""
+    if boxed := _BOXED_NAME.fullmatch(text):
+        return Lead(text, boxed["name"], boxed.start("name"), has_sign=True)
+    separator = _SEPARATOR.search(text, max(len(text) - _LONGEST_SEPARATOR, 0))
+    name_end = separator.start() if separator else len(text)
+    found = _NAME.search(text, 0, name_end)
+    name = _BEFORE_THE_NAME.sub("", found.group()) if found else ""
+    offset = name_end - len(name)
+    splits = list(_SPLIT.finditer(text))
+    validation = not splits[-1]["train"] if splits else None
+    has_sign = bool(separator and separator["sign"])
+    return Lead(text, name, offset, has_sign, validation, count_words(text[:offset]), _is_prose(text))
+
+
+def count_words(text: str) -> int:
+    """Returns how many plain words the text has."""
+    return sum(word.isalpha() for word in text.split())
+
+
+def _is_prose(lead: str) -> bool:
+    """Whether the text before a value reads like a sentence, as `my loss is` and `loss went up to` do."""
+    words = _THIS_BEFORE_A_COUNTER.sub("", lead.lower()).replace(",", " ").split()
+    if words and words[-1] in ("it", "i"):  # here they name the iteration
+        return not PROSE_WORDS.isdisjoint(words[:-1])
+    return not PROSE_WORDS.isdisjoint(words) or (len(words) > 2 and words[-1] == "to")
