@@ -6,6 +6,7 @@ from logdoctor.plugin import NUMBER, Checkpoint, Marker, Parser, Pattern, Readin
 
 
 def interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields each score with the step of the tick above it."""
     scores = tables["score"]
     scores = scores.assign(step=scores.before(tables["tick"], "step"))
     yield scores.hiding_nan("badness", scores["badness"] == -1)
@@ -15,9 +16,30 @@ PARSER = Parser(
     name="acme",
     title="Acme trainer",
     patterns=(
-        Pattern("tick", r"== tick (?P<step>\d+) ==", Marker(), cues=("tick",)),
-        Pattern("score", rf"badness~(?P<badness>{NUMBER})", Readings(roles={"badness": Role.LOSS}), cues=("badness",)),
-        Pattern("stash", r"stashed in (?P<path>\S+)", Checkpoint(complete=True), cues=("stashed",)),
+        Pattern(
+            "tick",
+            r"== tick (?P<step>\d+) ==",
+            Marker(),
+            cues=("tick",),
+            sample="== tick 100 ==",
+            reads={"step": 100},
+        ),
+        Pattern(
+            "score",
+            rf"badness~(?P<badness>{NUMBER})",
+            Readings(roles={"badness": Role.LOSS}),
+            cues=("badness",),
+            sample="badness~2.31",
+            reads={"badness": 2.31},
+        ),
+        Pattern(
+            "stash",
+            r"stashed in (?P<path>\S+)",
+            Checkpoint(complete=True),
+            cues=("stashed",),
+            sample="stashed in out/200.acme",
+            reads={"path": "out/200.acme"},
+        ),
     ),
     interpret=interpret,
     options={"resume": "--unstash", "lr": "--pace"},

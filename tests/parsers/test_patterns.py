@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import runpy
 import time
 import tomllib
 from functools import cache
@@ -23,7 +24,9 @@ from logdoctor_parsers._priority import Priority
 from support import ROOT
 
 MODULES = [module.name for module in pkgutil.iter_modules(logdoctor_parsers.__path__) if module.name[0] != "_"]
-PARSERS = [parser for parser in installed_parsers().parsers if parser.name in MODULES]
+BUILT_IN = [parser for parser in installed_parsers().parsers if parser.name in MODULES]
+EXAMPLE = runpy.run_path(str(ROOT / "examples" / "logdoctor-acme" / "logdoctor_acme.py"))["PARSER"]
+PARSERS = [*BUILT_IN, EXAMPLE]
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
 ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
 
@@ -96,7 +99,7 @@ def undeclared_overlaps(key, patterns):
 def test_every_parser_file_has_an_entry_point():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert project["entry-points"]["logdoctor.parsers"] == {m: f"logdoctor_parsers.{m}:PARSER" for m in MODULES}
-    assert sorted(parser.name for parser in PARSERS) == sorted(MODULES)
+    assert sorted(parser.name for parser in BUILT_IN) == sorted(MODULES), "install again: pip install -e ."
     assert not installed_parsers().errors
 
 
