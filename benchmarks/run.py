@@ -140,7 +140,7 @@ class Bench:
                 times.append(time.perf_counter() - began)
             run.close()
             print(
-                f"watch update, {name}, {analysis.data['attempts'][-1]['last_step']:,} steps: "
+                f"watch update, {name}, {analysis.draft().data['attempts'][-1]['last_step']:,} steps: "
                 f"{statistics.median(times):.2f} s"
             )
 

@@ -1,13 +1,15 @@
 """The Python API."""
 
+import json
 import os
-from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
-from logdoctor.pipeline import Analysis, open_run
-from logdoctor.report.redact import Redactor, map_strings
+from logdoctor.pipeline import read_run
+from logdoctor.render.machine_readable import report_json
+from logdoctor.report.audience import Audience
+from logdoctor.report.finished import Draft, FinishedReport
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,26 +18,19 @@ if TYPE_CHECKING:
 class Report:
     """The diagnosis of one run. Get one from `diagnose`."""
 
-    def __init__(self, analysis: Analysis, redact: bool) -> None:
-        self._mask = Redactor(identities=False) if redact else str
-        self._data = map_strings(analysis.data, self._mask)
-        self._timeline = analysis.timeline
+    def __init__(self, draft: Draft, redact: bool) -> None:
+        self._report = FinishedReport(draft, Audience.OWNER, redact)
 
     def __repr__(self) -> str:
-        return f"<Report {self._data['verdict']}: {self._data['headline']}>"
+        return f"<Report {self._report.data['verdict']}: {self._report.data['headline']}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Exactly what `--format json` prints."""
-        return dict(deepcopy(self._data))
+        return dict(json.loads(report_json(self._report, indent=None)))
 
     def to_frame(self) -> "pd.DataFrame":
         """One row per reading: source, line, attempt, rank, step, epoch, name, role, value."""
-        from logdoctor.report.frame import readings_frame
-
-        names = {
-            series.name: self._mask(series.name) for attempt in self._timeline.attempts for series in attempt.series
-        }
-        return readings_frame(self._timeline, self._data["sources"], names)
+        return self._report.readings()
 
 
 def diagnose(
@@ -46,7 +41,5 @@ def diagnose(
         logs = tuple(logs[0])
     if not logs:
         raise InputError("name at least one log")
-    with open_run(
-        [os.fspath(log) for log in logs], load_config(None if config is None else os.fspath(config))
-    ) as analysis:
-        return Report(analysis, redact)
+    settings = load_config(None if config is None else os.fspath(config))
+    return Report(read_run([os.fspath(log) for log in logs], settings), redact)

@@ -1,4 +1,4 @@
-"""The whole flow, from the names of a run's files to its verdict."""
+"""The whole flow, from the names of a run's files to the draft of its report."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,23 +13,26 @@ from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.parsing.sources import Progress, Source, read_sources
-from logdoctor.report.assemble import assemble
-from logdoctor.report.schema import ReportData
+from logdoctor.report.finished import Draft
 from logdoctor.timeline.build import build_timeline
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`data` is not yet redacted."""
+    """What the stages made of a run, while its files are still open."""
 
     sources: Sequence[Source]
     timeline: Timeline
     judgement: Diagnosis
-    data: ReportData
+
+    def draft(self) -> Draft:
+        """Returns the material for a report, fetching from the files every line that it quotes."""
+        return Draft(self.sources, self.timeline, self.judgement)
 
 
 @cache
 def _installed_recogniser() -> Recogniser:
+    """Returns the recogniser that all runs without formats or roles of their own share."""
     return Recogniser(installed_parsers().parsers, installed_parsers().built_in)
 
 
@@ -38,6 +41,7 @@ def all_parsers(config: Config) -> tuple[Parser, ...]:
 
 
 def recogniser_for(config: Config) -> Recogniser:
+    """Returns the recogniser for the installed parsers and the user's formats and roles."""
     if not config.parsers and not config.roles:
         return _installed_recogniser()
     available = installed_parsers().with_formats(config.parsers)
@@ -45,13 +49,20 @@ def recogniser_for(config: Config) -> Recogniser:
 
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:
+    """Returns the timeline and the diagnosis of files that have been scanned."""
     timeline = build_timeline(sources, all_parsers(config), config.roles)
     judgement = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
-    return Analysis(sources, timeline, judgement, assemble(sources, timeline, judgement))
+    return Analysis(sources, timeline, judgement)
 
 
 @contextmanager
 def open_run(names: Sequence[str], config: Config, progress: Progress | None = None) -> Iterator[Analysis]:
-    """Inside the block, the sources can still be quoted."""
+    """Provides a run's analysis, and closes its files afterwards."""
     with ExitStack() as stack:
         yield analyse(read_sources(names, recogniser_for(config), stack, progress), config)
+
+
+def read_run(names: Sequence[str], config: Config, progress: Progress | None = None) -> Draft:
+    """Returns the draft of the report on one run, given as its files, folder or URLs."""
+    with open_run(names, config, progress) as analysis:
+        return analysis.draft()

@@ -9,8 +9,10 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from logdoctor.config import Config
-from logdoctor.pipeline import open_run
-from logdoctor.render.html.report import render_html
+from logdoctor.pipeline import read_run
+from logdoctor.render.html.post_mortem import render_html
+from logdoctor.report.audience import Audience
+from logdoctor.report.finished import FinishedReport
 
 SAMPLE = "sample_logs/loss-scale-collapse.log"
 PICTURE = "docs/images/report.png"
@@ -21,8 +23,7 @@ def main() -> None:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("there is no chromium on PATH")
     # The report shows the log's name as it was given.
     os.chdir(Path(__file__).resolve().parent.parent)
-    with open_run([SAMPLE], Config()) as analysis:
-        html = render_html(analysis, redact=True)
+    html = render_html(FinishedReport(read_run([SAMPLE], Config()), Audience.OTHERS))
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)

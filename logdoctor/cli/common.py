@@ -10,8 +10,11 @@ from typing import Annotated
 
 import typer
 
+from logdoctor.config import load_config
+from logdoctor.pipeline import read_run
 from logdoctor.render.terminal.styled import show
-from logdoctor.report.redact import Redactor
+from logdoctor.report.audience import Audience, Redaction
+from logdoctor.report.finished import Draft
 
 _LONG_READ_BYTES = 32 << 20
 
@@ -46,18 +49,22 @@ NoRedact = Annotated[
 FailOnOption = Annotated[FailOn, typer.Option(help="The verdict from which the exit code is 1.")]
 
 
-def exit_code(verdict: str, fail_on: FailOn = FailOn.FAILED) -> ExitCode:
+def exit_code(verdicts: set[str], fail_on: FailOn = FailOn.FAILED) -> ExitCode:
+    """Returns the exit code for the verdicts of one or more runs."""
     failing = {FailOn.FAILED: ("failed",), FailOn.DEGRADED: ("failed", "degraded"), FailOn.NEVER: ()}[fail_on]
-    return ExitCode.RUN_FAILED if verdict in failing else ExitCode.UNKNOWN if verdict == "unknown" else ExitCode.FINE
+    if not verdicts.isdisjoint(failing):
+        return ExitCode.RUN_FAILED
+    return ExitCode.UNKNOWN if verdicts == {"unknown"} else ExitCode.FINE
 
 
 def complain(message: str) -> None:
-    show([[("logdoctor: ", "bold"), (Redactor(identities=False)(message), "")]], sys.stderr)
+    """Prints a line on stderr, with credentials masked."""
+    show([[("logdoctor: ", "bold"), (Redaction(Audience.OWNER).apply(message), "")]], sys.stderr)
 
 
 @contextmanager
 def progress_bar(description: str, total: int | None, threshold: int = 0) -> Iterator[Callable[[int], None]]:
-    """Drawn on stderr if that is a terminal, once the work is known to be over `threshold`."""
+    """Provides a function that advances a bar. It is drawn at a terminal, once the work is over `threshold`."""
     if not sys.stderr.isatty() or (total is not None and total <= threshold):
         yield lambda amount: None
         return
@@ -80,8 +87,8 @@ def progress_bar(description: str, total: int | None, threshold: int = 0) -> Ite
             progress.stop()
 
 
-@contextmanager
-def reading_progress(logs: Sequence[str]) -> Iterator[Callable[[int], None]]:
+def read_with_progress(logs: Sequence[str], config: Path | None) -> Draft:
+    """Returns the draft of one run's report, showing a bar while a long log is read."""
     total = sum(map(os.path.getsize, logs)) if all(map(os.path.isfile, logs)) else None
     with progress_bar("Reading", total, _LONG_READ_BYTES) as advance:
-        yield advance
+        return read_run(logs, load_config(config), advance)

@@ -1,15 +1,12 @@
 """`logdoctor diagnose` and `logdoctor export`."""
 
-import json
 import sys
-from contextlib import ExitStack
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from logdoctor.api import Report
 from logdoctor.cli.common import (
     ConfigFile,
     ExitCode,
@@ -19,15 +16,16 @@ from logdoctor.cli.common import (
     NoRedact,
     complain,
     exit_code,
-    reading_progress,
+    read_with_progress,
 )
-from logdoctor.config import load_config
-from logdoctor.errors import InputError
-from logdoctor.pipeline import Analysis, open_run
-from logdoctor.render.files import refuse_overwriting, write_atomically
-from logdoctor.render.tabular import readings_csv, readings_jsonl
-from logdoctor.render.terminal.report import render_text
+from logdoctor.render.files import refuse_outputs, write_atomically
+from logdoctor.render.machine_readable import readings_csv, readings_jsonl, report_json
+from logdoctor.render.terminal.diagnosis import render_text
 from logdoctor.render.terminal.styled import emit, show, width_of
+from logdoctor.report.audience import Audience
+from logdoctor.report.finished import FinishedReport
+
+_CHARTED = "loss, grad norm, loss scale, learning rate or step time"
 
 
 class ReportFormat(StrEnum):
@@ -41,11 +39,6 @@ class ExportFormat(StrEnum):
     JSONL = auto()
 
 
-def _read(logs: list[str], config: Path | None, stack: ExitStack) -> Analysis:
-    with reading_progress(logs) as advance:
-        return stack.enter_context(open_run(logs, load_config(config), advance))
-
-
 def diagnose(
     logs: Logs,
     format: Annotated[ReportFormat, typer.Option(help="What goes to stdout.")] = ReportFormat.TEXT,
@@ -56,48 +49,36 @@ def diagnose(
     config: ConfigFile = None,
 ) -> None:
     """Say what went wrong first in one run, how we know, and what to try."""
-    if plot and plot.suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"{plot}: --plot writes .png or .svg")
-    if html and plot and html.resolve() == plot.resolve():
-        raise InputError(f"{html}: --html and --plot name the same file")
-    outputs, redact = [path for path in (html, plot) if path], not no_redact
-    for path in outputs:
-        refuse_overwriting(path, [*logs, *([str(config)] if config else [])])
-    with ExitStack() as stack:
-        analysis = _read(logs, config, stack)
-        for path in outputs:
-            refuse_overwriting(path, analysis.data["sources"])
-        _print(analysis, format, redact)
-        if html:
-            from logdoctor.render.html.report import render_html
-
-            write_atomically(html, render_html(analysis, redact).encode(errors="replace"))
-        if plot:
-            _write_plot(analysis, plot, redact)
-    sys.exit(exit_code(analysis.data["verdict"], fail_on))
+    refuse_outputs(html, plot, [*logs, *([str(config)] if config else [])])
+    draft = read_with_progress(logs, config)
+    refuse_outputs(html, plot, draft.source_names)
+    report = FinishedReport(draft, Audience.OWNER, not no_redact)
+    if format is ReportFormat.TEXT:
+        show(render_text(report, width_of(sys.stdout)), sys.stdout)
+    elif format is ReportFormat.JSON:
+        emit(report_json(report), sys.stdout)
+    if format is ReportFormat.MARKDOWN or html or plot:
+        _hand_on(FinishedReport(draft, Audience.OTHERS, not no_redact), format, html, plot)
+    sys.exit(exit_code({report.data["verdict"]}, fail_on))
 
 
-def _print(analysis: Analysis, format: ReportFormat, redact: bool) -> None:
-    if format is ReportFormat.JSON:
-        emit(json.dumps(Report(analysis, redact).to_dict(), indent=2, allow_nan=False) + "\n", sys.stdout)
-    elif format is ReportFormat.MARKDOWN:
+def _hand_on(report: FinishedReport, format: ReportFormat, html: Path | None, plot: Path | None) -> None:
+    """Writes the outputs that are meant for others. Each imports its libraries only if it is asked for."""
+    if format is ReportFormat.MARKDOWN:
         from logdoctor.render.markdown import render_markdown
 
-        emit(render_markdown(analysis, redact).encode(errors="replace"), sys.stdout)
-    else:
-        show(render_text(analysis, redact, width_of(sys.stdout)), sys.stdout)
+        emit(render_markdown(report).encode(), sys.stdout)
+    if html:
+        from logdoctor.render.html.post_mortem import render_html
 
+        write_atomically(html, render_html(report))
+    if plot:
+        from logdoctor.render.charts.plot import render_plot
 
-def _write_plot(analysis: Analysis, path: Path, redact: bool) -> None:
-    from logdoctor.render.charts.plot import render_plot
-
-    try:
-        image = render_plot(analysis, "png" if path.suffix.lower() == ".png" else "svg", redact)
-    except InputError as error:
-        # A log with nothing to chart still has its verdict, and its exit code.
-        complain(f"{path} was not written: {error}")
-    else:
-        write_atomically(path, image)
+        if image := render_plot(report, plot.suffix.lower().lstrip(".")):
+            write_atomically(plot, image)
+        else:
+            complain(f"{plot} was not written: nothing to chart: the log shows no {_CHARTED}")
 
 
 def export(
@@ -107,13 +88,12 @@ def export(
     config: ConfigFile = None,
 ) -> None:
     """Print every reading of one run: source, line, attempt, rank, step, epoch, name, role, value."""
-    with ExitStack() as stack:
-        analysis = _read(logs, config, stack)
-    frame = Report(analysis, not no_redact).to_frame()
+    report = FinishedReport(read_with_progress(logs, config), Audience.OWNER, not no_redact)
+    frame = report.readings()
     for text in readings_csv(frame) if format is ExportFormat.CSV else readings_jsonl(frame):
         if not emit(text.encode(errors="replace"), sys.stdout):
             break
-    for note in (*analysis.data["notes"], *analysis.data["errors"]):
+    for note in (*report.data["notes"], *report.data["errors"]):
         complain(note)
     if frame.empty:
         complain("no readings were recognised. `logdoctor formats LOG` shows what was and was not read.")

@@ -11,7 +11,6 @@ from logdoctor.errors import InputError
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.pipeline import all_parsers, open_run
 from logdoctor.render.terminal.styled import show, width_of
-from logdoctor.report.redact import Redactor
 from logdoctor.rules import RULES
 
 
@@ -24,15 +23,16 @@ def formats(
 ) -> None:
     """List the known formats, or show what was read from a log."""
     from logdoctor.render.terminal.formats import known_formats, what_was_read
+    from logdoctor.report.coverage import coverage_of
 
     settings, width = load_config(config), width_of(sys.stdout)
-    errors = list(installed_parsers().errors)
+    errors = tuple(installed_parsers().errors)
     if log is None:
         show(known_formats(all_parsers(settings), width), sys.stdout)
     else:
         with open_run([log], settings) as analysis:
-            show(what_was_read(analysis, str if no_redact else Redactor(identities=False), width), sys.stdout)
-        errors = analysis.data["errors"]
+            show(what_was_read(coverage_of(analysis.sources, analysis.timeline, not no_redact), width), sys.stdout)
+        errors = analysis.judgement.errors
     for error in errors:
         complain(error)
 

@@ -30,4 +30,4 @@ def watch(
     from logdoctor.watch.watcher import Options, watch_run
 
     verdict = watch_run(log, Options(interval, exit_on_failure, on_failure, html, not no_redact, config))
-    raise typer.Exit(ExitCode.INTERRUPTED if verdict is None else exit_code(verdict))
+    raise typer.Exit(ExitCode.INTERRUPTED if verdict is None else exit_code({verdict}))

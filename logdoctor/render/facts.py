@@ -1,11 +1,11 @@
 """The key facts of a report, in the same words for every page that shows them."""
 
 from collections.abc import Iterator
-from string import ascii_uppercase
 from typing import NamedTuple
 
 from logdoctor.model import wording
-from logdoctor.report.schema import AttemptData, CheckpointData, FindingData, ReportData
+from logdoctor.report.finished import FinishedReport, Onset
+from logdoctor.report.schema import AttemptData, CheckpointData, ReportData
 
 _ENDINGS = {"finished": "finished", "killed": "killed", "open": "the log just stops", "exception": "an exception"}
 
@@ -16,47 +16,29 @@ class Fact(NamedTuple):
     note: str = ""
 
 
-def key_facts(data: ReportData) -> list[Fact]:
-    trouble = [*_first_nan(data), *_onset(data), *_checkpoint(data), *_lost(data)] if data["root_cause"] else []
+def key_facts(report: FinishedReport) -> list[Fact]:
+    """Returns the facts that head a page."""
+    data = report.data
+    trouble = (
+        [*_first_nan(data), *_onset(data, report.onset), _checkpoint(data), *_lost(data)] if data["root_cause"] else []
+    )
     return [*trouble, *_extent(data), _ending(data)]
 
 
-def root_finding(data: ReportData) -> FindingData | None:
-    """An error outranks a warning of the same rule from an earlier attempt."""
-    same = [f for f in data["findings"] if f["rule"] == data["root_cause"] and f["severity"] != "info"]
-    return min(same, key=lambda finding: finding["severity"] != "error", default=None)
-
-
-def story(data: ReportData) -> list[FindingData]:
-    """The findings that the chain tells of."""
-    root = root_finding(data)
-    return [f for f in data["findings"] if root and f["attempt"] == root["attempt"] and f["severity"] != "info"]
-
-
-def onset(data: ReportData) -> tuple[int, bool] | None:
-    """The step, and whether it is an estimate, which can reach back before the root's first line."""
-    root = root_finding(data)
-    dated = [f for f in story(data) if f is root or (f["onset_estimated"] and f["severity"] == "error")]
-    return min(((f["onset_step"], f["onset_estimated"]) for f in dated if f["onset_step"] is not None), default=None)
-
-
 def step_text(step: int | None, estimated: bool = False) -> str:
+    """Returns a step, with `~` before an estimate."""
     return "" if step is None else f"{'~' if estimated else ''}{step}"
 
 
-def letter(index: int) -> str:
-    """Moments are lettered, since steps, lines and advice already have numbers."""
-    rounds, place = divmod(index, len(ascii_uppercase))
-    return ascii_uppercase[place] + (str(rounds + 1) if rounds else "")
-
-
 def checkpoint_place(saved: CheckpointData) -> str:
+    """Returns the step or else the epoch of a checkpoint, in words."""
     if saved["step"] is not None:
         return f"step {saved['step']}"
     return "" if saved["epoch"] is None else f"epoch {saved['epoch']}"
 
 
 def step_range(attempt: AttemptData) -> str:
+    """Returns an attempt's steps, such as `10–90 of 100`."""
     first, last, total = attempt["first_step"], attempt["last_step"], attempt["total_steps"]
     if last is None:
         return ""
@@ -64,10 +46,12 @@ def step_range(attempt: AttemptData) -> str:
 
 
 def ending_text(ending: str) -> str:
+    """Returns the words for a kind of ending. An exception's name stays as it is."""
     return _ENDINGS.get(ending, ending)
 
 
 def _first_nan(data: ReportData) -> Iterator[Fact]:
+    """Yields the place of the first NaN, as exactly as it is known."""
     if not (nan := data["first_nan"]):
         return
     step, earliest, note = nan["step"], nan["earliest_step"], f"{nan['metric']}, line {nan['line']}"
@@ -79,32 +63,27 @@ def _first_nan(data: ReportData) -> Iterator[Fact]:
         yield Fact("First NaN", f"step {step}" if earliest >= step else f"steps {earliest}–{step}", note)
 
 
-def _onset(data: ReportData) -> Iterator[Fact]:
-    root, began = root_finding(data), onset(data)
-    if began:
-        step, estimated = began
-        by = "by " if root and data["first_nan"] and root["rule"] == "first-nan" and _is_vague(data) else ""
-        if estimated:
-            yield Fact("Onset", f"near step {step}", "an estimate")
-        else:
-            yield Fact("Onset", f"{by}step {step}", f"cause: {data['root_cause']}")
+def _onset(data: ReportData, onset: Onset | None) -> Iterator[Fact]:
+    """Yields when the trouble began, if the log tells."""
+    if onset and onset.estimated:
+        yield Fact("Onset", f"near step {onset.step}", "an estimate")
+    elif onset:
+        nan = data["first_nan"]
+        is_upper_bound = data["root_cause"] == "first-nan" and nan and nan["earliest_step"] != nan["step"]
+        yield Fact("Onset", f"{'by ' if is_upper_bound else ''}step {onset.step}", f"cause: {data['root_cause']}")
     elif data["chain"] and data["chain"][0]["estimated"]:
         yield Fact("Onset", "before this log", "an estimate")
 
 
-def _is_vague(data: ReportData) -> bool:
-    nan = data["first_nan"]
-    return nan is not None and nan["earliest_step"] != nan["step"]
-
-
-def _checkpoint(data: ReportData) -> Iterator[Fact]:
+def _checkpoint(data: ReportData) -> Fact:
+    """Returns the checkpoint to resume from, or that there is none."""
     if saved := data["last_good_checkpoint"]:
-        yield Fact("Last good checkpoint", checkpoint_place(saved) or "saved", saved["path"] or "")
-    else:
-        yield Fact("Last good checkpoint", "none in this log")
+        return Fact("Last good checkpoint", checkpoint_place(saved) or "saved", saved["path"] or "")
+    return Fact("Last good checkpoint", "none in this log")
 
 
 def _lost(data: ReportData) -> Iterator[Fact]:
+    """Yields what was spent after the onset."""
     if not (lost := data["lost"]) or not lost["steps"]:
         return
     about, steps = "about " if lost["estimated"] else "", wording.count(lost["steps"], "step")
@@ -115,6 +94,7 @@ def _lost(data: ReportData) -> Iterator[Fact]:
 
 
 def _extent(data: ReportData) -> Iterator[Fact]:
+    """Yields the steps that the last attempt shows."""
     attempts = data["attempts"]
     if steps := step_range(attempts[-1]):
         label = "Only step shown" if attempts[-1]["first_step"] == attempts[-1]["last_step"] else "Steps shown"
@@ -122,6 +102,7 @@ def _extent(data: ReportData) -> Iterator[Fact]:
 
 
 def _ending(data: ReportData) -> Fact:
+    """Returns how and where the run ended."""
     ending = data["ending"]
     places = [
         f"{name} {value}" for name, value in (("rank", ending["rank"]), ("line", ending["line"])) if value is not None

@@ -1,1 +1,1 @@
-"""The finished, redacted report, which every output is made from."""
+"""Builds the finished, redacted report that every output is made from. `finished.py` is the place to start."""

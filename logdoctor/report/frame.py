@@ -23,7 +23,7 @@ _TYPES: dict[str, Any] = {
 
 
 def readings_frame(timeline: Timeline, sources: Sequence[str], names: dict[str, str]) -> pd.DataFrame:
-    """`names` gives each series' name as it should be shown."""
+    """Returns one row per reading, in log order. `sources` and `names` give the redacted names to show."""
     found = [
         (attempt.number, series) for attempt in timeline.attempts for series in attempt.series if not series.summary
     ]

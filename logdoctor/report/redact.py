@@ -7,9 +7,6 @@ patterns are strings, which `re` compiles when they are first used.
 import ipaddress
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast
-
-_Data = TypeVar("_Data")
 
 MASK = "…"
 """The same mark as for a cut, so that a quote is still a piece of its line."""
@@ -96,17 +93,6 @@ _OUR_MASK = r"USER|HOST\d+|EMAIL|IP"
 _NEIGHBOURHOOD = 8
 
 
-def map_strings(data: _Data, change: Callable[[str], str]) -> _Data:
-    result: Any = data
-    if isinstance(data, str):
-        result = change(data)
-    elif isinstance(data, list):
-        result = [map_strings(item, change) for item in data]
-    elif isinstance(data, dict):
-        result = {key: map_strings(item, change) for key, item in data.items()}
-    return cast(_Data, result)
-
-
 class Redactor:
     """`learn` finds the names of users and hosts, so that they are also masked where nothing marks them as such.
 
@@ -122,6 +108,7 @@ class Redactor:
         self._log_text = ""
 
     def learn(self, texts: Iterable[str], hosts: Iterable[str] = ()) -> None:
+        """Finds the names of users and hosts in text from the log."""
         if not self._identities:
             return
         # A password must not be taken for a name.
@@ -135,19 +122,22 @@ class Redactor:
                 self._remember(short, is_host=True)
 
     def __call__(self, text: str) -> str:
+        """Returns text from the log, redacted."""
         return self._redact(text, ours=False)
 
     def sentence(self, text: str) -> str:
-        """A user called `resume` must not cost us the word."""
+        """Returns a sentence of ours, redacted. A name that is an ordinary word there, such as `resume`, stays."""
         return self._redact(text, ours=True)
 
     def _remember(self, name: str, is_host: bool) -> None:
+        """Notes a name to mask everywhere, unless it is too short or too common."""
         first_word = re.match(r"[^\W_]+", name)
         if first_word and len(name) > 2 and not re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name):
             self._is_host.setdefault(name.lower(), is_host)
             self._lengths.setdefault(first_word.group().lower(), set()).add(len(name))
 
     def _redact(self, text: str, ours: bool) -> str:
+        """Returns the text with credentials masked, and then identities if they are to be."""
         for pattern in _CREDENTIALS:
             text = self._replace(pattern, text, lambda found: MASK)
         for pattern in _NAMED_SECRETS:
@@ -163,7 +153,7 @@ class Redactor:
         return self._mask_learned(text, ours) if self._is_host else text
 
     def _replace(self, pattern: str, text: str, mask_for: Callable[[re.Match[str]], str | None]) -> str:
-        """Swaps the last group of each match, unless `mask_for` spares it."""
+        """Returns the text with the last group of each match masked, unless `mask_for` returns None."""
 
         def swap(found: re.Match[str]) -> str:
             start, end = found.span(found.lastgroup or 0)
@@ -175,6 +165,7 @@ class Redactor:
         return re.sub(pattern, swap, text)
 
     def _mask_named_secrets(self, pattern: str, text: str) -> str:
+        """Returns the text with the values of names such as `API_KEY` masked."""
         pieces, done = [], 0
         for named in re.finditer(pattern, text):
             # Names can follow each other without a space, so look only a little ahead before reading a whole value.
@@ -190,16 +181,18 @@ class Redactor:
         return "".join(pieces) + text[done:]
 
     def _marked_host(self, name: str, ours: bool) -> str | None:
+        """Returns the mask for what the text marks as a host, or None if it is public or an ordinary word."""
         is_word = ours and name.isalpha() and name.lower() not in self._is_host
         return self._host_mask(name) if _is_private_host(name) and not is_word else None
 
     def _host_mask(self, name: str) -> str:
-        """Numbered, since it matters whether two failures were on one machine."""
+        """Returns a host's numbered mask, since it matters whether two failures were on one machine."""
         short = name.lower().partition(".")[0]
         machine = name.lower() if short.isalpha() else short
         return f"HOST{self._host_numbers.setdefault(machine, len(self._host_numbers) + 1)}"
 
     def _mask_learned(self, text: str, ours: bool) -> str:
+        """Returns the text with the remembered names masked."""
         pieces, done = [], 0
         for word in re.finditer(r"[^\W_]+", text):
             start = word.start()
@@ -211,6 +204,7 @@ class Redactor:
         return "".join(pieces) + text[done:]
 
     def _learned_at(self, text: str, word: re.Match[str]) -> str | None:
+        """Returns the longest remembered name that begins at this word."""
         for length in sorted(self._lengths.get(word.group().lower(), ()), reverse=True):
             end = word.start() + length
             if text[word.start() : end].lower() in self._is_host and not text[end : end + 1].isalnum():
@@ -236,11 +230,12 @@ class Redactor:
 
 
 def _names_in(text: str, patterns: Iterable[str]) -> list[str]:
+    """Returns the group `name` of every match."""
     return [found["name"] for pattern in patterns for found in re.finditer(pattern, text)]
 
 
 def _value_span(value: re.Match[str]) -> tuple[int, int]:
-    """A bare value ends before the next argument, a closing bracket or a full stop."""
+    """Returns where a value lies. A bare one ends before the next argument, a closing bracket or a full stop."""
     start, end = value.span(value.lastgroup or 0)
     if value.lastgroup == "bare" and (rest := re.search(r"[,;&][\w-]{1,40}=|[.,;)\]}\\]{1,8}$", value["bare"])):
         end = start + rest.start()
@@ -248,7 +243,7 @@ def _value_span(value: re.Match[str]) -> tuple[int, int]:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """`eos_token`, `sort_key` and `LOSS_PER_TOKEN=0.5` are not."""
+    """Returns whether a named value is a credential. `eos_token` and `LOSS_PER_TOKEN=0.5` are none."""
     if re.fullmatch(_NO_VALUE, value) or value.startswith(MASK):
         return False
     if re.search(_SURELY_SECRET, name):
@@ -260,10 +255,12 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _is_private_host(name: str) -> bool:
+    """Returns whether a host name is neither an ordinary word nor a well-known site."""
     return not (re.fullmatch(f"{_ORDINARY_WORD}|{_OUR_MASK}", name) or re.search(_NO_PRIVATE_HOST, name.lower()))
 
 
 def _is_address(found: re.Match[str]) -> bool:
+    """Returns whether a match is an IP address, and no version number or address of this machine itself."""
     before = found.string[max(found.start() - 60, 0) : found.start()]
     if found["four"] and re.search(_BEFORE_A_VERSION, before):
         return False

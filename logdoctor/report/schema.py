@@ -1,4 +1,4 @@
-"""The JSON report, schema version 1. Every output format is rendered from it. docs/json.md describes each field."""
+"""The JSON report, schema version 1. docs/json.md describes each field."""
 
 from typing import Literal, TypedDict
 

@@ -31,6 +31,7 @@ class Run(NamedTuple):
 
 
 def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> list[Run]:
+    """Returns the runs under `paths`. `on_error` is told each name that cannot be used, and why."""
     found: dict[str, Location] = {}
     for name, is_matched in _names(paths, on_error):
         try:
@@ -60,7 +61,7 @@ def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> lis
 
 
 def _names(paths: Sequence[str], on_error: Callable[[str, str], None]) -> Iterator[tuple[str, bool]]:
-    """Each name, and whether a glob matched it."""
+    """Yields each name with its globs expanded, and whether a glob matched it."""
     for path in paths:
         if is_url(path) or os.path.exists(path) or not any(mark in path for mark in "*?["):
             yield path, False
@@ -71,6 +72,7 @@ def _names(paths: Sequence[str], on_error: Callable[[str, str], None]) -> Iterat
 
 
 def _locations(name: str, is_matched: bool) -> Iterator[Location]:
+    """Yields the files under a name, and each run of an MLflow database as if it were a file."""
     for location in locate(name):
         if location.name.endswith((".db", ".sqlite")) and (runs := _runs_in_database(location.name)):
             yield from (Location(f"{location.name}{mlflow.RUN_MARK}{run}") for run in runs)
@@ -79,6 +81,7 @@ def _locations(name: str, is_matched: bool) -> Iterator[Location]:
 
 
 def _runs_in_database(path: str) -> list[str]:
+    """Returns the run ids of an MLflow database, or none for any other file."""
     try:
         return list(mlflow.database_runs(path))
     except InputError:
@@ -86,7 +89,7 @@ def _runs_in_database(path: str) -> list[str]:
 
 
 def _key(path: str) -> _Key:
-    """What is left of a name without its rank, its stream and its suffixes."""
+    """Returns a file's folder, and what is left of its name without rank, stream and suffixes."""
     folder, name = os.path.split(path)
     stem = _STREAM.sub("", _SUFFIXES.sub("", name))
     if not stem and _TORCHRUN_RANK_FOLDER.search(folder):
@@ -95,7 +98,7 @@ def _key(path: str) -> _Key:
 
 
 def _true_ranks(key: _Key, files: list[Location]) -> Iterator[tuple[_Key, list[Location]]]:
-    """Ranks count from 0 without a gap. `lora_rank8` and `lora_rank16` are two runs."""
+    """Yields the files as one run if their ranks count from 0 without a gap. `lora_rank8` is a run of its own."""
     by_rank: dict[int, list[Location]] = {}
     for file in files:
         rank = _RANK.search(os.path.basename(file.name))
@@ -107,7 +110,7 @@ def _true_ranks(key: _Key, files: list[Location]) -> Iterator[tuple[_Key, list[L
 
 
 def _latest_state(kind: str, files: list[Location]) -> list[Location]:
-    """Each checkpoint holds the whole history so far."""
+    """Returns the files, but of trainer states only the latest, which holds the whole history so far."""
 
     def step(file: Location) -> float:
         numbered = _CHECKPOINT_FOLDER.search(os.path.dirname(file.name))
@@ -119,7 +122,7 @@ def _latest_state(kind: str, files: list[Location]) -> list[Location]:
 def _with_side_files(
     consoles: dict[_Key, list[Location]], sides: dict[_Key, list[Location]]
 ) -> dict[_Key, list[Location]]:
-    """A metric file joins the nearest console log above it, if that is the only one there and has no rival."""
+    """Returns all groups. A metric file joins the nearest console log above it, unless either has a rival."""
     by_folder: dict[str, list[_Key]] = {}
     for key, files in consoles.items():
         if any(_LOG_NAME.search(file.name) or "log" in os.path.basename(file.name) for file in files):

@@ -12,14 +12,18 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 from logdoctor.errors import InputError, missing_extra
-from logdoctor.scan.work import Failed, Job, Outcome, do_job
+from logdoctor.report.sweep import Unreadable
+from logdoctor.scan.work import Job, Outcome, do_job
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 900
+_JOBS_PER_PROCESS = 3
+"""Few jobs are handed out at a time, so that few are suspects when a process dies."""
 _DIED = "the process that was reading it died, probably for lack of memory"
 
 
 def run_locally(jobs: Sequence[Job], processes: int | None) -> Iterator[list[Outcome]]:
+    """Yields each job's outcomes. After a process dies, the jobs under way are tried again one by one."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = deque(jobs)
     while waiting:
@@ -29,16 +33,16 @@ def run_locally(jobs: Sequence[Job], processes: int | None) -> Iterator[list[Out
             guilty: list[Job] = []
             yield from _until_a_process_dies(deque([job]), 1, guilty)
             if guilty:
-                yield [Failed(job.run.files[0], _DIED)]
+                yield [Unreadable(job.run.files[0], _DIED)]
 
 
 def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Job]) -> Iterator[list[Outcome]]:
-    """Few jobs are handed out at a time, so that few are suspects when the pool breaks."""
+    """Yields outcomes of the waiting jobs. If a process dies, adds those under way to `suspects` and stops."""
     running: dict[Future[list[Outcome]], Job] = {}
     with ProcessPoolExecutor(processes, initializer=_die_with_the_parent) as pool:
         try:
             while waiting or running:
-                while waiting and len(running) < 3 * processes:
+                while waiting and len(running) < _JOBS_PER_PROCESS * processes:
                     future = pool.submit(do_job, waiting[0])
                     running[future] = waiting.popleft()
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -50,6 +54,7 @@ def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Jo
 
 
 def _die_with_the_parent() -> None:
+    """Makes a worker exit on Ctrl-C, or once the scan's own process is gone."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     parent = os.getppid()
 
@@ -62,6 +67,7 @@ def _die_with_the_parent() -> None:
 
 
 def run_on_dask(jobs: Sequence[Job], address: str) -> Iterator[list[Outcome]]:
+    """Yields each job's outcomes as the cluster at `address` finishes it."""
     try:
         import distributed
     except ImportError:
@@ -84,5 +90,5 @@ def run_on_dask(jobs: Sequence[Job], address: str) -> Iterator[list[Outcome]]:
             try:
                 yield future.result()
             except Exception as error:  # workers that kept dying, or one without logdoctor
-                yield [Failed(source, f"{source}: the cluster could not read it ({type(error).__name__}: {error})")]
+                yield [Unreadable(source, f"{source}: the cluster could not read it ({type(error).__name__}: {error})")]
             future.release()

@@ -11,8 +11,9 @@ from logdoctor.errors import InputError
 from logdoctor.ingest.locate import is_url
 from logdoctor.parsing.sources import NotALog, read_sources
 from logdoctor.pipeline import analyse, recogniser_for
-from logdoctor.report.redact import Redactor, map_strings
-from logdoctor.report.schema import ReportData
+from logdoctor.report.audience import Audience
+from logdoctor.report.finished import FinishedReport
+from logdoctor.report.sweep import SweepRun, Unreadable
 from logdoctor.scan.discover import Run
 from logdoctor.timeline.merging import DifferentRuns
 
@@ -28,20 +29,16 @@ class Job(NamedTuple):
 
 
 class Diagnosed(NamedTuple):
-    report: ReportData
-    curve: list[tuple[float, float]]
+    run: SweepRun
     page: str
+    """The HTML post-mortem, if the job asks for it."""
 
 
-class Failed(NamedTuple):
-    source: str
-    message: str
-
-
-Outcome = Diagnosed | Failed
+Outcome = Diagnosed | Unreadable
 
 
 def do_job(job: Job) -> list[Outcome]:
+    """Returns a run's outcome, one for each file if they prove to be different runs, or none for a stray file."""
     try:
         diagnosed = _diagnose(job, job.run.files)
     except DifferentRuns:
@@ -50,13 +47,16 @@ def do_job(job: Job) -> list[Outcome]:
         ]
     except InputError as error:
         is_expected = job.run.expected or not isinstance(error, NotALog)
-        return [Failed(job.run.files[0], str(error).replace(os.path.join(job.folder, ""), ""))] if is_expected else []
+        return (
+            [Unreadable(job.run.files[0], str(error).replace(os.path.join(job.folder, ""), ""))] if is_expected else []
+        )
     except Exception as error:  # one log must not cost the others
-        return [Failed(job.run.files[0], f"internal error: {type(error).__name__}: {error}")]
-    return [diagnosed] if job.run.expected or diagnosed.report["verdict"] != "unknown" else []
+        return [Unreadable(job.run.files[0], f"internal error: {type(error).__name__}: {error}")]
+    return [diagnosed] if job.run.expected or diagnosed.run.data["verdict"] != "unknown" else []
 
 
 def _diagnose(job: Job, names: Sequence[str]) -> Diagnosed:
+    """Returns the diagnosis of the files, under the names that the user gave."""
     paths = {name if is_url(name) else os.path.join(job.folder, name): name for name in names}
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > job.most_bytes:
@@ -64,11 +64,12 @@ def _diagnose(job: Job, names: Sequence[str]) -> Diagnosed:
     config = parse_config(job.config)
     with ExitStack() as stack:
         sources = read_sources(list(paths), recogniser_for(config), stack)
-        analysis = analyse([replace(source, name=paths.get(source.name, source.name)) for source in sources], config)
-        report = map_strings(analysis.data, Redactor(identities=False)) if job.redact else analysis.data
-        if not job.with_html:
-            return Diagnosed(report, [], "")
-        from logdoctor.render.html.index import loss_curve
-        from logdoctor.render.html.report import render_html
+        draft = analyse(
+            [replace(source, name=paths.get(source.name, source.name)) for source in sources], config
+        ).draft()
+    run = SweepRun.of(FinishedReport(draft, Audience.OWNER, job.redact), with_curve=job.with_html)
+    if not job.with_html:
+        return Diagnosed(run, "")
+    from logdoctor.render.html.post_mortem import render_html
 
-        return Diagnosed(report, loss_curve(analysis), render_html(analysis, job.redact))
+    return Diagnosed(run, render_html(FinishedReport(draft, Audience.OTHERS, job.redact)))

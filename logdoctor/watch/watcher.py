@@ -1,22 +1,24 @@
 """The loop of `logdoctor watch`."""
 
-import json
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from logdoctor.api import Report
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
 from logdoctor.ingest.locate import STDIN, is_url
 from logdoctor.model import wording
 from logdoctor.pipeline import Analysis
 from logdoctor.render.files import refuse_overwriting, write_atomically
-from logdoctor.render.terminal.report import render_text
+from logdoctor.render.machine_readable import report_json
+from logdoctor.render.terminal.diagnosis import render_text
 from logdoctor.render.terminal.styled import show, width_of
+from logdoctor.report.audience import Audience
+from logdoctor.report.finished import Draft, FinishedReport
 from logdoctor.watch.certainty import is_certainly_dead, quiet_intervals_to_end, will_be_requeued
 from logdoctor.watch.feeds import FileFeed, PipeFeed, Replaced
 from logdoctor.watch.rhythm import Rhythm
@@ -25,6 +27,9 @@ from logdoctor.watch.view import View
 
 _COMMAND_SECONDS = 300
 _HTML_SHARE_OF_TIME = 0.1
+_CATCH_UP_SECONDS = 5
+_SHORT_READ_BYTES = 1 << 20
+"""A shorter read than this has reached the end of what was written."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,17 @@ class Options:
     config: Path | None
 
 
+class _Update(NamedTuple):
+    """What is known after reading all the text that has come."""
+
+    analysis: Analysis
+    """Only for judging how certain a failure is."""
+    draft: Draft
+    report: FinishedReport
+
+
 def watch_run(log: str, options: Options) -> str | None:
-    """The verdict at the end, or None if it was interrupted before anything was read."""
+    """Follows a run. Returns its verdict, or None if it was interrupted before anything was read."""
     if log != STDIN:
         if is_url(log) or (Path(log).exists() and not Path(log).is_file()):
             raise InputError(f"{log}: watch follows one local file, or - for a pipe")
@@ -55,7 +69,7 @@ def watch_run(log: str, options: Options) -> str | None:
 
 
 def _outlive_the_trainer() -> None:
-    """A signal to the whole job reaches the trainer too, which may still have a checkpoint to save."""
+    """Lets the first signal pass: it reaches the trainer too, which may still have a checkpoint to save."""
 
     def let_the_first_pass(number: int, _: object) -> None:
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
@@ -73,9 +87,10 @@ class _Watcher:
         self._pending: set[tuple[int, str]] = set()
         self._has_fired = self._html_is_stale = False
         self._next_html = 0.0
-        self._analysis: Analysis | None = None
+        self._latest: _Update | None = None
 
     def run(self) -> str | None:
+        """Follows the run, cleans up, and returns the verdict."""
         try:
             if self._options.html:
                 refuse_overwriting(self._options.html, [STDIN if isinstance(self._feed, PipeFeed) else self._name])
@@ -89,6 +104,7 @@ class _Watcher:
             self._view.stop()
 
     def _follow(self) -> str | None:
+        """Updates until the run ends or Ctrl-C, prints the report, and returns the verdict."""
         interrupted, first = False, True
         try:
             while not self._update():
@@ -98,38 +114,44 @@ class _Watcher:
                 self._feed.wait(self._options.interval)
         except KeyboardInterrupt:
             interrupted = True
-        if self._analysis is None:
+        if self._latest is None:
             if interrupted:
                 return None
             raise InputError(f"{self._name}: no text came")
         self._run.finish()
-        analysis = self._run.analysis()
-        if analysis.data["verdict"] == "failed" and not interrupted and not will_be_requeued(analysis):
-            self._fire(analysis)
+        analysis, draft, report = self._diagnose()
+        if report.data["verdict"] == "failed" and not interrupted and not will_be_requeued(analysis):
+            self._fire(report)
         self._view.stop()
-        show([[], *render_text(analysis, self._options.redact, width_of(self._view.stream))], self._view.stream)
-        self._write_html(analysis)
-        return analysis.data["verdict"]
+        show([[], *render_text(report, width_of(self._view.stream))], self._view.stream)
+        self._write_html(draft)
+        return report.data["verdict"]
+
+    def _diagnose(self) -> _Update:
+        """Returns the diagnosis of all the text so far."""
+        analysis = self._run.analysis()
+        draft = analysis.draft()
+        return _Update(analysis, draft, FinishedReport(draft, Audience.OWNER, self._options.redact))
 
     def _update(self) -> bool:
-        """Returns whether to stop."""
+        """Reads what is new and acts on it. Returns whether to stop."""
         was_closed, is_fresh = self._feed.closed, self._catch_up()
         now = time.monotonic()
         if is_fresh:
-            self._rhythm.heard(now - self._feed.age if self._analysis is None else now)
-            self._analysis, self._html_is_stale = self._run.analysis(), True
-        analysis = self._analysis
-        if analysis is None or was_closed:
+            self._rhythm.heard(now - self._feed.age if self._latest is None else now)
+            self._latest, self._html_is_stale = self._diagnose(), True
+        if self._latest is None or was_closed:
             return was_closed
+        analysis, draft, report = self._latest
         is_dead = is_certainly_dead(analysis)
-        self._announce(analysis, at_once=is_dead)
-        self._view.status(analysis, self._rhythm.silence(now))
+        self._announce(report, at_once=is_dead)
+        self._view.status(report, self._rhythm.silence(now))
         if is_dead:
-            self._fire(analysis)
+            self._fire(report)
             if self._options.exit_on_failure:
                 return True
         if self._html_is_stale and now >= self._next_html:
-            self._write_html(analysis)
+            self._write_html(draft)
         if isinstance(self._feed, FileFeed) and (intervals := quiet_intervals_to_end(analysis)):
             return self._rhythm.has_settled(now, intervals)
         if self._rhythm.went_silent(now):
@@ -140,47 +162,49 @@ class _Watcher:
         return False
 
     def _catch_up(self) -> bool:
-        is_fresh, deadline = False, time.monotonic() + max(self._options.interval, 5)
+        """Reads up to the end of the text. Returns whether there was any."""
+        is_fresh, deadline = False, time.monotonic() + max(self._options.interval, _CATCH_UP_SECONDS)
         while True:
             try:
                 data = self._feed.read()
             except Replaced:
                 self._view.say(f"{self._name} was truncated or replaced, so it is read afresh")
                 self._run.close()
-                self._run, self._analysis, is_fresh = LiveRun(self._name, self._config), None, False
+                self._run, self._latest, is_fresh = LiveRun(self._name, self._config), None, False
                 self._announced.clear()
                 self._view.clear()
                 continue
             self._run.feed(data)
             is_fresh |= bool(data)
             # A failure early in a long file may have been resumed from, so nothing is judged before the end is reached.
-            if not data or (time.monotonic() > deadline and len(data) < 1 << 20 and not self._feed.closed):
+            if not data or (time.monotonic() > deadline and len(data) < _SHORT_READ_BYTES and not self._feed.closed):
                 return is_fresh
 
-    def _announce(self, analysis: Analysis, at_once: bool) -> None:
-        """A finding must hold for two updates: the newest line alone may be a step that a scaler then skips."""
-        current = {(finding.attempt, finding.rule): finding for finding in analysis.judgement.problems}
+    def _announce(self, report: FinishedReport, at_once: bool) -> None:
+        """Tells each problem once it has held for two updates: the newest step may be one that a scaler skips."""
+        current = {(f["attempt"], f["rule"]): f for f in report.data["findings"] if f["severity"] != "info"}
         for key, finding in current.items():
             if key not in self._announced and (at_once or key in self._pending):
                 self._announced.add(key)
                 self._view.say(
-                    f"{finding.severity}: {finding.rule}: {finding.summary}",
-                    "red" if finding.severity == "error" else "yellow",
+                    f"{finding['severity']}: {finding['rule']}: {finding['summary']}",
+                    "red" if finding["severity"] == "error" else "yellow",
                 )
         self._pending = set(current)
 
-    def _fire(self, analysis: Analysis) -> None:
+    def _fire(self, report: FinishedReport) -> None:
+        """Runs the --on-failure command, at most once."""
         if self._has_fired:
             return
         self._has_fired = True
         if not self._options.on_failure:
             return
         self._view.say("the failure is certain: running the --on-failure command", "red")
-        report = json.dumps(Report(analysis, self._options.redact).to_dict()).encode() + b"\n"
+        stdin = report_json(report, indent=None).encode()
         try:
             with self._view.paused():
                 code = subprocess.run(
-                    self._options.on_failure, shell=True, input=report, stdout=2, timeout=_COMMAND_SECONDS
+                    self._options.on_failure, shell=True, input=stdin, stdout=2, timeout=_COMMAND_SECONDS
                 ).returncode
         except (OSError, subprocess.TimeoutExpired) as error:
             self._view.say(f"the --on-failure command failed: {type(error).__name__}", "red")
@@ -188,14 +212,17 @@ class _Watcher:
             if code:
                 self._view.say(f"the --on-failure command exited with {code}", "red")
 
-    def _write_html(self, analysis: Analysis) -> None:
+    def _write_html(self, draft: Draft) -> None:
+        """Rewrites the HTML report, and sets when that may next be done."""
         if not self._options.html:
             return
-        from logdoctor.render.html.report import render_html
+        from logdoctor.render.html.post_mortem import render_html
 
         began = time.monotonic()
         try:
-            write_atomically(self._options.html, render_html(analysis, self._options.redact).encode(errors="replace"))
+            write_atomically(
+                self._options.html, render_html(FinishedReport(draft, Audience.OTHERS, self._options.redact))
+            )
         except InputError as error:
             self._view.say(str(error), "yellow")
         self._html_is_stale = False

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
-from logdoctor.config import Config
-from logdoctor.pipeline import open_run
-from logdoctor.render.html.index import loss_curve, render_index
-from logdoctor.render.html.report import render_html
+from logdoctor.render.html.index import render_index
+from logdoctor.render.html.post_mortem import render_html
+from logdoctor.report.audience import Audience
+from logdoctor.report.sweep import Sweep, Unreadable
+from reports import finished, sweep_run
 from support import SAMPLES
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
@@ -47,8 +48,7 @@ def show(browser, tmp_path):
 
 
 def html_of(path):
-    with open_run([str(path)], Config()) as analysis:
-        return render_html(analysis, redact=True)
+    return render_html(finished(path))
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +60,10 @@ def report():
 def index():
     runs = []
     for name in ("loss-scale-collapse", "nan-on-one-rank", "healthy-gan"):
-        with open_run([str(SAMPLES / f"{name}.log")], Config()) as analysis:
-            runs.append((analysis.data, loss_curve(analysis), f"{name}.html"))
-    return render_index(runs, [(ATTACK, ATTACK)], [ATTACK], redact=True)
+        runs.append(sweep_run(SAMPLES / f"{name}.log")._replace(page_name=f"{name}.html"))
+    sweep = Sweep(runs, [Unreadable(ATTACK, ATTACK)], Audience.OTHERS)
+    sweep.shared.append(ATTACK)
+    return render_index(sweep)
 
 
 def middle(locator):

@@ -11,32 +11,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from logdoctor.config import Config
-from logdoctor.errors import InputError
 from logdoctor.model.vocabulary import Role
-from logdoctor.pipeline import open_run
-from logdoctor.render.charts.build import build_charts
-from logdoctor.render.charts.downsample import keep_extremes
+from logdoctor.render.charts.draw import legend_label
 from logdoctor.render.charts.plot import render_plot
 from logdoctor.render.charts.scale import scale_for
-from logdoctor.render.handover import Censor
-from logdoctor.render.html.index import loss_curve
+from logdoctor.report.charts.downsample import keep_extremes
+from reports import finished
 from support import SAMPLES
 
 OVERFLOW = "Gradient overflow.  Skipping step, loss scaler {} reducing loss scale to {}"
 
 
-def with_run(path, use):
-    with open_run([str(path)], Config()) as analysis:
-        return use(analysis)
-
-
 def charts_of(path):
-    return with_run(path, lambda analysis: build_charts(analysis, Censor.of(analysis, True)))
+    return finished(path).charts
 
 
 def plot_of(path, kind):
-    return with_run(path, lambda analysis: render_plot(analysis, kind, True))
+    return render_plot(finished(path), kind)
 
 
 def write(tmp_path, lines, name="train.log"):
@@ -110,7 +101,7 @@ def test_steps_done_again_are_set_apart_and_the_close_up_shows_only_the_failure(
 
 def test_the_rank_that_failed_is_charted():
     traces = charts_of(SAMPLES / "nan-on-one-rank.log").whole.panels[0].traces
-    assert np.isnan(next(trace for trace in traces if trace.label == "loss, rank 1").value).any()
+    assert np.isnan(next(trace for trace in traces if legend_label(trace) == "loss, rank 1").value).any()
 
 
 def test_an_estimated_onset_lies_before_the_readings(tmp_path):
@@ -152,12 +143,11 @@ def test_text_in_a_plot_is_redacted_and_never_parsed(tmp_path):
 
 
 def test_a_log_without_readings_has_no_plot(tmp_path):
-    with pytest.raises(InputError, match="nothing to chart"):
-        plot_of(write(tmp_path, ["hello"]), "png")
+    assert plot_of(write(tmp_path, ["hello"]), "png") is None
 
 
 def test_a_loss_curve_is_small_and_shows_where_the_run_died():
-    curve = with_run(SAMPLES / "loss-scale-collapse.log", loss_curve)
+    curve = finished(SAMPLES / "loss-scale-collapse.log").loss_curve
     assert next(step for step, value in curve if math.isnan(value)) == 916
     assert len(pickle.dumps(curve)) < 5000
 

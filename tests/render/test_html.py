@@ -1,17 +1,16 @@
 import os
 import re
-import subprocess
-import sys
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
-from logdoctor.config import Config
-from logdoctor.pipeline import open_run
-from logdoctor.render.html.index import loss_curve, render_index
-from logdoctor.render.html.report import render_html
-from support import SAMPLES
+from logdoctor.render.html.index import render_index
+from logdoctor.render.html.post_mortem import render_html
+from logdoctor.report.audience import Audience, Quote
+from logdoctor.report.sweep import Sweep, Unreadable
+from reports import finished, sweep_run
+from support import SAMPLES, cli
 
 
 class Page(HTMLParser):
@@ -31,13 +30,7 @@ class Page(HTMLParser):
 
 
 def html_of(*paths, redact=True):
-    with open_run([str(path) for path in paths], Config()) as analysis:
-        return render_html(analysis, redact)
-
-
-def run_of(path, link):
-    with open_run([str(path)], Config()) as analysis:
-        return analysis.data, loss_curve(analysis), link
+    return render_html(finished(*paths, redact=redact))
 
 
 def dying_log(folder, user):
@@ -90,7 +83,7 @@ def test_everything_is_redacted_unless_that_is_turned_off(tmp_path):
 def test_a_user_name_never_changes_our_own_words(tmp_path, user):
     log = dying_log(tmp_path / "home" / user, user)
     text = Page(html_of(log)).text
-    data = run_of(log, "")[0]
+    data = sweep_run(log).data
     for ours in (data["headline"], "first-nan", "✕ failed", "✕ error", "Resume from /scratch/"):
         assert ours in text
 
@@ -112,15 +105,12 @@ def test_a_file_name_that_is_not_utf8_can_be_written(tmp_path):
     assert "caf\ufffd.log".encode() in html_of(path).encode()
 
 
-def test_another_process_writes_the_same_bytes():
-    script = (
-        "import sys; from logdoctor.pipeline import open_run; from logdoctor.config import Config\n"
-        "from logdoctor.render.html.report import render_html\n"
-        "with open_run([sys.argv[1]], Config()) as run: sys.stdout.buffer.write(render_html(run, True).encode())"
-    )
+def test_another_process_writes_the_same_bytes(tmp_path):
+    page = tmp_path / "page.html"
     log = SAMPLES / "nan-then-resumed.log"
     env = os.environ | {"PYTHONHASHSEED": "7", "TZ": "Asia/Tokyo"}
-    assert subprocess.check_output([sys.executable, "-c", script, log], env=env) == html_of(log).encode()
+    cli("diagnose", log, "--html", page, env=env)
+    assert page.read_bytes() == html_of(log).encode()
 
 
 def test_a_million_steps_take_under_2_mb_and_keep_their_one_spike(tmp_path):
@@ -136,21 +126,22 @@ def test_a_million_steps_take_under_2_mb_and_keep_their_one_spike(tmp_path):
 
 
 def test_the_index_links_each_run_and_is_redacted(tmp_path):
-    failed = run_of(dying_log(tmp_path / "home" / "jdoe", "jdoe"), "javascript:a #1.html")
-    failed[0]["ending"]["host"] = "gpu-17"
-    healthy = run_of(SAMPLES / "healthy-gan.log", "gan.html")
-    errors = [("/home/jdoe/<b>.log", "a binary file")]
-    html = render_index([failed, healthy], errors, ["Both failures were on gpu-17."], redact=True)
+    failed = sweep_run(dying_log(tmp_path / "home" / "jdoe", "jdoe"))
+    failed.data["ending"]["host"] = Quote("gpu-17")
+    healthy = sweep_run(SAMPLES / "healthy-gan.log")
+    errors = [Unreadable(Quote("/home/jdoe/<b>.log"), "a binary file")]
+    html = render_index(Sweep([healthy, failed, failed], errors, Audience.OTHERS))
     page = Page(html)
-    assert page.values("href", "a") == ["#errors", "javascript%3Aa%20%231.html", "gan.html"]
-    assert page.values("data-run", "path") == ["1", "0"], "the worst is drawn last, on top"
-    assert "2 runs: 1 failed, 1 healthy" in page.text
-    assert "Both failures were on HOST1." in page.text
+    assert page.values("href", "a") == ["#errors", failed.page_name, failed.page_name, healthy.page_name]
+    assert page.values("data-run", "path") == ["2", "1", "0"], "the worst is drawn last, on top"
+    assert "3 runs: 2 failed, 1 healthy" in page.text
+    assert "2 of 2 failed runs died on the host HOST1." in page.text
     assert "/home/USER/<b>.log: a binary file" in page.text
     assert "jdoe" not in html
 
 
 def test_an_index_without_runs_or_curves_has_no_axes():
-    data, _, _ = run_of(SAMPLES / "nan-guard.log", "")
-    assert "<svg" not in render_index([], [("a.log", "empty")], [], redact=True)
-    assert "<svg" not in render_index([(data, [], "a"), (data, [(1.0, float("nan"))], "b")], [], [], redact=True)
+    run = sweep_run(SAMPLES / "nan-guard.log")
+    runs = [run._replace(loss_curve=[]), run._replace(loss_curve=[(1.0, float("nan"))])]
+    assert "<svg" not in render_index(Sweep([], [Unreadable("a.log", "empty")], Audience.OTHERS))
+    assert "<svg" not in render_index(Sweep(runs, [], Audience.OTHERS))

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from logdoctor.config import Config
-from logdoctor.pipeline import open_run
-from logdoctor.render.gfm import cell, fenced, inline
 from logdoctor.render.markdown import render_markdown
-from support import SAMPLES
+from logdoctor.render.markdown_escaping import cell, fenced, inline
+from reports import finished
+from support import ROOT, SAMPLES
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 HOSTILE = "</details><script>x</script> ``` a|b \\| @octocat #12 [a](https://github.com) ![b](c) **d** `"
@@ -18,8 +17,7 @@ NASTY_TEXT = st.lists(st.sampled_from([*"`|\\@#<>[]()*_~&!$ :.,;-a1", "``", "@a"
 
 
 def markdown_of(path, redact=True):
-    with open_run([str(path)], Config()) as analysis:
-        return render_markdown(analysis, redact)
+    return render_markdown(finished(path, redact=redact))
 
 
 def crash(path, message, frames=1):
@@ -74,15 +72,15 @@ def test_any_lines_stay_in_their_fence(lines):
 
 
 def test_it_fits_an_issue_whatever_the_report_holds():
-    with open_run([str(SAMPLES / "loss-scale-collapse.log")], Config()) as analysis:
-        data, long = analysis.data, "` | " * 500
-        evidence = {"source": long, "line": 1, "text": "`" * 2000}
-        data.update(headline=long, sources=[long] * 20, errors=[long] * 20, not_in_log=[long] * 20)
-        data.update(settings={str(n): long for n in range(20)}, advice=[{"id": "a", "text": long}] * 20)
-        data["chain"] = [data["chain"][0] | {"label": long, "evidence": evidence}] * 100
-        data["findings"] += [data["findings"][0] | {"attempt": 2, "summary": long}] * 100
-        data["ending"].update(traceback=[f"{'`' * 2000}."] * 100, exception=long)
-        assert len(render_markdown(analysis, redact=False)) < 65_536
+    report = finished(SAMPLES / "loss-scale-collapse.log")
+    data, long = report.data, "` | " * 500
+    evidence = {"source": long, "line": 1, "text": "`" * 2000}
+    data.update(headline=long, sources=[long] * 20, errors=[long] * 20, not_in_log=[long] * 20)
+    data.update(settings={str(n): long for n in range(20)}, advice=[{"id": "a", "text": long}] * 20)
+    data["chain"] = [data["chain"][0] | {"label": long, "evidence": evidence}] * 100
+    report.other_findings += [data["findings"][0] | {"attempt": 2, "summary": long}] * 100
+    data["ending"].update(traceback=[f"{'`' * 2000}."] * 100, exception=long)
+    assert len(render_markdown(report)) < 65_536
 
 
 def test_redaction_is_counted_and_can_be_turned_off(tmp_path):
@@ -95,10 +93,10 @@ def test_redaction_is_counted_and_can_be_turned_off(tmp_path):
 
 def test_it_imports_no_heavy_library():
     script = (
-        "import sys; from logdoctor.pipeline import open_run; from logdoctor.config import Config\n"
-        "from logdoctor.render.markdown import render_markdown\n"
-        "with open_run([sys.argv[1]], Config()) as analysis: render_markdown(analysis, True)\n"
+        "import sys; from reports import finished; from logdoctor.render.markdown import render_markdown\n"
+        "render_markdown(finished(sys.argv[1]))\n"
         "print(*{'matplotlib', 'pandas', 'jinja2'} & set(sys.modules))"
     )
-    done = subprocess.run([sys.executable, "-c", script, SAMPLES / "nan-guard.log"], capture_output=True, check=True)
+    command = [sys.executable, "-c", script, SAMPLES / "nan-guard.log"]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, check=True)
     assert done.stdout.strip() == b""

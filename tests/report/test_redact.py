@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logdoctor.report.redact import Redactor, map_strings
+from logdoctor.report.audience import Audience, Redaction
+from logdoctor.report.redact import Redactor
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hL"
@@ -132,10 +133,10 @@ def test_a_name_that_is_a_word_is_left_in_our_sentences():
 
 
 def test_distinct_values_are_counted_once():
-    redactor = Redactor(identities=True)
-    data = map_strings({"a": ["/home/jdoe/x", "/home/jdoe/y", 3], "b": {"c": "10.0.0.1 A_KEY=…"}}, redactor)
+    redaction = Redaction(Audience.OTHERS)
+    data = redaction.apply({"a": ["/home/jdoe/x", "/home/jdoe/y", 3], "b": {"c": "10.0.0.1 A_KEY=…"}})
     assert data == {"a": ["/home/USER/x", "/home/USER/y", 3], "b": {"c": "IP A_KEY=…"}}
-    assert redactor.replaced == {"jdoe", "10.0.0.1"}
+    assert "2 values replaced" in redaction.statement()
 
 
 @pytest.mark.slow

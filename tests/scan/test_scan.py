@@ -14,6 +14,7 @@ import distributed
 import pytest
 
 import logdoctor
+from logdoctor.report.sweep import Unreadable
 from logdoctor.scan import work
 from logdoctor.scan.discover import Run, find_runs
 from logdoctor.scan.executors import run_locally
@@ -101,7 +102,7 @@ def test_a_log_that_kills_its_process_costs_no_other_result(monkeypatch):
     names = [str(SAMPLES / f"{name}.log") for name in ("crash", "loss-spike", "nan-guard", "overfitting", "slowdown")]
     jobs = [work.Job(Run((name,), True), "/", {}, True, False, 1e9) for name in names]
     outcomes = [outcome for each in run_locally(jobs, 2) for outcome in each]
-    assert [outcome.source for outcome in outcomes if isinstance(outcome, work.Failed)] == [names[1]]
+    assert [outcome.source for outcome in outcomes if isinstance(outcome, Unreadable)] == [names[1]]
     assert len(outcomes) == len(names)
 
 

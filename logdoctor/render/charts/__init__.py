@@ -1,1 +1,1 @@
-"""The charts of a run: `build` decides what they show, `draw` how, and `svg` fits them into a page."""
+"""Draws the charts that a report holds, as a picture or as SVG for a page."""

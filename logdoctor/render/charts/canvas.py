@@ -28,14 +28,17 @@ class Canvas:
         self._axes.set_axis_off()
 
     def line(self, x: Numbers, y: Numbers, colour: str, width: float = 1, **style: Any) -> None:
+        """Draws a line in one of the named colours."""
         self._axes.add_artist(Line2D(x, y, color=COLOURS[colour], linewidth=width, clip_on=False, **style))
 
     def dots(self, x: Numbers, y: Numbers | float, colour: str, marker: str, size: float, **style: Any) -> None:
+        """Draws a marker at each point."""
         if len(x):
             y = np.broadcast_to(y, len(x))
             self.line(x, y, colour, linestyle="none", marker=marker, markersize=size, **style)
 
     def bands(self, spans: Sequence[tuple[float, float]], top: float, bottom: float, colour: str, alpha: float) -> None:
+        """Tints each span from `top` to `bottom`."""
         if spans:
             corners = np.array([[(a, top), (b, top), (b, bottom), (a, bottom)] for a, b in spans])
             path = Path.make_compound_path_from_polys(corners)
@@ -52,10 +55,11 @@ class Canvas:
         size: float = FONT_SIZE,
         **style: Any,
     ) -> None:
-        """`y` is the middle of the line."""
+        """Writes text with the middle of its line at `y`."""
         self._axes.text(x, y + 0.35 * size, text, color=COLOURS[colour], ha=align, size=size, **style)
 
     def finish(self, height: float) -> Figure:
+        """Returns the figure, cut to its height."""
         self._figure.set_size_inches(self.width / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
         self._axes.set(xlim=(0, self.width), ylim=(height, 0))
         return self._figure

@@ -9,13 +9,17 @@ from matplotlib.ticker import MaxNLocator
 from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import Role
 from logdoctor.render.charts.canvas import Canvas
-from logdoctor.render.charts.model import Chart, Mark, Panel, Span, Trace
 from logdoctor.render.charts.scale import Scale, scale_for
 from logdoctor.render.charts.style import CHARACTER_WIDTH, COLOURS, DASHES
+from logdoctor.render.shorten import shorten
+from logdoctor.report.charts.model import Chart, Mark, Panel, Span, Trace
 
+# Sizes are in points.
 _GUTTER, _MARGIN, _INSET = 68, 8, 10
 _ROW = 18
 _FEW_READINGS = 60
+"""Up to this many, each reading gets a dot."""
+_NAME_WIDTH = 32
 
 
 class Painter:
@@ -31,6 +35,7 @@ class Painter:
         self.y = top
 
     def paint(self) -> "Painter":
+        """Paints the whole chart, and returns the painter for its measurements."""
         flags_at = self.y + 11
         self.y += 24 if self._chart.marks else 0
         for panel in self._chart.panels:
@@ -43,10 +48,12 @@ class Painter:
         return self
 
     def _across(self, x: Any) -> Floats:
+        """Returns the canvas positions of places on the shared axis."""
         share = (np.asarray(x, np.float64) - self.span[0]) / (self.span[1] - self.span[0])
         return np.asarray(self.left + share * (self.right - self.left))
 
     def _panel(self, panel: Panel) -> None:
+        """Paints one panel: heading, value axis, traces and NaN row."""
         values = np.concatenate([trace.value for trace in panel.traces])
         scale, bad = scale_for(values, panel.role), values[~np.isfinite(values)]
         self._heading(panel, scale)
@@ -75,17 +82,20 @@ class Painter:
         self._close_area(top)
 
     def _height(self, panel: Panel, values: Floats) -> float:
+        """Returns a panel's height, which is least where no value changes."""
         if len(np.unique(values[np.isfinite(values)])) < 2:
             return 12 if np.isfinite(values).any() else -12
         tall = panel.role is Role.LOSS or panel is self._chart.panels[0]
         return (140 if tall else 84) if self._canvas.width > 500 else (110 if tall else 80)
 
     def _close_area(self, top: float) -> None:
+        """Rules off the area that began at `top`, so that marks and gaps can run through it."""
         self._canvas.line(self._edges, [self.y, self.y], "faded", 0.8)
         self._areas.append((top, self.y))
         self.y += 8
 
     def _heading(self, panel: Panel, scale: Scale) -> None:
+        """Paints a panel's title and legend."""
         self.y += 12
         self._canvas.text(0, self.y, panel.title, "ink", size=13, weight="bold")
         x = len(panel.title) * 7.6 + 22
@@ -102,6 +112,7 @@ class Painter:
         self.y += 14
 
     def _trace(self, trace: Trace, y: Floats, crowded: bool) -> None:
+        """Paints one trace at the heights `y`."""
         breaks = np.flatnonzero(np.diff(trace.stroke)) + 1
         x, y = np.insert(self._across(trace.x), breaks, np.nan), np.insert(y, breaks, np.nan)
         look = _look(trace)
@@ -129,7 +140,7 @@ class Painter:
             self._canvas.line(dashes, np.repeat(y[alone], 3), look["colour"], 2)
 
     def _not_finite(self, panel: Panel, top: float) -> None:
-        """Crosses on a row of their own, over a tinted stretch."""
+        """Paints crosses on a row of their own, over a tinted stretch."""
         spans: list[Span] = []
         places: list[float] = []
         for trace in panel.traces:
@@ -145,6 +156,7 @@ class Painter:
         self._canvas.dots(crosses, top + 9, "failed", "x", 5, markeredgewidth=1.4)
 
     def _events(self) -> None:
+        """Paints a row each for skipped steps, checkpoints and restarts."""
         events, top = self._chart.events, self.y
         rows = (
             ("skipped", events.skipped, "series-1", "|", 9),
@@ -161,6 +173,7 @@ class Painter:
             self._close_area(top)
 
     def _last_good(self, x: float) -> None:
+        """Paints the star of the last good checkpoint."""
         self._canvas.dots([x], self.y + 8, "healthy", "*", 13, markeredgecolor=COLOURS["paper"], markeredgewidth=0.6)
         self.y += 14
         backing = {"facecolor": COLOURS["paper"], "linewidth": 0, "pad": 1}
@@ -168,6 +181,7 @@ class Painter:
         self._canvas.text(x, self.y + 8, "last good", "healthy", "center", 11, bbox=backing)
 
     def _gaps(self) -> None:
+        """Shades the stretches that have no readings."""
         spans = [(float(start), float(stop)) for start, stop in map(self._across, self._chart.gaps)]
         for top, bottom in self._areas:
             self._canvas.bands(spans, top, bottom, "faded", 0.13)
@@ -177,13 +191,14 @@ class Painter:
             )
 
     def _verticals(self, places: Any, colour: str, dashes: Any) -> None:
-        """Through the panels, but not through their headings."""
+        """Paints lines through the panels, but not through their headings."""
         if len(places):
             y = [edge for top, bottom in self._areas for edge in (top, bottom, np.nan)]
             x = np.repeat(self._across(places), len(y))
             self._canvas.line(x, y * len(places), colour, 0.9, linestyle=dashes, alpha=0.6, zorder=1)
 
     def _marks(self, y: float) -> None:
+        """Paints each mark's line and its flag at the height `y`."""
         marks = sorted(self._chart.marks, key=lambda mark: mark.x)
         self._verticals(sorted({mark.x for mark in marks if not mark.estimated}), "ink", "solid")
         self._verticals([mark.x for mark in marks if mark.estimated], "ink", DASHES[1])
@@ -199,7 +214,7 @@ class Painter:
             self._canvas.text(x, y, _flag_text(group), colour, "center", 11, weight="bold", bbox=box)
 
     def _flags(self, marks: list[Mark]) -> list[tuple[float, list[Mark]]]:
-        """Marks too close for a flag each share one."""
+        """Returns the middle and the marks of each flag. Marks too close for a flag each share one."""
         groups: list[list[Mark]] = []
         for mark in marks:
             groups.append([mark])
@@ -208,11 +223,13 @@ class Painter:
         return [(sum(self._flag_span(group)) / 2, group) for group in groups]
 
     def _flag_span(self, group: list[Mark]) -> Span:
+        """Returns the left and right edge of a flag."""
         half = len(_flag_text(group)) * 3.6 + 5
         middle = min(float(self._across((group[0].x + group[-1].x) / 2)), self._canvas.width - half - 1)
         return middle - half, middle + half
 
     def _axis(self) -> None:
+        """Paints the ticks and the name of the shared axis."""
         y = self.y - 8
         count = int((self.right - self.left) / (len(f"{self.span[1]:.0f}") * CHARACTER_WIDTH + 34))
         locator = MaxNLocator(min(max(count, 2), 10), steps=[1, 2, 5, 10], integer=True)
@@ -228,7 +245,7 @@ class Painter:
 
 
 def _look(trace: Trace) -> dict[str, Any]:
-    """Each series has a dash of its own as well as a colour, and validation has diamonds."""
+    """Returns a trace's line style: a dash of its own as well as a colour, and diamonds for validation."""
     return {
         "colour": "faded" if trace.abandoned else f"series-{trace.style}",
         "linestyle": DASHES[2] if trace.abandoned else DASHES[trace.style],
@@ -238,13 +255,20 @@ def _look(trace: Trace) -> dict[str, Any]:
     }
 
 
+def legend_label(trace: Trace) -> str:
+    """Returns what a legend calls a trace."""
+    return shorten(trace.name, _NAME_WIDTH) + trace.qualifier
+
+
 def _legend(panel: Panel) -> Iterator[tuple[str, Trace]]:
+    """Yields a panel's legend, with one entry for all that a restart went back over."""
     abandoned = [trace for trace in panel.traces if trace.abandoned]
-    yield from ((trace.label, trace) for trace in panel.traces if not trace.abandoned)
+    yield from ((legend_label(trace), trace) for trace in panel.traces if not trace.abandoned)
     yield from (("before a restart", trace) for trace in abandoned[:1])
 
 
 def _flag_text(group: list[Mark]) -> str:
+    """Returns a flag's letters, as a range where they follow each other."""
     letters = sorted(mark.letter for mark in group)
     if all(mark.estimated for mark in group):
         return f"{' '.join(letters)}: estimate"

@@ -30,6 +30,7 @@ class Overlay(NamedTuple):
 
 
 def overlay(curves: Sequence[Sequence[tuple[float, float]]]) -> Overlay | None:
+    """Returns the paths and ticks, or None if no run has a finite loss."""
     arrays = {run: np.array(curve, np.float64) for run, curve in enumerate(curves) if curve}
     finite = [own for points in arrays.values() if len(own := points[np.isfinite(points[:, 1]), 1])]
     if not finite:
@@ -53,11 +54,13 @@ def overlay(curves: Sequence[Sequence[tuple[float, float]]]) -> Overlay | None:
 
 
 def _down(heights: Floats, scale: Scale) -> Floats:
+    """Returns distances from the top of the box, as shares of it."""
     lowest = min([0, *(at for at, _ in scale.ticks)])
     return np.asarray(_HEADROOM + (1 - heights) / (1 - lowest) * (1 - 1.5 * _HEADROOM))
 
 
 def _path(run: int, x: Floats, value: Floats, scale: Scale, ceiling: float) -> Path:
+    """Returns one run's SVG path. Values beyond `ceiling` run along the edge."""
     finite = np.isfinite(value)
     within = finite & (np.abs(value) <= ceiling)
     y = np.where(value < 0, 1.0, 0.0)

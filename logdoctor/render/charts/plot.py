@@ -2,35 +2,33 @@
 
 import io
 import textwrap
-from typing import Literal
 
-from logdoctor.errors import InputError
-from logdoctor.pipeline import Analysis
-from logdoctor.render.charts.build import build_charts
 from logdoctor.render.charts.canvas import Canvas
 from logdoctor.render.charts.draw import Painter
-from logdoctor.render.charts.model import Chart
 from logdoctor.render.charts.style import chart_style
-from logdoctor.render.handover import Censor, shorten, shorten_path
+from logdoctor.render.shorten import shorten, shorten_path
+from logdoctor.report.charts.model import Chart
+from logdoctor.report.finished import FinishedReport
+from logdoctor.report.schema import ReportData
 
 _WIDTH = 880
 _DOTS_PER_INCH = 130
 _BORDER_INCHES = 0.25
 
 
-def render_plot(analysis: Analysis, kind: Literal["png", "svg"], redact: bool) -> bytes:
-    censor = Censor.of(analysis, redact)
-    charts = build_charts(analysis, censor)
+def render_plot(report: FinishedReport, kind: str) -> bytes | None:
+    """Returns the picture as `png` or `svg`, or None if there is nothing to chart."""
+    charts = report.charts
     if charts is None:
-        raise InputError("nothing to chart: the log shows no loss, grad norm, loss scale, learning rate or step time")
+        return None
     with chart_style("plot"):
         canvas = Canvas(_WIDTH)
-        y = Painter(canvas, charts.whole, _title(canvas, analysis, censor)).paint().y
+        y = Painter(canvas, charts.whole, _title(canvas, report.data)).paint().y
         y = _key(canvas, charts.whole, y + 12)
         if charts.close_up:
             canvas.text(0, y + 18, "Close-up of the onset", "ink", size=15, weight="bold")
             y = Painter(canvas, charts.close_up, y + 34).paint().y
-        canvas.text(0, y + 12, f"Made by logdoctor. {censor.statement().replace('`', '')}", size=10)
+        canvas.text(0, y + 12, f"Made by logdoctor. {report.redaction_statement.replace('`', '')}", size=10)
         figure = canvas.finish(y + 20)
         picture = io.BytesIO()
         figure.savefig(
@@ -43,16 +41,17 @@ def render_plot(analysis: Analysis, kind: Literal["png", "svg"], redact: bool) -
     return picture.getvalue()
 
 
-def _title(canvas: Canvas, analysis: Analysis, censor: Censor) -> float:
-    data = analysis.data
-    canvas.text(0, 6, f"{data['verdict'].upper()} · {shorten_path(censor.quote(data['sources'][0]), 100)}")
-    lines = textwrap.wrap(censor.sentence(data["headline"]), 92, max_lines=3, placeholder=" …")
+def _title(canvas: Canvas, data: ReportData) -> float:
+    """Paints the verdict and the headline, and returns where they end."""
+    canvas.text(0, 6, f"{data['verdict'].upper()} · {shorten_path(data['sources'][0], 100)}")
+    lines = textwrap.wrap(data["headline"], 92, max_lines=3, placeholder=" …")
     for number, line in enumerate(lines):
         canvas.text(0, 28 + 20 * number, line, "ink", size=15, weight="bold")
     return 28 + 20 * len(lines)
 
 
 def _key(canvas: Canvas, chart: Chart, y: float) -> float:
+    """Paints what each letter stands for, and returns where that ends."""
     for mark in chart.marks:
         place = f"{chart.unit} {'~' if mark.estimated else ''}{mark.x:.0f}"
         canvas.text(0, y, mark.letter, "ink", weight="bold")

@@ -26,6 +26,7 @@ class Scale(NamedTuple):
 
 
 def scale_for(values: Floats, role: Role) -> Scale:
+    """Returns the linear, log or symlog axis that suits the values."""
     finite = values[np.isfinite(values)]
     if not len(finite) or finite.min() == finite.max():
         only = [(0.5, wording.number(float(value))) for value in finite[:1]]
@@ -37,13 +38,14 @@ def scale_for(values: Floats, role: Role) -> Scale:
 
 
 def _spans_decades(sizes: Floats, role: Role) -> bool:
-    """A warm-up from almost 0, or a loss that crosses 0, passes through tiny values and is still best seen linear."""
+    """Returns whether a log axis is needed. A warm-up from almost 0, or a loss that crosses 0, needs none."""
     logs = np.log10(sizes)
     usual = np.quantile(logs, 0.4 if role is Role.LR else 0.15, method="lower")
     return bool(role is Role.LOSS_SCALE or logs.max() - usual > math.log10(_WIDE_RATIO) or abs(logs.max()) > 15)
 
 
 def _fitted(kind: str, warp: Callable[[Floats], Floats], ends: Floats, ticks: list[tuple[float, str]]) -> Scale:
+    """Returns the axis that `warp` makes linear between `ends`, with the ticks that have room."""
     low, high = warp(ends)
     if low == high:
         low, high = low - 1, high + 1
@@ -60,6 +62,7 @@ def _fitted(kind: str, warp: Callable[[Floats], Floats], ends: Floats, ticks: li
 
 
 def _linear(values: Floats) -> Scale:
+    """Returns a linear axis, from 0 if the values come near it."""
     low, high = float(values.min()), float(values.max())
     if 0 < low < high / 4:
         low = 0
@@ -71,6 +74,7 @@ def _linear(values: Floats) -> Scale:
 
 
 def _log(sizes: Floats, role: Role, has_zero: bool) -> Scale:
+    """Returns a log axis, with ticks at powers of two for a loss scale."""
     low, high = float(sizes.min()), float(sizes.max())
     decades = math.log10(high) - math.log10(low)
     if role is Role.LOSS_SCALE and decades < 8:
@@ -95,7 +99,7 @@ def _log(sizes: Floats, role: Role, has_zero: bool) -> Scale:
 
 
 def _symlog(values: Floats, sizes: Floats) -> Scale:
-    """Linear up to the size of a usual value, and logarithmic beyond."""
+    """Returns an axis that is linear up to the size of a usual value, and logarithmic beyond."""
     knee = max(math.floor(np.quantile(np.log10(sizes), 0.3, method="lower")), -300)
     top = math.log10(sizes.max())
     # However far the run blows up, the usual values keep a share of the height.
@@ -112,10 +116,12 @@ def _symlog(values: Floats, sizes: Floats) -> Scale:
 
 
 def _powers(low: float, high: float, stride: int) -> range:
+    """Returns every `stride`-th power of ten that covers the range."""
     return range(math.floor(math.log10(low) / stride) * stride, math.ceil(math.log10(high)) + 1, stride)
 
 
 def _label(value: float, digits: int = 3) -> str:
+    """Returns the text of a tick."""
     if 0 < abs(value) < 1e-3 and digits == 3:
         mantissa, exponent = (repr(value) if abs(value) < 1e-320 else f"{value:.2e}").split("e")
         return f"{float(mantissa):.3g}e{int(exponent)}"

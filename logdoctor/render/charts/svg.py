@@ -12,7 +12,7 @@ _VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 
 def inline_svg(figure: Figure) -> Markup:
-    """Matplotlib has escaped all text, so whatever is between angle brackets is its own."""
+    """Returns a figure as SVG. Matplotlib has escaped all text, so whatever is in angle brackets is its own."""
     written = io.StringIO()
     figure.savefig(written, format="svg", transparent=True, metadata={"Date": None})
     body = written.getvalue().partition("</defs>")[2]
@@ -22,6 +22,7 @@ def inline_svg(figure: Figure) -> Markup:
 
 
 def _tidy(tag: str) -> str:
+    """Returns a tag without ids, fonts and long decimals, and with CSS variables for colours."""
     tag = re.sub(r"\s+", " ", tag.rstrip()).replace("xlink:href", "href")
     tag = re.sub(r'^<g id="[^"]*"', "<g", tag)
     tag = re.sub(r"font-family: [^;\"]*;? ?| transform=\"rotate\(-?0 [^)]*\)\"", "", tag)

@@ -12,12 +12,13 @@ from markupsafe import Markup, escape
 
 from logdoctor.model import wording
 from logdoctor.render import facts
+from logdoctor.report.charts.model import letter
 
 _CODE_LIKE = re.compile(r"(?<![^\s(])(?:--[a-z]|[\w.]{0,80}[_/=])(?:[^\s()]|\([^\s()]*\)){0,100}(?<![.,;:])")
 
 
 def render_page(name: str, **values: Any) -> str:
-    """The page's policy lets only our own script run, and forbids every request."""
+    """Returns a page with its style and script inlined. Its policy runs only that script, and forbids requests."""
     script = _asset(f"{name}.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     style = _asset("base.css") + _asset(f"{name}.css")
@@ -26,11 +27,13 @@ def render_page(name: str, **values: Any) -> str:
 
 @cache
 def _asset(name: str) -> Markup:
+    """Returns a style sheet or script from the templates folder."""
     return Markup(files("logdoctor.render.html").joinpath("templates", name).read_text("utf-8"))
 
 
 @cache
 def _environment() -> Environment:
+    """Returns Jinja set up to escape every value."""
     environment = Environment(
         loader=PackageLoader("logdoctor.render.html"),
         autoescape=True,
@@ -40,17 +43,17 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"prose": _prose, "instruction": _instruction, "counted": wording.count}
-    environment.globals |= {"facts": facts}
+    environment.globals |= {"facts": facts, "letter": letter}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
 def _instruction(text: str) -> Markup:
-    """Advice names options, calls and paths without backticks, since a terminal would show them."""
+    """Returns advice as HTML, with options, calls and paths set as code though they have no backticks."""
     return _prose(text if "`" in text else _CODE_LIKE.sub(r"`\g<0>`", text))
 
 
 def _prose(text: str) -> Markup:
-    """Our sentences set commands in backticks."""
+    """Returns a sentence as HTML, with what stands in backticks set as code."""
     pieces = re.split(r"`([^`]{1,200})`", text)
     return Markup().join(Markup("<code>%s</code>") % p if index % 2 else escape(p) for index, p in enumerate(pieces))

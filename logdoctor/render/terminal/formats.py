@@ -1,87 +1,75 @@
 """What `logdoctor formats` and `logdoctor rules` print."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from logdoctor.parsing.api import Parser
-from logdoctor.parsing.unread import MOST_RECORDS, draft_format, unread_lines
-from logdoctor.pipeline import Analysis
-from logdoctor.render.terminal.styled import Styled, columns, cut, wrapped
+from logdoctor.parsing.unread import MOST_RECORDS
+from logdoctor.render.shorten import shorten
+from logdoctor.render.terminal.styled import Styled, columns, wrapped
+from logdoctor.report.coverage import Coverage
 from logdoctor.rules import Rule
 
 _MOST_SERIES = 40
+_NAME_WIDTH = 36
 _METRIC_FILES = "CSV and TSV, JSON Lines, TensorBoard events, MLflow stores, trainer_state.json, nvlog.json"
 
 
 def known_formats(parsers: Sequence[Parser], width: int) -> Iterator[Styled]:
+    """Yields the table of parsers, and the kinds of metric file."""
     rows = [(p.name, f"{p.title}: {p.shows}" if p.shows else p.title) for p in sorted(parsers, key=lambda p: p.name)]
     yield from columns([("Format", "What it reads"), *rows], width)
     yield []
     yield from wrapped(_METRIC_FILES, width, "Metric files: ", lead_style="bold")
 
 
-def what_was_read(analysis: Analysis, mask: Callable[[str], str], width: int) -> Iterator[Styled]:
-    for index, source in enumerate(analysis.sources):
+def what_was_read(files: Sequence[Coverage], width: int) -> Iterator[Styled]:
+    """Yields for each file the parsers that matched, the series that they gave, and the lines that none read."""
+    for index, file in enumerate(files):
         yield from [[]] if index else []
-        yield [(mask(source.name), "bold"), (f"  {source.lines:,} {'records' if source.recording else 'lines'}", "dim")]
-        matches: dict[str, Counter[str]] = {}
-        for key, rows in source.matches.items():
-            parser, _, pattern = key.partition(".")
-            matches.setdefault(parser, Counter())[pattern] = len(rows)
-        if matches:
-            table = [
-                (name, ", ".join(f"{p} {n:,}" for p, n in counts.most_common()))
-                for name, counts in sorted(matches.items())
-            ]
-            yield []
-            yield from columns([("Parser", "Matches"), *table], width, "  ")
-        yield []
-        yield from _series(analysis, index, mask, width)
-        yield from _unread(analysis, index, mask, width)
+        yield [(file.source, "bold"), (f"  {file.size:,} {file.unit}", "dim")]
+        table = [
+            (parser, ", ".join(f"{pattern} {count:,}" for pattern, count in counts.items()))
+            for parser, counts in sorted(file.matches.items())
+        ]
+        if table:
+            yield from ([], *columns([("Parser", "Matches"), *table], width, "  "))
+        yield from ([], *_series(file, width), *_unread(file, width))
 
 
-def _series(analysis: Analysis, source: int, mask: Callable[[str], str], width: int) -> Iterator[Styled]:
-    found: Counter[tuple[str, str, str]] = Counter()
-    for attempt in analysis.timeline.attempts:
-        for series in attempt.series:
-            if series.source == source and not series.summary:
-                found[cut(mask(series.name), 36), series.role.value, series.format] += len(series)
-    ordered = sorted(found, key=lambda key: key[1] == "other")
-    if not ordered:
+def _series(file: Coverage, width: int) -> Iterator[Styled]:
+    """Yields the table of one file's series."""
+    if not file.series:
         yield [("  No series were found.", "")]
         return
-    rows = [(*key, f"{found[key]:,}") for key in ordered[:_MOST_SERIES]]
-    yield from columns([("Series", "Role", "Read by", "Readings"), *rows], width + 20, "  ")
-    if len(ordered) > _MOST_SERIES:
-        yield [(f"  and {len(ordered) - _MOST_SERIES} more", "dim")]
+    rows = [(shorten(s.name, _NAME_WIDTH), s.role.value, s.format, f"{s.readings:,}") for s in file.series]
+    yield from columns([("Series", "Role", "Read by", "Readings"), *rows[:_MOST_SERIES]], width, "  ")
+    if len(rows) > _MOST_SERIES:
+        yield [(f"  and {len(rows) - _MOST_SERIES} more", "dim")]
 
 
-def _unread(analysis: Analysis, source: int, mask: Callable[[str], str], width: int) -> Iterator[Styled]:
-    own = [series for attempt in analysis.timeline.attempts for series in attempt.series if series.source == source]
-    unread = unread_lines(analysis.sources[source], own)
-    if not unread:
+def _unread(file: Coverage, width: int) -> Iterator[Styled]:
+    """Yields the commonest unread lines, and a format that would read the first."""
+    if not file.unread:
         return
-    scope = f", in the first {MOST_RECORDS:,}" if analysis.sources[source].lines > MOST_RECORDS else ""
-    yield []
-    yield [(f"  Unread lines that hold numbers{scope}", "bold")]
-    for times, line, text in unread:
+    scope = f", in the first {MOST_RECORDS:,}" if file.size > MOST_RECORDS else ""
+    yield from ([], [(f"  Unread lines that hold numbers{scope}", "bold")])
+    for times, line, text in file.unread:
         lead = f"  {times:>7,}×  line {line} │ "
-        yield [(lead, "dim"), (cut(mask(text), width - len(lead)), "cyan")]
-    if unread[0].times > 1 and re.search(r"\d\.\d", unread[0].text):
-        yield []
-        yield [("  To read the first of them, put this in logdoctor.toml:", "")]
-        yield []
-        yield from ([(line, "")] for line in draft_format(mask(unread[0].text)).splitlines())
+        yield [(lead, "dim"), (shorten(text, width - len(lead)), "cyan")]
+    if file.suggested_format:
+        yield from ([], [("  To read the first of them, put this in logdoctor.toml:", "")], [])
+        yield from ([(line, "")] for line in file.suggested_format.splitlines())
 
 
 def rule_list(rules: Sequence[Rule], width: int) -> Iterator[Styled]:
+    """Yields the table of rules."""
     yield from columns([("Rule", "Reports"), *((rule.id, rule.title) for rule in rules)], width)
     yield []
     yield [("`logdoctor rules ID` shows a rule's page.", "dim")]
 
 
 def rule_page(rule: Rule, width: int) -> Iterator[Styled]:
+    """Yields a rule's description and its thresholds."""
     yield from wrapped(rule.title, width, f"{rule.id}  ", lead_style="bold")
     for section in rule.description.split("\n\n"):
         heading, _, body = section.partition("\n")

@@ -6,25 +6,21 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.arrays import Floats, Ints
-from logdoctor.model.timeline import Attempt, Point, Series
-from logdoctor.model.vocabulary import Role
+from logdoctor.model.timeline import Series
 from logdoctor.render.terminal.styled import Styled
+from logdoctor.report.finished import Trends
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _NOT_FINITE = "×"
 _LABEL_WIDTH = 13
 _RANGE_WIDTH = 22
 _FEWEST_READINGS = 3
+_RATIO_FOR_LOGS = 50
 
 
-def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[Styled]:
-    scales = attempt.with_role(Role.LOSS_SCALE)
-    candidates = {
-        "loss": attempt.loss,
-        "grad norm": next(iter(attempt.with_role(Role.GRAD_NORM)), None),
-        "loss scale": max(scales, key=len) if scales and attempt.has_scaler else None,
-    }
-    shown = {label: series for label, series in candidates.items() if series and len(series) >= _FEWEST_READINGS}
+def sparklines(trends: Trends, width: int) -> Iterator[Styled]:
+    """Yields a line for each series that is long enough, and one that points at the onset."""
+    shown = {label: series for label, series in trends.series.items() if len(series) >= _FEWEST_READINGS}
     if not shown:
         return
     reference = max(shown.values(), key=len)
@@ -34,14 +30,16 @@ def sparklines(attempt: Attempt, onset: Point | None, width: int) -> Iterator[St
         extent = f"{wording.number(series.value[0])} to {wording.number(series.value[-1])}"
         marks = [(char, "red" if char == _NOT_FINITE else "cyan") for char in line]
         yield [(f"  {label}".ljust(_LABEL_WIDTH), "dim"), *marks, (f"  {extent}", "dim")]
-    if onset is not None:
+    if onset := trends.onset:
         index = max(reference.count_before(onset._replace(position=onset.position + 1)) - 1, 0)
         cell, text = min(index * cells // len(reference), cells - 1), wording.place(onset)
         is_earlier = onset.step is not None and onset.step < reference.step[0]
-        yield [(" " * (_LABEL_WIDTH + cell * (not is_earlier)), ""), (f"{'<' if is_earlier else '▲'} {text}", "red")]
+        indent, pointer = (0, "<") if is_earlier else (cell, "▲")
+        yield [(" " * (_LABEL_WIDTH + indent), ""), (f"{pointer} {text}", "red")]
 
 
 def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
+    """Returns the cell of each reading, lined up with the reference where both are in one file."""
     if series is reference or series.source != reference.source:
         return np.arange(len(series)) * cells // len(series)
     beside: Ints = np.maximum(np.searchsorted(reference.position, series.position, "right") - 1, 0)
@@ -49,7 +47,7 @@ def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
 
 
 def _line(values: Floats, cell_of: Ints, cells: int) -> str:
-    """Each cell shows its highest value, so that no spike is lost."""
+    """Returns the blocks. Each shows the highest value of its cell, so that no spike is lost."""
     starts = np.flatnonzero(np.diff(cell_of, prepend=-1))
     highest = np.maximum.reduceat(np.where(np.isfinite(values), values, np.nan), starts)
     levels = np.zeros(len(highest), int)
@@ -66,8 +64,9 @@ def _line(values: Floats, cell_of: Ints, cells: int) -> str:
 
 
 def _scaled(values: Floats) -> Floats:
+    """Returns the values compressed, so that a large one does not flatten the rest."""
     positive = values[values > 0]
-    if values.min() >= 0 and len(positive) and positive.max() / 50 > positive.min():
+    if values.min() >= 0 and len(positive) and positive.max() / _RATIO_FOR_LOGS > positive.min():
         logs = np.log2(positive)
         return np.asarray(np.where(values > 0, np.log2(np.maximum(values, positive.min())), logs.min() - 1))
     typical = max(float(np.median(np.abs(values))), 1e-100)

@@ -18,30 +18,32 @@ VERDICT_STYLES = {"failed": "bold red", "degraded": "bold yellow", "healthy": "b
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ASCII = str.maketrans(dict(zip("│·–▁▂▃▄▅▆▇█▲×▏▎▍▌▋▊▉━", "|--_.-~=+*#^x#######=", strict=True)) | {"…": "..."})
-_WIDEST = 100
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: " " if found.group().isspace() else "?", text)
+_NARROWEST, _WIDEST, _WIDTH_OF_A_PIPE = 40, 100, 80
+_NARROWEST_TEXT = 20
 
 
 def width_of(stream: TextIO) -> int:
-    return max(min(shutil.get_terminal_size().columns, _WIDEST), 40) if stream.isatty() else 80
-
-
-def cut(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+    """Returns the number of columns to fill."""
+    return max(min(shutil.get_terminal_size().columns, _WIDEST), _NARROWEST) if stream.isatty() else _WIDTH_OF_A_PIPE
 
 
 def wrapped(text: str, width: int, lead: str = "", style: str = "", lead_style: str = "") -> Iterator[Styled]:
-    """Paths and options stay in one piece, so that they can be copied."""
-    lines = textwrap.wrap(text, max(width - len(lead), 20), break_long_words=False, break_on_hyphens=False)
+    """Yields text wrapped beside `lead`. Paths and options stay in one piece, so that they can be copied."""
+    lines = textwrap.wrap(text, max(width - len(lead), _NARROWEST_TEXT), break_long_words=False, break_on_hyphens=False)
     for index, line in enumerate(lines):
         yield [(" " * len(lead) if index else lead, lead_style), (line, style)]
 
 
+def bullets(heading: str, texts: Sequence[str], width: int) -> Iterator[Styled]:
+    """Yields a list under a heading, or nothing if it is empty."""
+    if texts:
+        yield [(heading, "bold")]
+    for text in texts:
+        yield from wrapped(text, width, "  - ")
+
+
 def columns(rows: Sequence[Sequence[str]], width: int, indent: str = "") -> Iterator[Styled]:
-    """The first row is the heading, and the last column wraps."""
+    """Yields a table whose first row is the heading, and whose last column wraps."""
     widths = [max(len(row[index]) for row in rows) + 2 for index in range(len(rows[0]) - 1)]
     for number, row in enumerate(rows):
         lead = indent + "".join(cell.ljust(size) for cell, size in zip(row, widths, strict=False))
@@ -50,16 +52,16 @@ def columns(rows: Sequence[Sequence[str]], width: int, indent: str = "") -> Iter
 
 
 def _encodable(text: str, stream: TextIO) -> str:
+    """Returns text without control characters, or any that the stream cannot encode."""
     encoding = stream.encoding or "utf-8"
-    text = printable(text)
-    return (
-        text
-        if encoding.lower().startswith("utf")
-        else text.translate(_ASCII).encode(encoding, "replace").decode(encoding)
-    )
+    text = _CONTROL.sub(lambda found: " " if found.group().isspace() else "?", text)
+    if encoding.lower().startswith("utf"):
+        return text
+    return text.translate(_ASCII).encode(encoding, "replace").decode(encoding)
 
 
 def as_rich_text(lines: Iterable[Styled], stream: TextIO) -> "Text":
+    """Returns the lines as one text for rich to print."""
     from rich.text import Text
 
     return Text("\n").join(
@@ -68,6 +70,7 @@ def as_rich_text(lines: Iterable[Styled], stream: TextIO) -> "Text":
 
 
 def show(lines: Iterable[Styled], stream: TextIO) -> None:
+    """Prints the lines, in colour at a terminal."""
     if stream.isatty() and not os.environ.get("NO_COLOR"):
         from rich.console import Console
 
@@ -77,7 +80,7 @@ def show(lines: Iterable[Styled], stream: TextIO) -> None:
 
 
 def emit(data: str | bytes, stream: TextIO) -> bool:
-    """Returns False once the reader has gone, as `head` does. That is no error."""
+    """Writes the data. Returns False once the reader has gone, as `head` does, which is no error."""
     try:
         if isinstance(data, str):
             stream.write(data)

@@ -1,72 +1,51 @@
-"""A sweep as a table, for the terminal or as CSV."""
+"""A sweep as a table for the terminal."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator
 
 from logdoctor.model import wording
-from logdoctor.render.tabular import csv_text
-from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, wrapped
-from logdoctor.report.schema import ReportData
-from logdoctor.scan.common_causes import root_finding, what_failures_share
+from logdoctor.render import facts
+from logdoctor.render.shorten import shorten_path
+from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, bullets, wrapped
+from logdoctor.report.sweep import Sweep, SweepRun
 
-_Errors = Sequence[tuple[str, str]]
-_CSV_COLUMNS = ("source", "verdict", "root_cause", "onset_step", "exception", "last_good_checkpoint", "headline")
-
-
-def sweep_csv(reports: Sequence[ReportData], errors: _Errors) -> str:
-    rows: list[Sequence[object]] = [_CSV_COLUMNS]
-    for report in reports:
-        root, saved = root_finding(report), report["last_good_checkpoint"]
-        about = (
-            report["root_cause"],
-            root and root["onset_step"],
-            report["ending"]["exception"],
-            saved and saved["path"],
-        )
-        rows.append((report["sources"][0], report["verdict"], *about, report["headline"]))
-    return csv_text([*rows, *((source, "error", None, None, None, None, message) for source, message in errors)])
+_HEADINGS = ("Run", "Verdict", "Cause", "Onset", "Last good")
+_COLUMN_GAP = 2
+_NARROWEST_CHECKPOINT = 14
 
 
-def sweep_text(reports: Sequence[ReportData], errors: _Errors, width: int) -> Iterator[Styled]:
-    counts = Counter(report["verdict"] for report in reports)
-    folder = _common_folder([report["sources"][0] for report in reports])
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-    yield from wrapped(
-        f"{wording.count(len(reports), 'run')}{f' in {folder}' if folder else ''}: {tally or 'none read'}",
-        width,
-        style="bold",
+def sweep_text(sweep: Sweep, width: int) -> Iterator[Styled]:
+    """Yields the count of each verdict, the table of runs, what the failures share, and the errors."""
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in sweep.verdict_counts.items()) or "none read"
+    where = f" in {sweep.folder}" if sweep.folder else ""
+    yield from wrapped(f"{wording.count(len(sweep.runs), 'run')}{where}: {tally}", width, style="bold")
+    if sweep.runs:
+        yield from ([], *_table(sweep, width))
+    errors = [f"{source}: {message}" for source, message in sweep.errors]
+    for heading, texts in (("What the failures share", sweep.shared), ("Errors", errors)):
+        if texts:
+            yield from ([], *bullets(heading, texts, width))
+
+
+def _table(sweep: Sweep, width: int) -> Iterator[Styled]:
+    """Yields a line for each run. Only the checkpoint's name is ever cut."""
+    rows = [_HEADINGS, *(_cells(run, sweep.folder) for run in sweep.runs)]
+    *sizes, _ = (max(map(len, column)) + _COLUMN_GAP for column in zip(*rows, strict=True))
+    room = max(width - sum(sizes), _NARROWEST_CHECKPOINT)
+    for row in rows:
+        name, verdict, cause, onset, checkpoint = row
+        cells = [*map(str.ljust, (name, verdict, cause, onset), sizes), shorten_path(checkpoint, room)]
+        styles = ["bold"] * len(row) if row is _HEADINGS else ["", VERDICT_STYLES[verdict], "", "", "dim"]
+        yield list(zip(cells, styles, strict=True))
+
+
+def _cells(run: SweepRun, folder: str) -> tuple[str, str, str, str, str]:
+    """Returns one run's text for each of the headings."""
+    (first, *more), saved = run.data["sources"], run.data["last_good_checkpoint"]
+    return (
+        first.removeprefix(folder) + (f" +{len(more)}" if more else ""),
+        run.data["verdict"],
+        run.data["root_cause"] or "",
+        facts.step_text(*run.onset) if run.onset else "",
+        os.path.basename(saved["path"] or "") or facts.checkpoint_place(saved) if saved else "",
     )
-    if reports:
-        yield []
-        yield from _table(reports, len(folder), width)
-    sections = (("What the failures share", what_failures_share(reports)), ("Errors", [f"{s}: {m}" for s, m in errors]))
-    for heading, lines in sections:
-        if lines:
-            yield from ([], [(heading, "bold")])
-        for line in lines:
-            yield from wrapped(line, width, "  - ")
-
-
-def _common_folder(names: Sequence[str]) -> str:
-    folders = zip(*(re.findall(r"[^/\\]*[/\\]", name) for name in names), strict=False)
-    return "".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, folders))
-
-
-def _table(reports: Sequence[ReportData], prefix: int, width: int) -> Iterator[Styled]:
-    rows = [("Run", "Verdict", "Cause", "Onset", "Last good")]
-    for report in reports:
-        root, saved, sources = root_finding(report), report["last_good_checkpoint"], report["sources"]
-        onset = "" if not root or root["onset_step"] is None else f"{'~' * root['onset_estimated']}{root['onset_step']}"
-        checkpoint = "" if not saved else os.path.basename(saved["path"] or "") or f"step {saved['step']}"
-        name = sources[0][prefix:] + (f" +{len(sources) - 1}" if sources[1:] else "")
-        rows.append((name, report["verdict"], report["root_cause"] or "", onset, checkpoint))
-    sizes = [max(len(row[column]) for row in rows) for column in range(5)]
-    spare = width - sum(sizes[1:4]) - 8
-    sizes[4] = min(sizes[4], max(spare - sizes[0], 14))
-    for number, row in enumerate(rows):
-        cells = [*row[:4], row[4] if len(row[4]) <= sizes[4] else "…" + row[4][1 - sizes[4] :]]
-        styles = ["", VERDICT_STYLES[row[1]], "", "", "dim"] if number else ["bold"] * 5
-        yield [(cell.ljust(size + 2), style) for cell, size, style in zip(cells, sizes, styles, strict=True)]

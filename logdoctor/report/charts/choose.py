@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.findings import Diagnosis
+from logdoctor.model.timeline import Attempt, Series, Timeline
 from logdoctor.model.vocabulary import Role
-from logdoctor.pipeline import Analysis
 
 _MOST_IN_A_PANEL = 7
 _MOST_VALIDATION = 2
@@ -32,9 +32,10 @@ class Choice(NamedTuple):
     left_out: list[str]
 
 
-def choose(analysis: Analysis) -> Choice:
-    metrics = _metrics(analysis)
-    mains = {attempt.loss.name for attempt in analysis.timeline.attempts if attempt.loss}
+def choose(timeline: Timeline, diagnosis: Diagnosis) -> Choice:
+    """Returns the metrics of each panel by its title, and the names of those that found no room."""
+    metrics = _metrics(timeline, diagnosis)
+    mains = {attempt.loss.name for attempt in timeline.attempts if attempt.loss}
     losses = [metric for metric in metrics if metric.role is Role.LOSS]
     main = [metric for metric in losses if metric.name in mains] or losses[:1]
     validation = [metric for metric in metrics if metric.role is Role.VAL_LOSS]
@@ -48,12 +49,12 @@ def choose(analysis: Analysis) -> Choice:
     return Choice(panels, list(dict.fromkeys(metric.name for metric in metrics if metric.name not in shown)))
 
 
-def _metrics(analysis: Analysis) -> list[Metric]:
-    """From the lowest rank, and from any rank that a finding names."""
-    blamed = {finding.rank for finding in analysis.judgement.problems} - {None}
-    cited = {moment.point.source for f in analysis.judgement.problems for moment in f.moments if moment.point}
+def _metrics(timeline: Timeline, diagnosis: Diagnosis) -> list[Metric]:
+    """Returns the metrics of the lowest rank, and of any rank that a finding names."""
+    blamed = {finding.rank for finding in diagnosis.problems} - {None}
+    cited = {moment.point.source for f in diagnosis.problems for moment in f.moments if moment.point}
     metrics: dict[tuple[str, Role, int | None], Metric] = {}
-    for attempt in analysis.timeline.attempts:
+    for attempt in timeline.attempts:
         for role in (Role.LOSS, Role.VAL_LOSS, *_TITLES):
             others = [series for series in attempt.with_role(role, every_rank=True) if series.rank in blamed]
             found = sorted([*attempt.with_role(role), *others], key=lambda s: (s.source not in cited, -len(s)))
@@ -68,6 +69,7 @@ def _metrics(analysis: Analysis) -> list[Metric]:
 
 
 def _most_telling(metrics: list[Metric]) -> list[Metric]:
+    """Returns as many metrics as a panel holds, preferring those that stop being finite."""
     if len(metrics) <= _MOST_IN_A_PANEL:
         return metrics
     return sorted(metrics, key=lambda m: all(np.isfinite(s.value).all() for _, s in m.parts))[:_MOST_IN_A_PANEL]

@@ -1,23 +1,36 @@
-"""What a chart shows, in the log's own units and with its text already redacted."""
+"""What a chart shows, in the log's own units."""
 
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import NamedTuple, Self
 
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.vocabulary import Role
 
 Span = tuple[float, float]
+Curve = list[tuple[float, float]]
+"""Steps and their values."""
+
+
+def letter(index: int) -> str:
+    """Returns the letter of a link of the chain: A to Z, then A2. Steps, lines and advice already have numbers."""
+    rounds, place = divmod(index, len(ascii_uppercase))
+    return ascii_uppercase[place] + (str(rounds + 1) if rounds else "")
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    label: str
+    """One line of a chart."""
+
+    name: str
     role: Role
     x: Floats
     value: Floats
     line: Ints
     stroke: Ints
     """Readings are joined only within one stroke. A restart or a gap begins the next."""
+    qualifier: str = ""
+    """What follows the name in a legend, such as the rank."""
     style: int = 0
     abandoned: bool = False
     """Steps that a later attempt did again."""
@@ -28,6 +41,7 @@ class Trace:
         return len(self.x)
 
     def take(self, keep: Mask | Ints) -> Self:
+        """Returns the trace with only the chosen readings."""
         return replace(self, x=self.x[keep], value=self.value[keep], line=self.line[keep], stroke=self.stroke[keep])
 
 
@@ -44,7 +58,6 @@ class Mark(NamedTuple):
     x: float
     label: str
     estimated: bool
-    line: int | None
 
 
 class Events(NamedTuple):

@@ -10,13 +10,18 @@ from logdoctor.model.timeline import Attempt, Point, Series
 
 STEP, LINE, READING = "step", "log line", "reading"
 
+_SHARE_WITH_STEPS = 0.9
+"""The axis shows steps if this share of the readings has one."""
+_LARGEST_STEP = 2**53
+"""Beyond it, a float cannot hold every whole number."""
+
 
 class Axis:
     def __init__(self, shown: Sequence[tuple[Attempt, Series]]) -> None:
         self._anchors = {attempt.number: _anchors(attempt) for attempt, _ in shown}
         self._order: Ints = np.empty(0, np.int64)
         stepped = sum(len(series) for attempt, series in shown if self._anchors[attempt.number])
-        if stepped >= 0.9 * sum(len(series) for _, series in shown):
+        if stepped >= _SHARE_WITH_STEPS * sum(len(series) for _, series in shown):
             self.unit = STEP
             return
         longest = max((series for _, series in shown), key=len)
@@ -28,12 +33,12 @@ class Axis:
             self._order = np.sort(np.concatenate([s.position for _, s in shown if s.name == longest.name]))
 
     def place(self, attempt: Attempt, source: int, position: Ints, step: Floats) -> Floats:
-        """What has no step of its own stands at the last step printed before it. NaN where there is no telling."""
+        """Returns places on the axis, or NaN. What has no step stands at the last step printed before it."""
         if self.unit == LINE:
             return (position >> OFFSET_BITS).astype(np.float64)
         if self.unit == READING:
             return np.maximum(np.searchsorted(self._order, position, "right"), 1).astype(np.float64)
-        x = np.where(np.abs(step) < 2**53, step, np.nan)
+        x = np.where(np.abs(step) < _LARGEST_STEP, step, np.nan)
         missing = np.isnan(x)
         if missing.any() and (anchor := self._anchors.get(attempt.number, {}).get(source)):
             before = np.searchsorted(anchor.position, position[missing], "right") - 1
@@ -41,6 +46,7 @@ class Axis:
         return x
 
     def of_series(self, attempt: Attempt, series: Series) -> Floats:
+        """Returns the place of each reading."""
         step = series.step
         if np.isnan(step).all():
             # An overflow message names no step, but the timeline has counted them.
@@ -51,19 +57,20 @@ class Axis:
         return self.place(attempt, series.source, series.position, step)
 
     def of_point(self, attempt: Attempt, point: Point) -> float | None:
+        """Returns the place of one point, if it can be told."""
         step = np.array([np.nan if point.step is None else point.step], np.float64)
         x = float(self.place(attempt, point.source, np.array([point.position]), step)[0])
         return None if np.isnan(x) else x
 
 
 def _anchors(attempt: Attempt) -> dict[int, Series]:
-    """For each source, the series with the most steps, cut to the readings that have one."""
+    """Returns for each source the series with the most steps, cut to the readings that have one."""
     best: dict[int, tuple[int, Series]] = {}
     for series in filter(None, (attempt.track, *attempt.series)):
-        count = int((np.abs(series.step) < 2**53).sum())
+        count = int((np.abs(series.step) < _LARGEST_STEP).sum())
         if count > best.get(series.source, (0,))[0]:
             best[series.source] = count, series
     return {
-        source: series if count == len(series) else series.take(np.abs(series.step) < 2**53)
+        source: series if count == len(series) else series.take(np.abs(series.step) < _LARGEST_STEP)
         for source, (count, series) in best.items()
     }

@@ -1,0 +1,148 @@
+"""The report for a terminal: the answer first, on one screen."""
+
+import re
+from collections.abc import Iterator
+
+from logdoctor.model import wording
+from logdoctor.render import facts
+from logdoctor.render.shorten import shorten
+from logdoctor.render.terminal.sparkline import sparklines
+from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, bullets, wrapped
+from logdoctor.report.finished import FinishedReport
+from logdoctor.report.schema import ReportData
+
+_MOST_OTHER_FINDINGS = 6
+_LONG_DECIMALS = re.compile(r"(\.\d{5})\d{3,}+(?![eE])")
+_FILE_NAME_WIDTH = 20
+_MOST_FORMATS = 3
+
+# What a line that is too long should still show: the words that its rule is about, or else the loss.
+_VALUE = r"\W{0,4}\S+"
+_ERROR = r"(?:error|exitcode|due to|killed|watchdog).{0,36}|connection.{0,20}"
+_NOT_FINITE = r"\b(?:nan|inf)\b"
+_FOCUS = {
+    "first-nan": (_NOT_FINITE, _ERROR),
+    "validation-nan": (_NOT_FINITE,),
+    "loss-scale-collapse": (r"(?:to|scale)\W+[\d.e-]+(?=$|, r| \|)|scale\W+\d\S*(?=,? [^r])", _ERROR),
+    "grad-explosion": (rf"norm{_VALUE}",),
+    "lr-schedule": (rf"(?:rate|lr){_VALUE}",),
+    "killed": ("due to .*", _ERROR),
+}
+_LOSS = rf"loss{_VALUE}"
+
+
+def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
+    """Yields the lines of the report, with a blank one between sections."""
+    data = report.data
+    sections = (
+        _title(data, width),
+        wrapped(data["headline"], width, style="bold"),
+        _chain(data, width),
+        _details(report, width),
+        sparklines(report.trends, width),
+        _checkpoint_and_cost(data, width),
+        _advice(data, width),
+        _other_findings(report, width),
+        _caveats(data, width),
+    )
+    for index, lines in enumerate(filter(None, map(list, sections))):
+        yield from [[], *lines] if index else lines
+
+
+def _title(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields the verdict, the log's name, its formats and its steps."""
+    sources, attempts = data["sources"], data["attempts"]
+    parts = [
+        sources[0] + (f" and {len(sources) - 1} more" if sources[1:] else ""),
+        ", ".join(data["formats"][:_MOST_FORMATS]),
+    ]
+    steps = [step for attempt in attempts for step in (attempt["first_step"], attempt["last_step"]) if step is not None]
+    if steps:
+        parts.append(f"steps {min(steps)}–{max(steps)}" if min(steps) < max(steps) else f"step {steps[0]}")
+    if len(attempts) > 1:
+        parts.append(f"{len(attempts)} attempts")
+    verdict = data["verdict"]
+    yield from wrapped(" · ".join(filter(None, parts)), width, f"{verdict.upper()}  ", "dim", VERDICT_STYLES[verdict])
+
+
+def _chain(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields each link of the chain beside its step, over the line that it cites."""
+    links = data["chain"]
+    steps = [facts.step_text(link["step"], link["estimated"]) for link in links]
+    step_width = max(map(len, steps), default=0)
+    line_width = max((len(str(link["evidence"]["line"])) for link in links if link["evidence"]), default=0)
+    for link, step in zip(links, steps, strict=True):
+        lead = f"  {'step' if step else '':4} {step:>{step_width}}  " if step_width else "  "
+        yield from wrapped(link["label"], width, lead, lead_style="bold")
+        if evidence := link["evidence"]:
+            file_name = shorten(evidence["source"].replace("\\", "/").rpartition("/")[2], _FILE_NAME_WIDTH)
+            where = f"{file_name}:" if data["sources"][1:] else "line "
+            lead = f"    {where}{evidence['line']:>{line_width}} │ "
+            yield [(lead, "dim"), (_fitted(evidence["text"], link["rule"], width - len(lead)), "cyan")]
+
+
+def _fitted(text: str, rule: str, width: int) -> str:
+    """Returns a line cut around what the rule is about, since timestamps and logger names lead it."""
+    if len(text) <= width or text.startswith("…"):
+        return shorten(text, width)
+    text = _LONG_DECIMALS.sub(r"\1…", text)
+    matches = (re.search(wanted, text, re.IGNORECASE) for wanted in (*_FOCUS.get(rule, (_ERROR,)), _LOSS))
+    focus = next(filter(None, matches), None)
+    if focus is None or focus.end() < width - 1:
+        return shorten(text, width)
+    start = min(text.find(" ", focus.end() - width + 2) + 1 or focus.start(), focus.start())
+    return shorten("…" + text[start:], width)
+
+
+def _details(report: FinishedReport, width: int) -> Iterator[Styled]:
+    """Yields what the story's findings say beyond the headline."""
+    story = report.story
+    extra = [f["summary"] for f in story if f["summary"] not in report.data["headline"]]
+    for text in dict.fromkeys([*extra, *(detail for finding in story for detail in finding["details"])]):
+        yield from wrapped(text, width, "  - ")
+
+
+def _checkpoint_and_cost(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields the last good checkpoint, and what was spent after the run was dead."""
+    if saved := data["last_good_checkpoint"]:
+        path, when = saved["path"], facts.checkpoint_place(saved)
+        text = f"{path} ({when})" if path and when else path or f"the one of {when or 'the last save'}"
+        yield from wrapped(text, width, "Last good checkpoint: ", lead_style="bold")
+    elif data["verdict"] == "failed":
+        yield [("Last good checkpoint: ", "bold"), ("none in this log", "")]
+    if (lost := data["lost"]) and lost["steps"]:
+        text = ("about " if lost["estimated"] else "") + wording.count(lost["steps"], "step")
+        if (seconds := lost["seconds"] or 0) >= 1:
+            text += (", " if lost["estimated"] else ", about ") + wording.duration(seconds)
+        yield from wrapped(text, width, "Spent after it was dead: ", lead_style="bold")
+
+
+def _advice(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields the numbered advice."""
+    if data["advice"]:
+        yield [("What to try", "bold")]
+    for number, step in enumerate(data["advice"], start=1):
+        yield from wrapped(step["text"], width, f"  {number}. ")
+
+
+def _other_findings(report: FinishedReport, width: int) -> Iterator[Styled]:
+    """Yields the findings outside the story. Of too many, problems and later attempts are preferred."""
+    others = report.other_findings
+    preferred = sorted(others, key=lambda finding: (finding["severity"] == "info", -finding["attempt"]))
+    texts = [
+        finding["summary"] + (f" (line {finding['evidence'][0]['line']})" if finding["evidence"] else "")
+        for finding in others
+        if finding in preferred[:_MOST_OTHER_FINDINGS]
+    ]
+    yield from bullets("Also seen", texts, width)
+    if len(others) > len(texts):
+        yield [(f"  and {len(others) - len(texts)} more, which --format json lists", "dim")]
+
+
+def _caveats(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields what was checked, and what limits the diagnosis."""
+    if data["verdict"] == "healthy":
+        yield from wrapped(wording.sentence("; ".join(data["checked"])), width, "Checked: ", lead_style="bold")
+    yield from bullets("Not in this log", data["not_in_log"], width)
+    yield from bullets("Notes on the input", data["notes"], width)
+    yield from bullets("Errors in logdoctor or a plugin", data["errors"], width)

@@ -1,0 +1,1 @@
+"""Decides what the charts of a run show. `render.charts` draws them."""

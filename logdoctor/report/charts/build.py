@@ -1,0 +1,191 @@
+"""Turns a run's timeline and findings into charts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from logdoctor.model.arrays import Floats
+from logdoctor.model.findings import Diagnosis, Finding, Kind
+from logdoctor.model.position import OFFSET_BITS
+from logdoctor.model.timeline import Attempt, Series, Timeline
+from logdoctor.model.vocabulary import Role
+from logdoctor.report.audience import Quote
+from logdoctor.report.charts.axis import STEP, Axis
+from logdoctor.report.charts.choose import Metric, choose
+from logdoctor.report.charts.downsample import downsample, keep_extremes
+from logdoctor.report.charts.marks import events_of, marks_of
+from logdoctor.report.charts.model import Chart, Charts, Curve, Events, Panel, Span, Trace, letter
+from logdoctor.report.json_data import PlacedLink
+
+_BUCKETS_IN_ALL = 3600
+_MOST_BUCKETS = 450
+_CURVE_BUCKETS = 50
+
+# A close-up shows this many readings around the onset, and stretches to take in marks that follow soon.
+_READINGS_BEFORE, _READINGS_AFTER, _READINGS_TO_A_MARK = 30, 20, 80
+_FEWEST_IN_A_CLOSE_UP = 3
+_WIDEST_CLOSE_UP = 0.4
+"""As a share of the whole chart, which shows anything wider well enough."""
+
+# A gap is this many times the usual distance between readings, and takes this share of the chart.
+_GAP_FACTOR, _NARROWEST_GAP = 20, 1 / 40
+_FEWEST_INTERVALS = 4
+
+
+def build_charts(
+    timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], sources: Sequence[str]
+) -> Charts | None:
+    """Returns the charts, not yet redacted, or None if the log has nothing to chart."""
+    choice = choose(timeline, diagnosis)
+    parts = [part for metrics in choice.panels.values() for metric in metrics for part in metric.parts]
+    if not parts:
+        return None
+    axis = Axis(parts)
+    panels = _panels(choice.panels, axis, sources)
+    if not panels:
+        return None
+    marks = marks_of(timeline, diagnosis, chain, axis)
+    events = events_of(timeline.attempts, diagnosis.checkpoint, axis)
+    read = np.unique(np.concatenate([trace.x for panel in panels for trace in panel.traces]))
+    places = np.concatenate([read[[0, -1]], [mark.x for mark in marks], events.skipped, events.saved])
+    span = float(places.min()), float(places.max())
+    gaps = _gaps(np.union1d(read, events.skipped), span) if axis.unit == STEP else []
+    if any(mark.estimated and mark.x < read[0] for mark in marks):
+        gaps.insert(0, (span[0], float(read[0])))
+    full = Chart(axis.unit, span, panels, marks, events, gaps)
+    close_up, root = None, diagnosis.root
+    if root and (root.kind is Kind.NUMERIC or not root.is_ending):
+        # Another attempt's readings at the same steps would hide what happened.
+        own = {title: _of_attempt(metrics, root.attempt) for title, metrics in choice.panels.items()}
+        in_chain = {letter(index) for index in range(len(chain))}
+        troubled = full._replace(
+            panels=_panels(own, axis, sources),
+            marks=[mark for mark in marks if mark.letter in in_chain],
+            events=events._replace(restarts=np.empty(0)),
+        )
+        close_up = _close_up(troubled, root, timeline.attempts[root.attempt - 1], axis)
+    return Charts(_view(full, span), close_up, [Quote(name) for name in choice.left_out])
+
+
+def loss_curve(timeline: Timeline) -> Curve:
+    """Returns few steps and values of the main loss, NaN included. Without steps, readings are counted from 1."""
+    parts = [(attempt, attempt.loss) for attempt in timeline.attempts if attempt.loss]
+    if not parts:
+        return []
+    axis, value = Axis(parts), np.concatenate([series.value for _, series in parts])
+    x = np.arange(1.0, len(value) + 1)
+    if axis.unit == STEP:
+        x = np.concatenate([axis.of_series(attempt, series) for attempt, series in parts])
+    x, value = x[~np.isnan(x)], value[~np.isnan(x)]
+    kept = keep_extremes(x, value, _CURVE_BUCKETS)
+    return list(zip(x[kept].tolist(), value[kept].tolist(), strict=True))
+
+
+def _of_attempt(metrics: list[Metric], number: int) -> list[Metric]:
+    """Returns the metrics cut to one attempt."""
+    return [metric._replace(parts=[part for part in metric.parts if part[0].number == number]) for metric in metrics]
+
+
+def _panels(chosen: dict[str, list[Metric]], axis: Axis, sources: Sequence[str]) -> list[Panel]:
+    """Returns the panels that have something to show."""
+    panels = (_panel(title, metrics, axis, sources) for title, metrics in chosen.items())
+    return [panel for panel in panels if panel.traces]
+
+
+def _panel(title: str, metrics: list[Metric], axis: Axis, sources: Sequence[str]) -> Panel:
+    """Returns one panel, with a style for each metric."""
+    traces: list[Trace] = []
+    for style, metric in enumerate(metrics):
+        if not metric.parts:
+            continue
+        qualifier = " (validation)" if metric.role is Role.VAL_LOSS and "val" not in metric.name.lower() else ""
+        if metric.rank is not None and sum(other.name == metric.name for other in metrics) > 1:
+            qualifier += f", rank {metric.rank}"
+        own_sources = {sources[series.source] for _, series in metric.parts}
+        source = own_sources.pop() if len(own_sources) == 1 and len(sources) > 1 else ""
+        traces += [
+            replace(trace, style=style, source=source) for trace in _traces(metric, qualifier, axis) if len(trace)
+        ]
+    return Panel(title, metrics[0].role, traces)
+
+
+def _traces(metric: Metric, qualifier: str, axis: Axis) -> Iterator[Trace]:
+    """Yields a trace of the readings that stood, and one of those that a restart went back over."""
+    places = [axis.of_series(attempt, series) for attempt, series in metric.parts]
+    x = np.concatenate(places)
+    value = np.concatenate([series.value for _, series in metric.parts])
+    line = np.concatenate([series.position >> OFFSET_BITS for _, series in metric.parts])
+    part = np.repeat(np.arange(len(places)), [len(own) for own in places])
+    stroke = part + np.cumsum(np.diff(x, prepend=x[0]) < 0)
+    if metric.role is Role.LOSS_SCALE and all(_only_on_overflow(*part) for part in metric.parts):
+        # Between two overflow messages the scale grew back unseen.
+        stroke += np.cumsum(np.concatenate([[False], value[1:] > value[:-1]]))
+    starts = np.array([*(np.fmin.reduce(own, initial=np.inf) for own in places[1:]), np.inf])
+    redone = (x > np.minimum.accumulate(starts[::-1])[::-1][part]) & (axis.unit == STEP)
+    whole = Trace(Quote(metric.name), metric.role, x, value, line, stroke, qualifier)
+    yield whole.take(~np.isnan(x) & ~redone)
+    yield replace(whole.take(redone), qualifier=f"{qualifier} before a restart", abandoned=True)
+
+
+def _only_on_overflow(attempt: Attempt, series: Series) -> bool:
+    """Returns whether a loss scale is known only from overflow messages."""
+    return any(len(skips) and skips.position[0] == series.position[0] for skips in attempt.skips)
+
+
+def _gaps(read: Floats, span: Span) -> list[Span]:
+    """Returns the stretches without a reading that are far longer than usual, and wide enough to see."""
+    widths = np.diff(read)
+    if len(widths) < _FEWEST_INTERVALS:
+        return []
+    usual = float(np.quantile(widths, 0.75, method="lower"))
+    wide = np.flatnonzero(widths > max(_GAP_FACTOR * usual, _NARROWEST_GAP * (span[1] - span[0])))
+    return [(float(read[index]), float(read[index + 1])) for index in wide]
+
+
+def _close_up(chart: Chart, root: Finding, attempt: Attempt, axis: Axis) -> Chart | None:
+    """Returns the part around the first line that shows the trouble, unless the whole chart shows it well."""
+    if root.onset is None or not chart.panels:
+        return None
+    onset = root.onset._replace(step=None) if root.onset_estimated else root.onset
+    centre = axis.of_point(attempt, onset)
+    read = np.unique(np.concatenate([trace.x for trace in chart.panels[0].traces]))
+    if centre is None or len(read) < _FEWEST_IN_A_CLOSE_UP:
+        return None
+    interval = float(np.median(np.diff(read)))
+    soon = [mark.x for mark in chart.marks if centre <= mark.x <= centre + _READINGS_TO_A_MARK * interval]
+    start, stop = centre - _READINGS_BEFORE * interval, max([centre, *soon]) + _READINGS_AFTER * interval
+    near = read[(read >= start) & (read <= stop)]
+    if len(near) < _FEWEST_IN_A_CLOSE_UP:
+        return None
+    start, stop = min(float(near[0]), centre), max([float(near[-1]), *soon])
+    return _view(chart, (start, stop)) if stop - start < _WIDEST_CLOSE_UP * (chart.span[1] - chart.span[0]) else None
+
+
+def _view(chart: Chart, span: Span) -> Chart:
+    """Returns the part of a chart that lies in `span`, with no more points than can be seen."""
+
+    marks = [mark for mark in chart.marks if span[0] <= mark.x <= span[1]]
+    gaps = [
+        (max(start, span[0]), min(stop, span[1])) for start, stop in chart.gaps if start < span[1] and stop > span[0]
+    ]
+    cited, gap_ends = np.array([mark.x for mark in marks]), np.array([stop for _, stop in gaps])
+    buckets = min(_BUCKETS_IN_ALL // sum(len(panel.traces) for panel in chart.panels), _MOST_BUCKETS)
+    panels = []
+    for panel in chart.panels:
+        traces = [trace.take((trace.x >= span[0]) & (trace.x <= span[1])) for trace in panel.traces]
+        traces = [replace(t, stroke=t.stroke + np.searchsorted(gap_ends, t.x, "right")) for t in traces if len(t)]
+        if traces:
+            panels.append(panel._replace(traces=[downsample(trace, buckets, cited) for trace in traces]))
+    skipped, saved, restarts, good = chart.events
+    good = good if good is not None and span[0] <= good <= span[1] else None
+    events = Events(_visible(skipped, span), _visible(saved, span), _visible(restarts, span), good)
+    return Chart(chart.unit, span, panels, marks, events, gaps)
+
+
+def _visible(x: Floats, span: Span) -> Floats:
+    """Returns the events within `span`, one for each place that the eye can tell from the next."""
+    start, stop = span
+    x = x[(x >= start) & (x <= stop)]
+    _, first = np.unique(((x - start) * (_MOST_BUCKETS / (stop - start or 1))).astype(np.int64), return_index=True)
+    return x[first]

@@ -1,0 +1,57 @@
+"""Places the story and the run's events on the shared axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logdoctor.model.arrays import Floats
+from logdoctor.model.findings import Diagnosis
+from logdoctor.model.timeline import Attempt, Point, Saved, Timeline
+from logdoctor.report.charts.axis import STEP, Axis
+from logdoctor.report.charts.model import Events, Mark, letter
+from logdoctor.report.json_data import PlacedLink
+
+_MOST_MARKS = 26
+
+
+def marks_of(timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], axis: Axis) -> list[Mark]:
+    """Returns a mark for each link of the chain, under its letter, and then for the findings of other attempts."""
+    if not (root := diagnosis.root):
+        return []
+    marks = []
+    for index, (link, point) in enumerate(chain[:_MOST_MARKS]):
+        if (x := _place_of_link(link["step"], point, timeline.attempts[root.attempt - 1], axis)) is not None:
+            marks.append(Mark(letter(index), x, link["label"], link["estimated"]))
+    others = [finding for finding in diagnosis.problems if finding.attempt != root.attempt]
+    for index, finding in zip(range(len(chain), _MOST_MARKS), others, strict=False):
+        if finding.onset and (x := axis.of_point(timeline.attempts[finding.attempt - 1], finding.onset)) is not None:
+            marks.append(Mark(letter(index), x, finding.summary, finding.onset_estimated and axis.unit == STEP))
+    return marks
+
+
+def _place_of_link(step: int | None, point: Point | None, attempt: Attempt, axis: Axis) -> float | None:
+    """Returns where a link of the chain stands on the axis, if that can be told."""
+    if axis.unit == STEP and step is not None:
+        return float(step)
+    if point and attempt.last and point.source != attempt.last.source and point == attempt.ending.point:
+        # A traceback in a separate stderr has no readings around it, but it came after the last one.
+        point = attempt.last
+    return axis.of_point(attempt, point) if point else None
+
+
+def events_of(attempts: Sequence[Attempt], last_good: Saved | None, axis: Axis) -> Events:
+    """Returns where steps were skipped, checkpoints were saved and the run restarted."""
+    skipped = [axis.place(a, skips.source, skips.position, skips.step) for a in attempts for skips in a.skips]
+    saves = [(saved, axis.of_point(a, saved.point)) for a in attempts for saved in a.checkpoints]
+    restarts = [axis.of_point(a, a.first) for a in [a for a in attempts if a.first][1:] if a.first]
+    return Events(
+        _known(np.concatenate([[], *skipped])),
+        _known(np.array([x for _, x in saves], np.float64)),
+        _known(np.array(restarts, np.float64)),
+        next((x for saved, x in saves if saved == last_good), None),
+    )
+
+
+def _known(x: Floats) -> Floats:
+    """Returns the places that could be told."""
+    return x[~np.isnan(x)]

@@ -1,0 +1,125 @@
+"""The finished report of one run: all that any output shows, redacted.
+
+A `Draft` takes what is needed from the log while its files are open. `FinishedReport` redacts it for one audience.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from logdoctor.model.findings import Diagnosis
+from logdoctor.model.timeline import Attempt, Point, Series, Timeline
+from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.sources import Source
+from logdoctor.report.audience import Audience, Redaction
+from logdoctor.report.excerpts import excerpts_by_finding, opening_lines
+from logdoctor.report.json_data import chain_of, json_data
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from logdoctor.report.charts.model import Charts, Curve
+
+
+class Onset(NamedTuple):
+    """The step at which the trouble began."""
+
+    step: int
+    estimated: bool
+
+
+class Trends(NamedTuple):
+    """The main series of one attempt by their labels, and where its trouble began."""
+
+    series: dict[str, Series]
+    onset: Point | None
+
+
+class Draft:
+    """The material for a report, not yet redacted. It stays usable after the log's files are closed."""
+
+    def __init__(self, sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis) -> None:
+        self.timeline, self.diagnosis = timeline, diagnosis
+        self.chain = chain_of(sources, diagnosis.story)
+        self.data = json_data(sources, timeline, diagnosis, self.chain)
+        self.excerpts = excerpts_by_finding(sources, diagnosis, self.chain)
+        self.opening = list(opening_lines(sources))
+        self.source_names = [source.name for source in sources]
+        self.line_counts = [source.lines for source in sources]
+
+
+class FinishedReport:
+    """What renderers, `scan` and `watch` read. The parts that take time are worked out when they are asked for."""
+
+    def __init__(self, draft: Draft, audience: Audience, redact: bool = True) -> None:
+        self._draft, self._redaction = draft, Redaction(audience, redact)
+        self._redaction.learn([draft.data, draft.excerpts, draft.opening], hosts=[draft.data["ending"]["host"]])
+        self.data = self._redaction.apply(draft.data)
+        """The JSON report."""
+        self.excerpts = self._redaction.apply(draft.excerpts)
+        self.redaction_statement = self._redaction.statement()
+        self.line_counts = draft.line_counts
+        self.latest_point = draft.timeline.attempts[-1].last
+        """The last place that shows the run's progress."""
+
+        diagnosis = draft.diagnosis
+        pairs = zip(diagnosis.findings, self.data["findings"], strict=True)
+        self.story = [written for finding, written in pairs if finding in diagnosis.story]
+        """The findings that the chain tells of."""
+        self.other_findings = [finding for finding in self.data["findings"] if finding not in self.story]
+
+        self.onset: Onset | None = None
+        """The one answer to "when did it go wrong", for every output."""
+        self._onset_point = None
+        if (trouble := diagnosis.trouble) and trouble.onset:
+            self._onset_point = trouble.onset
+            if trouble.onset.step is not None:
+                self.onset = Onset(trouble.onset.step, trouble.onset_estimated)
+
+    @property
+    def trends(self) -> Trends:
+        """Those of the attempt that went wrong, or else of the last one that trained."""
+        attempts, root = self._draft.timeline.attempts, self._draft.diagnosis.root
+        last_trained = max(reversed(attempts), key=lambda attempt: attempt.trained)
+        return self._trends_of(attempts[root.attempt - 1] if root else last_trained)
+
+    @property
+    def latest_trends(self) -> Trends:
+        """Those of the last attempt."""
+        return self._trends_of(self._draft.timeline.attempts[-1])
+
+    @cached_property
+    def charts(self) -> "Charts | None":
+        """The whole run and a close-up of its onset, or None if the log has nothing to chart."""
+        from logdoctor.report.charts.build import build_charts
+
+        draft = self._draft
+        return self._redaction.apply(build_charts(draft.timeline, draft.diagnosis, draft.chain, draft.data["sources"]))
+
+    @property
+    def loss_curve(self) -> "Curve":
+        """The main loss in few points, to overlay with other runs."""
+        from logdoctor.report.charts.build import loss_curve
+
+        return loss_curve(self._draft.timeline)
+
+    def readings(self) -> "pd.DataFrame":
+        """Returns a table with one row per reading."""
+        from logdoctor.report.frame import readings_frame
+
+        pairs = zip(self._draft.data["series"], self.data["series"], strict=True)
+        names = {raw["name"]: str(redacted["name"]) for raw, redacted in pairs}
+        return readings_frame(self._draft.timeline, [str(source) for source in self.data["sources"]], names)
+
+    def _trends_of(self, attempt: Attempt) -> Trends:
+        """Returns an attempt's loss, grad norm and loss scale, as far as it has them."""
+        root = self._draft.diagnosis.root
+        candidates = {
+            "loss": attempt.loss,
+            "grad norm": next(iter(attempt.with_role(Role.GRAD_NORM)), None),
+            "loss scale": max(attempt.with_role(Role.LOSS_SCALE), key=len, default=None)
+            if attempt.has_scaler
+            else None,
+        }
+        series = self._redaction.apply({label: series for label, series in candidates.items() if series})
+        return Trends(series, self._onset_point if root and root.attempt == attempt.number else None)

@@ -1,0 +1,162 @@
+"""Writes a diagnosis out as the fields of the JSON report, fetching the lines that it cites."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from logdoctor.model.findings import Diagnosis, Finding, Kind
+from logdoctor.model.timeline import Attempt, Ending, Point, Saved, Timeline
+from logdoctor.parsing.sources import Source
+from logdoctor.report import narrative
+from logdoctor.report.audience import Quote
+from logdoctor.report.schema import (
+    SCHEMA_VERSION,
+    AttemptData,
+    CheckpointData,
+    EndingData,
+    Evidence,
+    FindingData,
+    FirstNanData,
+    Link,
+    ReportData,
+)
+
+_TRACEBACK_LINES = 40
+
+
+class PlacedLink(NamedTuple):
+    """A link of the chain and its exact place: a line can be megabytes long, so its number is not enough."""
+
+    link: Link
+    point: Point | None
+
+
+def json_data(
+    sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink]
+) -> ReportData:
+    """Returns the JSON report, not yet redacted."""
+    last = timeline.attempts[-1]
+    readings = Counter[tuple[str, str]]()
+    for series in (series for attempt in timeline.attempts for series in attempt.series if not series.summary):
+        readings[series.name, series.role.value] += len(series)
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "sources": [Quote(source.name) for source in sources],
+        "formats": list(timeline.formats),
+        "verdict": diagnosis.verdict,
+        "headline": narrative.headline(timeline, diagnosis),
+        "root_cause": diagnosis.root.rule if diagnosis.root else None,
+        "first_nan": _first_nan(sources, [*diagnosis.story, *diagnosis.problems]),
+        "ending": _ending(sources, last.ending),
+        "last_good_checkpoint": _checkpoint(diagnosis.checkpoint) if diagnosis.checkpoint else None,
+        "findings": [_finding(sources, finding) for finding in diagnosis.findings],
+        "chain": [placed.link for placed in chain],
+        "advice": [{"id": tip.id, "text": tip.text} for tip in diagnosis.advice],
+        "lost": narrative.lost(timeline, diagnosis),
+        "checked": narrative.checked(timeline),
+        "not_in_log": narrative.not_in_log(timeline, diagnosis),
+        "settings": {name: Quote(value) for name, value in last.settings.items()},
+        "attempts": [_attempt(attempt) for attempt in timeline.attempts],
+        "series": [{"name": Quote(name), "role": role, "readings": count} for (name, role), count in readings.items()],
+        "notes": [f"{source.name}: {note}" if sources[1:] else note for source in sources for note in source.notes],
+        "errors": list(diagnosis.errors),
+    }
+
+
+def chain_of(sources: Sequence[Source], story: Sequence[Finding]) -> list[PlacedLink]:
+    """Returns the moments of the story in order. Neighbours that cite the same text become one link."""
+    moments = [(f.rule, moment) for f in story if f.kind is not Kind.ENDING for moment in f.moments]
+    if len({moment.point.source for _, moment in moments if moment.point}) <= 1:
+        moments.sort(key=lambda pair: pair[1].point.position if pair[1].point else -1)
+    # An ending is told from cause to consequence, whichever was printed first.
+    moments += [(f.rule, moment) for f in story if f.kind is Kind.ENDING for moment in f.moments]
+    chain: list[PlacedLink] = []
+    for rule, moment in moments:
+        label, point = moment.label, moment.point
+        evidence = _evidence(sources, point) if point else None
+        if not (chain and evidence and chain[-1].link["evidence"] == evidence):
+            step = point.step if point else moment.estimated_step
+            link = Link(rule=rule, step=step, estimated=point is None, label=label, evidence=evidence)
+            chain.append(PlacedLink(link, point))
+        elif label not in chain[-1].link["label"]:
+            chain[-1].link["label"] += f"; {label}"
+    return chain
+
+
+def cited_points(finding: Finding) -> list[Point]:
+    """Returns the distinct places of a finding's moments, or else its onset."""
+    points = {moment.point.place: moment.point for moment in finding.moments if moment.point}
+    return list(points.values()) or list(filter(None, [finding.onset]))
+
+
+def _quote(text: str | None) -> Quote | None:
+    """Returns text from the log marked as such, or None if there is none."""
+    return Quote(text) if text else None
+
+
+def _evidence(sources: Sequence[Source], point: Point) -> Evidence:
+    """Returns the file, line number and text at a point."""
+    source = sources[point.source]
+    return {"source": Quote(source.name), "line": point.line, "text": Quote(source.text.quote(point.position))}
+
+
+def _finding(sources: Sequence[Source], finding: Finding) -> FindingData:
+    """Returns one entry of `findings`."""
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "summary": finding.summary,
+        "details": list(finding.details),
+        "attempt": finding.attempt,
+        "onset_step": finding.onset.step if finding.onset else None,
+        "onset_estimated": finding.onset_estimated,
+        "rank": finding.rank,
+        "caused_by": finding.caused_by,
+        "evidence": [_evidence(sources, point) for point in cited_points(finding)],
+        "advice": [{"id": step.id, "text": step.text} for step in finding.advice],
+    }
+
+
+def _first_nan(sources: Sequence[Source], findings: Sequence[Finding]) -> FirstNanData | None:
+    """Returns the NaN of the first finding that has one."""
+    for point, earliest, metric in filter(None, (finding.first_nan for finding in findings)):
+        source = Quote(sources[point.source].name)
+        return FirstNanData(
+            step=point.step, earliest_step=earliest, metric=Quote(metric), source=source, line=point.line
+        )
+    return None
+
+
+def _checkpoint(saved: Saved) -> CheckpointData:
+    """Returns the field `last_good_checkpoint`."""
+    return {"path": _quote(saved.path), "step": saved.point.step, "epoch": saved.point.epoch}
+
+
+def _ending(sources: Sequence[Source], ending: Ending) -> EndingData:
+    """Returns the field `ending`, with the last lines of the traceback."""
+    failure, point = ending.raised or ending.cause, ending.point
+    lines = []
+    if failure and failure.is_traceback:
+        lines = sources[failure.point.source].text.between(failure.start, failure.point.position, _TRACEBACK_LINES)
+    return {
+        "kind": ending.kind,
+        "exception": _quote(ending.raised.exception) if ending.raised else None,
+        "message": _quote(failure.message) if failure and not failure.cut_off else None,
+        "rank": ending.cause.rank if ending.cause else None,
+        "host": _quote(ending.cause.host) if ending.cause else None,
+        "source": Quote(sources[point.source].name) if point else None,
+        "line": point.line if point else None,
+        "traceback": [Quote(line.text) for line in lines],
+    }
+
+
+def _attempt(attempt: Attempt) -> AttemptData:
+    """Returns one entry of `attempts`."""
+    raised = attempt.ending.raised
+    return {
+        "first_step": attempt.first.step if attempt.first else None,
+        "last_step": attempt.last.step if attempt.last else None,
+        "total_steps": attempt.track.total if attempt.track else None,
+        "resumed_from": _quote(attempt.resumed.path) if attempt.resumed else None,
+        "ending": (raised.exception if raised else None) or attempt.ending.kind,
+    }

@@ -1,0 +1,104 @@
+"""The finished report of many runs: worst first, and what the failed ones share."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from logdoctor.report.audience import Audience, Redaction
+from logdoctor.report.charts.model import Curve
+from logdoctor.report.finished import FinishedReport, Onset
+from logdoctor.report.schema import ReportData
+
+WORST_FIRST = ("failed", "degraded", "unknown", "healthy")
+
+_FEWEST_TO_SHARE = 2
+_MOST_SENTENCES = 8
+_HASH_DIGITS = 12
+
+
+class SweepRun(NamedTuple):
+    """The parts of one run's finished report that a sweep shows. It is small enough to send between processes."""
+
+    data: ReportData
+    onset: Onset | None
+    loss_curve: Curve
+    page_name: str
+
+    @classmethod
+    def of(cls, report: FinishedReport, with_curve: bool = True) -> "SweepRun":
+        """Returns those parts of a report that was finished for its owner."""
+        # A hash keeps user names out of file names, and stays the same from one scan to the next.
+        digest = hashlib.sha256(repr(report.data["sources"]).encode()).hexdigest()[:_HASH_DIGITS]
+        return cls(report.data, report.onset, report.loss_curve if with_curve else [], f"run-{digest}.html")
+
+
+class Unreadable(NamedTuple):
+    source: str
+    message: str
+
+
+class Sweep:
+    """What the outputs of `scan` read."""
+
+    def __init__(
+        self, runs: Iterable[SweepRun], errors: Iterable[Unreadable], audience: Audience, redact: bool = True
+    ) -> None:
+        ranked = sorted(runs, key=lambda run: (WORST_FIRST.index(run.data["verdict"]), run.data["sources"]))
+        unreadable = sorted(errors)
+        redaction = Redaction(audience, redact)
+        redaction.learn([ranked, unreadable], hosts=[run.data["ending"]["host"] for run in ranked])
+        self.runs = [run._replace(data=redaction.apply(run.data)) for run in ranked]
+        self.errors = redaction.apply(unreadable)
+        self.shared = redaction.apply(_what_failures_share(ranked))
+        self.redaction_statement = redaction.statement()
+        self.verdict_counts = Counter(run.data["verdict"] for run in self.runs)
+        self.folder = _common_folder([run.data["sources"][0] for run in self.runs])
+
+
+def _common_folder(names: Sequence[str]) -> str:
+    """Returns the deepest folder that holds all the files, with its closing slash, or else nothing."""
+    first = names[0] if names else ""
+    folders = (first[: end + 1] for end in reversed(range(len(first))) if first[end] in "/\\")
+    return next((folder for folder in folders if all(name.startswith(folder) for name in names)), "")
+
+
+def _what_failures_share(runs: Sequence[SweepRun]) -> list[str]:
+    """Returns sentences on what the failed runs have in common, and the healthy ones do not."""
+    failed = [run for run in runs if run.data["verdict"] == "failed"]
+    if len(failed) < _FEWEST_TO_SHARE:
+        return []
+    causes = Counter(run.data["root_cause"] for run in failed)
+    exceptions = Counter(filter(None, (run.data["ending"]["exception"] for run in failed)))
+    sentences = [
+        f"{title}: {', '.join(f'{name} ({count})' for name, count in counts.most_common())}."
+        for title, counts in (("Causes", causes), ("Exceptions", exceptions))
+        if counts
+    ]
+    sentences += _shared_traits(failed, [run for run in runs if run.data["verdict"] == "healthy"])
+    return sentences[:_MOST_SENTENCES]
+
+
+def _shared_traits(failed: Sequence[SweepRun], healthy: Sequence[SweepRun]) -> Iterator[str]:
+    """Yields a sentence for each onset, host or setting that only failed runs have, the most common first."""
+    healthy_traits = {trait for run in healthy for trait in _traits(run)}
+    for (name, value), count in Counter(trait for run in failed for trait in _traits(run)).most_common():
+        if count < _FEWEST_TO_SHARE or (name, value) in healthy_traits:
+            continue
+        share = f"{count} of {len(failed)} failed runs"
+        if name == "onset":
+            yield f"{share} went wrong at step {value}."
+        elif name == "host":
+            yield f"{share} died on the host {value}."
+        # A setting tells something only if healthy runs show another value for it.
+        elif count >= len(failed) / 2 and any(other == name for other, _ in healthy_traits):
+            yield f"{share} have {name} {value}, and no healthy run does."
+
+
+def _traits(run: SweepRun) -> Iterator[tuple[str, str]]:
+    """Yields the names and values that runs can have in common."""
+    yield from run.data["settings"].items()
+    if (host := run.data["ending"]["host"]) and host != "localhost":
+        yield "host", host
+    if run.onset:
+        yield "onset", str(run.onset.step)
