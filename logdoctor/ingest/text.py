@@ -70,10 +70,14 @@ class LogText:
     def _from(self, position: int) -> Iterator[tuple[int, bytes]]:
         return (item for item in self.records(position) if item[0] + len(item[1]) >= position)
 
-    def quote(self, position: int) -> str:
+    def record_at(self, position: int) -> tuple[str, int]:
+        """Returns the whole record that holds a position, and the offset of that position in it."""
         for start, raw in self._from(position):
-            return _excerpt(one_line(raw), max(position - start, 0))
-        return ""
+            return one_line(raw), max(position - start, 0)
+        return "", 0
+
+    def quote(self, position: int) -> str:
+        return _excerpt(*self.record_at(position))
 
     def context(self, position: int, around: int) -> list[Line]:
         before: deque[tuple[int, bytes]] = deque(maxlen=around)

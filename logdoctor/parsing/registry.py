@@ -63,3 +63,5 @@ def _check(parser: Parser) -> None:
     for known in parser.errors:
         compiled(known.regex)
         compiled(known.frame)
+    for regex in parser.clues.values():
+        compiled(regex)

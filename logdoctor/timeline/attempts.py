@@ -167,9 +167,8 @@ def _going_back(counter: Floats) -> list[int]:
 def _leaps_back(counter: Floats, drop: int, interval: float) -> bool:
     """Whether the count soon jumps to where it left off, as when another process had a turn."""
     peak, ahead = counter[drop - 1], counter[drop : drop + _LOOK_AHEAD]
-    return bool(
-        ((np.diff(ahead) > _JUMP * interval) & (ahead[1:] >= peak) & (ahead[1:] <= peak + _JUMP * interval)).any()
-    )
+    is_back = (ahead[1:] >= peak) & (ahead[1:] <= peak + _JUMP * interval)
+    return bool((is_back & (np.diff(ahead) > _JUMP * interval)).any())
 
 
 def _is_shared(counter: Floats) -> bool:

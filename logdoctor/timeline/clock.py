@@ -3,22 +3,31 @@
 import re
 from datetime import UTC, datetime
 
-from logdoctor.ingest.text import Quotable
+from logdoctor.ingest.text import LogText, Quotable
 
 _DATE = re.compile(r"(?<!\d)(\d{4})[-/](\d\d)[-/](\d\d)[ T_](\d\d):(\d\d):(\d\d)([.,]\d+)?")
 _BAR = re.compile(r"\[(?:(\d+):)?(\d\d):(\d\d) ?<")
+_LONGEST_PREFIX = 1000
 
 
 def seconds_at(text: Quotable, position: int) -> float | None:
     """Returns a line's time since an arbitrary origin: a timestamp, or a progress bar's elapsed time."""
-    line = text.quote(position)
-    if date := _DATE.search(line):
+    if not isinstance(text, LogText):
+        return None
+    record, offset = text.record_at(position)
+    if date := _nearest(_DATE, record, offset):
         year, month, day, hour, minute, second = map(int, date.groups()[:6])
         try:
             moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC)
         except ValueError:
             return None
         return moment.timestamp() + float(f"0.{(date[7] or '.0')[1:]}")
-    if bar := _BAR.search(line):
+    if bar := _nearest(_BAR, record, offset):
         return 3600.0 * int(bar[1] or 0) + 60 * int(bar[2]) + int(bar[3])
     return None
+
+
+def _nearest(pattern: re.Pattern[str], record: str, offset: int) -> re.Match[str] | None:
+    """Returns the last match before the offset, or else the first after it: a paste may have lost its line breaks."""
+    earlier = list(pattern.finditer(record, max(offset - _LONGEST_PREFIX, 0), offset))
+    return earlier[-1] if earlier else pattern.search(record, max(offset - _LONGEST_PREFIX, 0))

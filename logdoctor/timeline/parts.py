@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from logdoctor.ingest.text import Quotable
+from logdoctor.ingest.text import LogText, Quotable
 from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Failure, Point, Series, Skips
 from logdoctor.model.vocabulary import NonFinite, Readings, Role
@@ -67,11 +67,18 @@ def parts_of(
     failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
     if main is not None:
         events, failures = _without_titles(events, failures, int(main.position[0]))
-    line_bytes = len(text.quote(int(main.position[-1]))) if main and failures else _USUAL_LINE_BYTES
+    line_bytes = _line_bytes(main, text) if main and failures and isinstance(text, LogText) else _USUAL_LINE_BYTES
     whole = Part(source, rank, series, main, track_of(main, tables, source), [], events, failures, line_bytes)
     overflows = overflow_rows(tables)
     ranges = split_attempts(main, whole.track, events, failures, line_bytes)
     return [_part(whole, overflows, low, high) for low, high in ranges]
+
+
+def _line_bytes(main: Series, text: LogText) -> int:
+    """Returns the length of the last line with a reading, shared among its readings if line breaks were lost."""
+    last = int(main.position[-1])
+    record, offset = text.record_at(last)
+    return len(record) // int((main.position >= last - offset).sum())
 
 
 def _in_file_of(rank: int | None, failure: Failure) -> Failure:

@@ -28,10 +28,8 @@ def with_ending(attempt: Attempt, parts: Sequence[Part]) -> Attempt:
         survived += [_dated(attempt, part, failure, failure.point.position) for failure in caught]
         # Readings below a fatal error were written late, but made before it.
         fatal += [_dated(attempt, part, failure, END) for failure in uncaught]
-        guards += [
-            *raised_guards(attempt, part, caught, stops=False),
-            *raised_guards(attempt, part, uncaught, stops=True),
-        ]
+        guards += raised_guards(attempt, part, caught, stops=False)
+        guards += raised_guards(attempt, part, uncaught, stops=True)
     return replace(
         attempt,
         ending=choose_ending(fatal, finish),

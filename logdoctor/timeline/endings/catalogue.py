@@ -1,5 +1,6 @@
 """Looks up what the parsers know about an error: its cause, and the clues in its message and frames."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from logdoctor.timeline.endings.signals import signal_of
 from logdoctor.timeline.events import Event
 
 _INNERMOST_FRAMES = 3
+_SIZE = re.compile(r"(?P<amount>\d+\.?\d*) ?(?P<unit>bytes|[KMGT]iB)")
 _GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
 _OUR_SPELLING = {"allreduce": "all-reduce", "allgather": "all-gather", "alltoall": "all-to-all"}
 
@@ -76,14 +78,14 @@ class Catalogue:
     def with_clues(self, failure: Failure) -> Failure:
         """Returns the failure with the clues and the figures that its message gives."""
         clues = self.clues_in(failure.exception or "", failure.message)
-        sizes = {name: size.split() for name, size in clues.get(ErrorClue.MEMORY, {}).items()}
+        sizes = {name: _SIZE.fullmatch(size) for name, size in clues.get(ErrorClue.MEMORY, {}).items()}
         wait = clues.get(ErrorClue.WAIT, {})
         collective = wait.get("collective", "").lower().replace("_", "-")
         return replace(
             failure,
             clues=frozenset(clues),
-            memory={name: float(amount) * _GIB[unit] for name, (amount, unit) in sizes.items()},
-            seconds_waited=float(wait["milliseconds"]) / 1000 if "milliseconds" in wait else None,
+            memory={name: float(size["amount"]) * _GIB[size["unit"]] for name, size in sizes.items() if size},
+            seconds_waited=float(wait["milliseconds"]) / 1000 if wait.get("milliseconds", "").isdecimal() else None,
             collective=_OUR_SPELLING.get(collective, collective) or None,
         )
 

@@ -148,6 +148,6 @@ def _is_its_own(raised: Failure, origin: Failure) -> bool:
     """Whether an exception follows from `origin`, and is not a Ctrl-C or another rank's lost connection."""
     if raised.cause is Cause.INTERRUPT:
         return False
-    return (
-        raised.cause not in VICTIMS or origin.cause in VICTIMS or (raised.rank == origin.rank and bool(origin.message))
-    )
+    if raised.cause in VICTIMS and origin.cause not in VICTIMS:
+        return raised.rank == origin.rank and bool(origin.message)
+    return True
