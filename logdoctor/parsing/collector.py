@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.ingest import limits
+from logdoctor.ingest.records import clean
 from logdoctor.model.arrays import Ints
 from logdoctor.model.names import MetricName
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
-from logdoctor.parsing.recognise import Recogniser
+from logdoctor.parsing.recognise import Recogniser, to_number
 from logdoctor.parsing.rows import ColumnKey, Rows, merge, rows_from
 
 
@@ -25,6 +26,18 @@ class Collector:
         self._blocks: dict[int, list[Rows]] = {}
         self._names: dict[int, set[ColumnKey]] = {}
         self.too_many_names: set[str] = set()
+
+    def add_record(self, raw: bytes, position: int, candidates: int | None = None) -> None:
+        """Matches one record, in pieces if it is very long. `candidates` are the patterns whose cues it has."""
+        if len(raw) > limits.RECORD_BYTES:
+            for start in range(0, len(raw), limits.RECORD_BYTES):
+                self.add_record(raw[start : start + limits.RECORD_BYTES], position + start)
+        elif candidates := candidates or self._recogniser.cues.in_record(raw):
+            record = clean(raw)
+            for hit in self._recogniser.recognise(record, candidates):
+                numbers = {name: to_number(record.text[start:end]) for name, (start, end) in hit.numbers.items()}
+                texts = {name: record.text[start:end] for name, (start, end) in hit.texts.items()}
+                self.add_row(hit.table, position + hit.start, numbers | hit.constants | texts)
 
     def add_row(self, table: int, position: int, fields: dict[ColumnKey, Any]) -> None:
         """Keeps one row until the block ends, when rows with the same fields become columns together."""

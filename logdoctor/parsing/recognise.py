@@ -34,8 +34,8 @@ class Hit(NamedTuple):
     table: int
     start: int
     numbers: dict[ColumnKey, Span]
-    texts: dict[str, Span]
-    constants: dict[str, float]
+    texts: dict[ColumnKey, Span]
+    constants: dict[ColumnKey, float]
     names: list[Span]
     """Where the names of its pairs stand."""
 
@@ -129,7 +129,7 @@ class Recogniser:
                     _add_pairs(owner, next(found))
                 for pairs in found:
                     if pairs.numbers and leftover is not None:
-                        constants: dict[str, float] = {LineFact.STRAY_WORDS: float(pairs.stray_words)}
+                        constants: dict[ColumnKey, float] = {LineFact.STRAY_WORDS: float(pairs.stray_words)}
                         yield Hit(leftover, pairs.start, pairs.numbers, {}, constants, pairs.names)
             start, previous = end, following
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from logdoctor import InputError
 from logdoctor.config import Config
 from logdoctor.ingest import limits
-from logdoctor.parsing.decimals import read_numbers
+from logdoctor.parsing.fastpath.decimals import read_numbers
 from logdoctor.parsing.rows import columns, positions
 from logdoctor.parsing.scanner import Scanner
 from logdoctor.pipeline import recogniser_for

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.parsing.recognise import to_number
 
-MASK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_MASK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 Matrix = NDArray[np.uint8]
 
 _DECIMAL = re.compile(rb"([-+]?)(0*)(?:\.(0*))?(?:[eE]([-+]?)(0{1,3}))?")
 # Integers below 2**53 and powers of ten up to 1e22 are exact, so one division or product rounds correctly.
-_EXACT_INTEGER = 1 << 53
+_EXACT_INTEGER, _EXACT_DIGITS = 1 << 53, 15
 _POWERS = np.array([float(10**power) for power in range(23)])
 _INT64_DIGITS = 18
 _INT32_DIGITS = 7
@@ -33,6 +33,7 @@ class _Digits(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _digits_of(shape: bytes) -> _Digits | None:
+    """Returns where the digits stand in a number of this shape, or None if it is no plain decimal."""
     found = _DECIMAL.fullmatch(shape)
     mantissa = [*range(*found.span(2)), *range(*found.span(3))] if found else []
     if not found or not 0 < len(mantissa) < len(_POWERS):
@@ -42,6 +43,7 @@ def _digits_of(shape: bytes) -> _Digits | None:
 
 
 def _integers(columns: Matrix, places: list[int]) -> Ints:
+    """Returns the integers that the digits at these places spell."""
     if len(places) > _INT32_DIGITS:
         high, low = places[:-_INT32_DIGITS], places[-_INT32_DIGITS:]
         return _integers(columns, high) * np.int64(10**_INT32_DIGITS) + _integers(columns, low)
@@ -54,9 +56,9 @@ def _integers(columns: Matrix, places: list[int]) -> Ints:
 
 
 def read_numbers(field: Matrix) -> Floats:
-    """`field` has one number per row, as bytes."""
-    digits = _digits_of(field[0].tobytes().translate(MASK_DIGITS))
-    if digits is None or (len(digits.mantissa) > 15 and len(field) < _WORTH_REFINING):
+    """Returns the number that each row of bytes spells."""
+    digits = _digits_of(field[0].tobytes().translate(_MASK_DIGITS))
+    if digits is None or (len(digits.mantissa) > _EXACT_DIGITS and len(field) < _WORTH_REFINING):
         return _one_by_one(field)
     columns = np.ascontiguousarray(field.T)
     mantissa = _integers(columns, digits.mantissa[-_INT64_DIGITS:])
@@ -66,7 +68,7 @@ def read_numbers(field: Matrix) -> Floats:
         power = digits.exponent_sign * _integers(columns, digits.exponent) - digits.decimals
         doubtful |= (np.abs(power) >= len(_POWERS)) | ((power > 0) & (mantissa > _EXACT_INTEGER))
     scale = _POWERS.take(np.abs(power), mode="clip")
-    if len(digits.mantissa) > 15:
+    if len(digits.mantissa) > _EXACT_DIGITS:
         values, near_a_tie = _divide_exactly(mantissa, scale)
         doubtful |= near_a_tie
     else:
@@ -81,6 +83,7 @@ def read_numbers(field: Matrix) -> Floats:
 
 
 def _halves(values: Floats) -> tuple[Floats, Floats]:
+    """Splits each value into two of 26 bits, whose products are exact."""
     spread = values * _SPLITTER
     high = spread - (spread - values)
     return high, values - high
@@ -99,6 +102,7 @@ def _divide_exactly(mantissa: Ints, scale: Floats) -> tuple[Floats, Mask]:
 
 
 def _one_by_one(field: Matrix) -> Floats:
+    """Converts each number by itself, which is slow and always right."""
     texts = np.ascontiguousarray(field).view(f"S{field.shape[1]}").ravel().tolist()
     try:
         return np.fromiter(map(float, texts), np.float64, len(texts))

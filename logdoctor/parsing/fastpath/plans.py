@@ -1,4 +1,4 @@
-"""The fast path: records that differ only in their digits are matched once, and their numbers sliced out in bulk."""
+"""Turns the hits in one record into a plan: where their fields stand in the bytes of every record of its shape."""
 
 import re
 from bisect import bisect_left
@@ -6,49 +6,51 @@ from typing import NamedTuple
 
 from logdoctor.ingest.records import ESCAPE, Record, Span
 from logdoctor.parsing.recognise import Hit, to_number
+from logdoctor.parsing.rows import ColumnKey
 
 _DIGIT = re.compile(rb"[0-9]")
 _TEXT_DIGIT = re.compile(r"[0-9]")
 
 
-class Layout(NamedTuple):
+class PlannedHit(NamedTuple):
     """Where one hit's fields stand in every record of a shape."""
 
     table: int
     start: int
-    slices: dict[str, Span]
-    constants: dict[str, float | str]
+    slices: dict[ColumnKey, Span]
+    constants: dict[ColumnKey, float | str]
 
 
 class Plan(NamedTuple):
-    layouts: list[Layout]
-    telling_digits: list[int]
+    hits: list[PlannedHit]
+    name_digits: list[int]
     """Offsets of digits in names and text fields. The plan holds only for records that agree in them."""
 
 
 def make_plan(raw: bytes, record: Record, hits: list[Hit]) -> Plan | None:
-    """None if a number does not stand in one piece in the raw bytes."""
+    """Returns the plan, or None if a number does not stand in one piece in the raw bytes."""
     if not hits:
         return Plan([], [])
+    # Cleaning a record moves its digits, but the nth digit of the bytes is still the nth of the text.
     visible = ESCAPE.sub(lambda escape: b" " * len(escape.group()), raw)
     offsets = [digit.start() for digit in _DIGIT.finditer(visible)]
     places = [digit.start() for digit in _TEXT_DIGIT.finditer(record.text)]
     if len(offsets) != len(places):
         return None
-    layouts, telling = [], []
+    planned_hits, name_digits = [], []
     for hit in hits:
-        layout = Layout(hit.table, hit.start, {}, dict(hit.constants))
+        planned = PlannedHit(hit.table, hit.start, {}, dict(hit.constants))
         for name, (start, end) in hit.numbers.items():
             first, field = bisect_left(places, start), record.text[start:end]
             if first == len(places) or places[first] >= end:
-                layout.constants[name] = to_number(field) or 0.0
+                planned.constants[name] = to_number(field) or 0.0
                 continue
             begin = offsets[first] - (places[first] - start)
             if begin < 0 or not field.isascii() or not raw.startswith(field.encode(), begin):
                 return None
-            layout.slices[name] = (begin, begin + end - start)
-        layout.constants.update({name: record.text[start:end] for name, (start, end) in hit.texts.items()})
+            planned.slices[name] = (begin, begin + end - start)
+        planned.constants.update({name: record.text[start:end] for name, (start, end) in hit.texts.items()})
         for start, end in (*hit.texts.values(), *hit.names):
-            telling += offsets[bisect_left(places, start) : bisect_left(places, end)]
-        layouts.append(layout)
-    return Plan(layouts, sorted(set(telling)))
+            name_digits += offsets[bisect_left(places, start) : bisect_left(places, end)]
+        planned_hits.append(planned)
+    return Plan(planned_hits, sorted(set(name_digits)))
