@@ -83,6 +83,7 @@ def determines_the_step(printed):
     return "s" in printed or "run_bar" in printed or (has_epoch and ("B" in printed or "bar" in printed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STATEMENTS)
 def test_healthy_run_is_read(name, tmp_path):
     lines, printed = run(STATEMENTS[name], dies=False)
@@ -114,6 +115,7 @@ def check_counters(series, printed):
         assert epochs == [fields[counter] for _, _, fields in printed["loss"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STATEMENTS)
 def test_nan_is_found(name, tmp_path):
     lines, printed = run(STATEMENTS[name], dies=True)
@@ -130,6 +132,7 @@ DAMAGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("name", STATEMENTS)
 def test_pasting_never_misleads(name, damage, tmp_path):

@@ -125,6 +125,7 @@ def test_misread_sample_gives_the_right_names(key):
     assert values_read(key).keys() == PATTERNS[key].reads.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [key for key, pattern in PATTERNS.items() if not isinstance(pattern.means, Setting)])
 def test_every_overlap_is_declared(key):
     assert undeclared_overlaps(key, PATTERNS) == [], "narrow a regex, or give one of the patterns a Priority"
@@ -148,6 +149,7 @@ def test_an_overlap_is_seen_even_where_the_rival_loses(rival, priority, is_decla
     assert undeclared_overlaps("acme.step", patterns) == ([] if is_declared else [rival])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", PATTERNS)
 def test_no_other_parser_reads_the_rest_of_a_sample(key):
     claiming = [name for name in matched(PATTERNS[key].sample + "\n") if not isinstance(PATTERNS[name].means, Setting)]

@@ -47,6 +47,7 @@ def trainer_log(version, interval, steps, epochs, output, first_bad, first_step=
     return text + "\n" + held, logged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dies", [False, True])
 @pytest.mark.parametrize("output", ["unbuffered", "buffered", "no-bar"])
 @pytest.mark.parametrize(

@@ -71,6 +71,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", SAVED)
 def test_a_table_reads_the_same_however_it_was_saved(diagnose, form):
     assert readings(diagnose(SAVED[form])) == EXPECTED

@@ -13,7 +13,7 @@ from support import SAMPLES
 
 playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")]
 
 PHONE = {"width": 360, "height": 740}
 ATTACK = "</script></pre></svg><script>window.hit=1</script><img src=x onerror=window.hit=1>"

@@ -70,6 +70,7 @@ def test_the_axis_suits_the_values(values, role, kind, label):
     assert len(set(labels)) == len(labels) >= 2
 
 
+@pytest.mark.slow
 @given(st.lists(st.floats(), min_size=1, max_size=12), st.sampled_from([Role.LOSS, Role.LOSS_SCALE, Role.LR]))
 def test_any_values_land_inside_the_panel_in_order(values, role):
     scale = scale_for(np.array(values), role)
@@ -104,6 +105,7 @@ def test_the_rank_that_failed_is_charted():
     assert np.isnan(next(trace for trace in traces if legend_label(trace) == "loss, rank 1").value).any()
 
 
+@pytest.mark.slow
 def test_an_estimated_onset_lies_before_the_readings(tmp_path):
     lines = [f"{OVERFLOW.format(0, 2.0 ** -(900 + n))}\n{5000 + n}:\tnan" for n in range(12)]
     whole = charts_of(write(tmp_path, lines)).whole
@@ -125,6 +127,7 @@ def test_a_line_is_not_drawn_across_a_gap(tmp_path):
     assert len(set(whole.panels[0].traces[0].stroke)) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["png", "svg"])
 def test_a_plot_has_the_same_bytes_whatever_the_users_matplotlibrc(kind):
     first = plot_of(SAMPLES / "grad-explosion.log", kind)
@@ -134,6 +137,7 @@ def test_a_plot_has_the_same_bytes_whatever_the_users_matplotlibrc(kind):
         assert Image.open(io.BytesIO(first)).width > 1000
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_text_in_a_plot_is_redacted_and_never_parsed(tmp_path):
     path = write(tmp_path, [f"step {n} loss {3 - n / 10}" for n in range(9)], "10.1.2.3 $\\frac{$ <b>\x01损失.log")

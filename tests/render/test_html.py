@@ -48,6 +48,7 @@ def test_sections_come_in_order():
     assert sections == ["chain", "advice", "whole", "close-up", "evidence", "run", "coverage"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
 def test_every_sample_is_self_contained_with_no_dead_link(sample):
@@ -105,6 +106,7 @@ def test_a_file_name_that_is_not_utf8_can_be_written(tmp_path):
     assert "caf\ufffd.log".encode() in html_of(path).encode()
 
 
+@pytest.mark.slow
 def test_another_process_writes_the_same_bytes(tmp_path):
     page = tmp_path / "page.html"
     log = SAMPLES / "nan-then-resumed.log"
@@ -113,6 +115,7 @@ def test_another_process_writes_the_same_bytes(tmp_path):
     assert page.read_bytes() == html_of(log).encode()
 
 
+@pytest.mark.slow
 def test_a_million_steps_take_under_2_mb_and_keep_their_one_spike(tmp_path):
     values = np.random.default_rng(0).uniform(1, 2, 1_000_000)
     values[654_321] = 4321.5

@@ -38,6 +38,7 @@ def test_it_tells_the_story_in_order():
     assert sorted(parts, key=text.index) == parts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
 def test_every_sample_fits_a_screen_or_two(sample):
     text = markdown_of(sample)
@@ -56,6 +57,7 @@ def test_a_hostile_log_and_file_name_stay_text(tmp_path):
     assert any(HOSTILE in token.content for token in found if token.type == "fence")
 
 
+@pytest.mark.slow
 @given(NASTY_TEXT)
 def test_any_text_stays_in_its_cell(text):
     found = tokens(f"| a | b |\n|---|---|\n| {cell(inline(text))} | end |\n")
@@ -65,6 +67,7 @@ def test_any_text_stays_in_its_cell(text):
     assert not any(sign in child.content for child in children if child.type == "text" for sign in "@#<`")
 
 
+@pytest.mark.slow
 @given(st.lists(NASTY_TEXT.filter(lambda line: len(line) < 300), min_size=1))
 def test_any_lines_stay_in_their_fence(lines):
     (fence,) = GITHUB.parse("\n".join(fenced(lines)))
@@ -91,6 +94,7 @@ def test_redaction_is_counted_and_can_be_turned_off(tmp_path):
     assert "jdoe cannot reach 10.1.2.3 with MY_TOKEN=abcdef" in markdown_of(path, redact=False)
 
 
+@pytest.mark.slow
 def test_it_imports_no_heavy_library():
     script = (
         "import sys; from reports import finished; from logdoctor.render.markdown import render_markdown\n"

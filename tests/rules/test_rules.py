@@ -264,6 +264,7 @@ SAMPLE_VERDICTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
 def test_each_sample_shows_what_it_is_named_for(path):
     verdict, *roots = SAMPLE_VERDICTS[path.stem]

@@ -75,6 +75,7 @@ def test_the_cause_may_be_in_another_ranks_file(tmp_path):
     assert (ending["exception"], ending["rank"]) == ("KeyError", 1)
 
 
+@pytest.mark.slow
 def test_time_grows_with_the_number_of_ranks_and_no_faster(tmp_path):
     def seconds(ranks):
         victims = "".join(traceback(LOST, f"[rank{rank}]: ") for rank in range(ranks))
@@ -87,6 +88,7 @@ def test_time_grows_with_the_number_of_ranks_and_no_faster(tmp_path):
     assert seconds(3000) < 30 * max(seconds(300), 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
