@@ -2,12 +2,14 @@
 
 import math
 import re
+import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from logdoctor.errors import InputError
+from logdoctor.ingest.decoding import encoding_of
 from logdoctor.model.findings import Limits
 from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
 from logdoctor.parsing.api import Parser, Pattern
@@ -62,11 +64,9 @@ def _read(path: Path) -> bytes:
 
 
 def _load(path: Path) -> Config:
-    import tomllib
-
     data = _read(path)
     try:
-        table = tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        table = tomllib.loads(data.decode(encoding_of(data)).removeprefix("\ufeff"))
         if path.name == "pyproject.toml" or "logdoctor" in _typed(table.get("tool", {}), dict, "tool"):
             table = _typed(_typed(table.get("tool", {}), dict, "tool").get("logdoctor", {}), dict, "tool.logdoctor")
         return parse_config(table)

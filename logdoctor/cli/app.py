@@ -45,28 +45,13 @@ def _keep_the_pipe_open(code: object) -> None:
         pass_through(lambda data: None)
 
 
-def _is_plain_diagnose(arguments: list[str]) -> bool:
-    """With no option there is nothing to parse, and typer's validation takes a third of a short log's time.
-
-    On Windows it is typer that expands wildcards.
-    """
-    has_option = any(argument.startswith("-") for argument in arguments)
-    return os.name == "posix" and arguments[:1] == ["diagnose"] and len(arguments) > 1 and not has_option
-
-
 def run() -> None:
     try:
-        if _is_plain_diagnose(sys.argv[1:]):
-            diagnose(sys.argv[2:])
-        else:
-            app(prog_name="logdoctor")
+        app(prog_name="logdoctor")
     except SystemExit as leaving:
         _keep_the_pipe_open(leaving.code)
         raise
-    except InputError as error:
-        complain(str(error))
-        sys.exit(ExitCode.BAD_INPUT)
-    except OSError as error:
+    except (InputError, OSError) as error:
         complain(str(error))
         sys.exit(ExitCode.BAD_INPUT)
     except Exception as error:

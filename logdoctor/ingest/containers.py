@@ -8,7 +8,7 @@ from typing import Any
 
 from logdoctor.errors import InputError
 from logdoctor.ingest import limits
-from logdoctor.ingest.streams import Chunks
+from logdoctor.ingest.streams import Step
 
 _DOCKER = re.compile(rb'(?:\xef\xbb\xbf)?\{"log": ?"')
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|nbformat|metadata)"\s*:')
@@ -19,33 +19,49 @@ def is_docker(head: bytes) -> bool:
     return bool(_DOCKER.match(head)) and b'"stream"' in head
 
 
-def is_notebook(head: bytes) -> bool:
-    return bool(_NOTEBOOK.match(head)) and (b'"cell_type"' in head or b'"nbformat"' in head)
+def docker_output(head: bytes, name: str, notes: list[str]) -> Step | None:
+    """Returns the step that unwraps Docker's JSON lines, if this is such a file."""
+    return _DockerLines().unwrap if is_docker(head) else None
 
 
-def docker_text(chunks: Chunks) -> Chunks:
-    """One line out for each line in, so that line numbers still point into the file."""
-    pending, unended = b"", ""
-    for chunk in chunks:
-        *lines, pending = (pending + chunk).split(b"\n")
-        if len(pending) > limits.RECORD_BYTES:
-            lines, pending = [*lines, pending], b""
-        texts = []
-        for line in lines:
-            text = unended + _docker_entry(line)
-            # Docker splits long lines, and only the last piece has the newline.
-            is_whole = text.endswith(("\n", "\r")) or len(text) > limits.RECORD_BYTES
-            unended = "" if is_whole else text
-            texts.append(text.removesuffix("\n").replace("\n", "\r") + "\n" if is_whole else "\n")
-        yield "".join(texts).encode(errors="replace")
-    yield (unended + (_docker_entry(pending) if pending.endswith(b"}") else "")).encode(errors="replace")
+class _DockerLines:
+    """Gives one line out for each line in, so that line numbers still point into the file."""
+
+    def __init__(self) -> None:
+        self._unended_entry, self._unended_text = b"", ""
+
+    def unwrap(self, data: bytes, is_last: bool) -> bytes:
+        *entries, rest = (self._unended_entry + data).split(b"\n")
+        if len(rest) > limits.RECORD_BYTES or (is_last and rest.endswith(b"}")):
+            entries, rest = [*entries, rest], b""
+        self._unended_entry = rest
+        lines = [self._line_of(entry) for entry in entries]
+        return ("".join(lines) + (self._unended_text if is_last else "")).encode(errors="replace")
+
+    def _line_of(self, entry: bytes) -> str:
+        try:
+            text = self._unended_text + str(json.loads(entry)["log"])
+        except (ValueError, KeyError, TypeError, RecursionError):
+            text = self._unended_text + entry.decode(errors="replace") + "\n"
+        # Docker splits long lines, and only the last piece has the newline.
+        is_whole = text.endswith(("\n", "\r")) or len(text) > limits.RECORD_BYTES
+        self._unended_text = "" if is_whole else text
+        return text.removesuffix("\n").replace("\n", "\r") + "\n" if is_whole else "\n"
 
 
-def _docker_entry(line: bytes) -> str:
-    try:
-        return str(json.loads(line)["log"])
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return line.decode(errors="replace") + "\n"
+def notebook_outputs(head: bytes, name: str, notes: list[str]) -> Step | None:
+    """Returns the step that gives what a notebook's cells printed, without their source, if this is a notebook."""
+    if not _NOTEBOOK.match(head) or not (b'"cell_type"' in head or b'"nbformat"' in head):
+        return None
+    notes.append("Line numbers count the notebook's output text.")
+    document = bytearray()
+
+    def unwrap(data: bytes, is_last: bool) -> bytes:
+        document.extend(data)
+        limits.check_document_size(len(document), name)
+        return _notebook_text(document.decode("utf-8-sig", "replace"), name) if is_last else b""
+
+    return unwrap
 
 
 def load_json(text: str, name: str) -> Any:
@@ -60,9 +76,8 @@ def load_json(text: str, name: str) -> Any:
         raise InputError(f"{name}: damaged JSON ({error})") from None
 
 
-def notebook_text(data: bytes, name: str) -> bytes:
-    """What the cells printed, without their source."""
-    notebook = load_json(data.decode("utf-8-sig", "replace"), name)
+def _notebook_text(document: str, name: str) -> bytes:
+    notebook = load_json(document, name)
     try:
         pieces = [piece for cell in notebook["cells"] for piece in (*_cell_text(cell), "\n")]
     except (KeyError, TypeError, AttributeError):

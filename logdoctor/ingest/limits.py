@@ -1,12 +1,14 @@
 """Limits on input, set well above real use. docs/input.md lists them."""
 
+from logdoctor.errors import InputError
+
 RECORD_BYTES = 4 << 20
 """Text with no line break or redraw is read in pieces of this size."""
 
 LINE_BYTES = 1 << 32
 DECOMPRESSED_BYTES = 16 << 30
 DOCUMENT_BYTES = 512 << 20
-"""For formats that must be held in memory whole: notebooks and JSON documents."""
+"""For formats that must be held in memory whole: notebooks, JSON and CSV."""
 
 COMPRESSION_LAYERS = 3
 JSON_DEPTH = 100
@@ -17,3 +19,8 @@ EVENTS_PER_PATTERN = 4000
 
 PATTERN_SECONDS = 2.0
 """How long a pattern that is not built in may take on one record."""
+
+
+def check_document_size(size: int, name: str) -> None:
+    if size > DOCUMENT_BYTES:
+        raise InputError(f"{name}: a file of this kind is read whole, and this one is over {DOCUMENT_BYTES >> 20} MiB")

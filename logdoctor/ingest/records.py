@@ -44,15 +44,6 @@ class Record(NamedTuple):
     """What the prefixes said: `rank`, `process`, `host`, or a `label` that may be a rank or a step."""
 
 
-def decode(raw: bytes) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        text = raw.decode(errors="replace")
-        has_valid_utf8 = any(char > "\x7f" and char != "\ufffd" for char in text)
-        return text if has_valid_utf8 else raw.decode("cp1252", "replace")
-
-
 def without_escapes(raw: bytes, table: bytes | None = None) -> bytes:
     """Also translates by `table`, which costs no further pass."""
     if b"\0" in raw:
@@ -65,12 +56,12 @@ def without_escapes(raw: bytes, table: bytes | None = None) -> bytes:
 
 def plain_text(raw: bytes) -> str:
     """The record as a terminal would show it, with its own spacing."""
-    return decode(without_escapes(raw)).replace("\ufeff", "").rstrip()
+    return without_escapes(raw).decode(errors="replace").replace("\ufeff", "").rstrip()
 
 
 def one_line(raw: bytes) -> str:
     """Without colours and control codes, and with each run of white space as one space."""
-    text = " ".join(decode(without_escapes(raw)).split())
+    text = " ".join(without_escapes(raw).decode(errors="replace").split())
     return text.rstrip("`") if not text.endswith("***") and text.count("`") % 2 else text
 
 

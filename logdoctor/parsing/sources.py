@@ -1,29 +1,43 @@
-"""Reads one file, whatever it holds, into tables of matches."""
+"""Reads a run's files, whatever they hold, into tables of matches and readings."""
 
 import io
 import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from logdoctor.errors import InputError
-from logdoctor.ingest import containers, streams
+from logdoctor.ingest import containers, limits, streams
 from logdoctor.ingest.locate import STDIN, Location, is_mlflow_run, is_url, locate, open_location
+from logdoctor.ingest.steps import choose_steps, is_binary
 from logdoctor.ingest.text import LogText, Quotable
-from logdoctor.parsing.metricfiles import delimited, documents, jsonlines, mlflow, tensorboard
+from logdoctor.model.vocabulary import Finish
+from logdoctor.parsing.metricfiles import delimited, documents, huggingface, jsonlines, mlflow, tensorboard
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.rows import Rows
 from logdoctor.parsing.scanner import Scanner
 
-Progress = Callable[[int], None]
-"""Told how many more bytes of input have been read."""
+Progress = streams.Progress
 
+_METRIC_FORMATS: Sequence[tuple[Callable[[bytes], object], Callable[[bytes, str], Recording | None]]] = (
+    (mlflow.is_metric_file, mlflow.read_metric_file),
+    (documents.is_list, documents.read_list),
+    (huggingface.is_trainer_state, huggingface.read_trainer_state),
+    (documents.is_nvlog, documents.read_nvlog),
+    (jsonlines.is_json_lines, jsonlines.read_json_lines),
+    (delimited.find_header, delimited.read_delimited),
+)
+"""For each format in text: a test of its opening, and a reader, which gives None if it is console text after all."""
+
+_OPENING_BYTES = 1 << 16
 _SPOOL_IN_MEMORY = 4 << 20
+_BLANK = b"\0 \t\r\n" + "\ufeff".encode()
 _OWN_REPORT = re.compile(rb'(?:FAILED|DEGRADED|HEALTHY|UNKNOWN)  \S|\{\s*"schema_version"')
 
 
@@ -45,10 +59,89 @@ class Source:
     recording: Recording | None = None
 
 
+class SourceReader:
+    """Reads one file's text as its bytes come. Both `diagnose` and `watch` read through this.
+
+    `head` decides how, so it is the first HEAD_BYTES or more, or all that there is. Quotes are fetched from `original`
+    if that is given and needed no step, and otherwise from a temporary copy.
+    """
+
+    def __init__(self, name: str, head: bytes, recogniser: Recogniser, original: IO[bytes] | None = None) -> None:
+        self._name, self._recogniser = name, recogniser
+        self._notes: list[str] = []
+        self._steps, text = choose_steps(head, name, self._notes)
+        self.opening = text[:_OPENING_BYTES]
+        if is_binary(self.opening):
+            raise NotALog(f"{name}: a binary file, not a log")
+        self.read_metrics = next((read for opens, read in _METRIC_FORMATS if opens(self.opening)), None)
+        self._copy = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY)  # noqa: SIM115 - see `close`
+        self._text = LogText(original if original and not self._steps else self._copy)
+        self._scanner = Scanner(recogniser, self._text)
+        self._size, self._is_finished, self.is_blank = 0, False, True
+        self._take(text)
+
+    def close(self) -> None:
+        self._copy.close()
+
+    def feed(self, data: bytes, is_last: bool = False) -> None:
+        for step in self._steps:
+            data = step(data, is_last)
+        self._take(data)
+        self._is_finished = is_last
+
+    def source(self) -> Source:
+        """Returns what has been read so far. An unended last line waits for the last piece."""
+        if self.read_metrics:
+            self._text.file.seek(0)
+            data = self._text.file.read(self._size)
+            lines = data if b"\n" in data else data.replace(b"\r", b"\n")
+            if not self._is_finished:
+                lines = lines[: lines.rfind(b"\n") + 1] or lines
+            if recording := self.read_metrics(lines, self._name):
+                source = _from_recording(self._name, recording)
+                return self._with_lines(source, lines, recording.other_lines) if recording.has_lines else source
+            self.read_metrics = None
+            self._scanner.feed(data)
+        scanner = self._scanner
+        if self._is_finished:
+            scanner.finish()
+        return Source(self._name, self._text, scanner.lines, [*self._notes, *scanner.notes], scanner.tables())
+
+    def _take(self, text: bytes) -> None:
+        self.is_blank = self.is_blank and not text.strip(_BLANK)
+        if self._text.file is self._copy:
+            try:
+                self._copy.seek(self._size)
+                self._copy.write(text)
+            except OSError as error:
+                reason = f"cannot be copied to a temporary file ({error.strerror}); set TMPDIR"
+                raise InputError(f"{self._name}: {reason}") from None
+        self._size += len(text)
+        if self.read_metrics:
+            limits.check_document_size(self._size, self._name)
+        else:
+            self._scanner.feed(text)
+
+    def _with_lines(self, source: Source, data: bytes, other_lines: set[int]) -> Source:
+        """Makes a metric file cite its lines. The parsers get those without metrics, which may hold a traceback."""
+        scanner = Scanner(self._recogniser)
+        if other_lines:
+            lines = enumerate(io.BytesIO(data), start=1)
+            scanner.feed(b"".join(line if number in other_lines else b"\n" for number, line in lines))
+            scanner.finish()
+        return replace(
+            source,
+            text=LogText(io.BytesIO(data)),
+            lines=data.count(b"\n") + (not data.endswith(b"\n")),
+            notes=[*self._notes, *scanner.notes, *source.notes],
+            matches=scanner.tables(),
+        )
+
+
 def read_sources(
     names: Sequence[str], recogniser: Recogniser, stack: ExitStack, progress: Progress | None = None
 ) -> list[Source]:
-    """Files stay open on `stack`, since quotes are fetched from them after the verdict."""
+    """Returns a source for each usable file. Files stay open on `stack`, for quoting after the verdict."""
     locations = {_identity(location.name): location for name in names for location in locate(name)}
     sources: list[Source] = []
     refusals: list[InputError] = []
@@ -69,20 +162,9 @@ def read_sources(
         if unusable or (len(locations) == 1 and refusals):
             raise (unusable or refusals)[0]
         raise NotALog(f"{', '.join(names)}: no log text in there")
-    first, *rest = _without_older_states(sources)
+    outdated = huggingface.older_states({source.name: source.recording for source in sources if source.recording})
+    first, *rest = (source for source in sources if source.name not in outdated)
     return [replace(first, notes=[*first.notes, *(f"Left out {refusal}." for refusal in unusable)]), *rest]
-
-
-def _without_older_states(sources: Sequence[Source]) -> list[Source]:
-    """Each of the Trainer's checkpoints holds the whole history so far, so the longest has all."""
-    lengths: dict[Path, dict[str, int]] = {}
-    for source in sources:
-        if source.recording and source.recording.format == "trainer_state.json":
-            folder = Path(source.name).parent
-            run = folder.parent if folder.name.startswith("checkpoint-") else folder
-            lengths.setdefault(run / Path(source.name).name, {})[source.name] = source.recording.records
-    older = {name for states in lengths.values() for name in sorted(states, key=states.__getitem__)[:-1]}
-    return [source for source in sources if source.name not in older]
 
 
 def _identity(name: str) -> str:
@@ -93,53 +175,33 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
     name = location.name
     path, _, run = name.rpartition(mlflow.RUN_MARK)
     if path and not os.path.exists(name) and os.path.isfile(path):
-        return _recorded(name, mlflow.read_database(path, run))
+        return _from_recording(name, mlflow.read_database(path, run))
     if os.path.isdir(name) and is_mlflow_run(Path(name)):
-        return _recorded(name, mlflow.read_run_folder(Path(name)))
+        return _from_recording(name, mlflow.read_run_folder(Path(name)))
 
     file = stack.enter_context(open_location(name))
     is_file = name != STDIN and os.path.isfile(name)
     name = "stdin" if name == STDIN else name
     notes: list[str] = []
-    head, chunks, changed = streams.decompress(_counted(streams.read_chunks(file, name), progress), name, notes)
+    head, rest, was_compressed = streams.decompress(streams.read_chunks(file, name, progress), name, notes)
+    original = file if is_file and not was_compressed else None
     if tensorboard.is_event_file(head):
-        return _recorded(name, tensorboard.read_events(chunks, name), notes)
-    if mlflow.is_database(head) and is_file and not changed:
-        return _recorded(name, mlflow.read_database(name, ""))
-    if encoding := streams.wide_encoding(head):
-        (head, chunks), changed = streams.peek(streams.transcode(chunks, encoding)), True
-    if streams.is_binary(head):
-        raise NotALog(f"{name}: a binary file, not a log")
-
-    if not location.named and _OWN_REPORT.match(head):
-        raise NotALog(f"{name}: one of logdoctor's own reports")
-
-    if containers.is_notebook(head):
-        notes.append("Line numbers count the notebook's output text.")
-        chunks, changed = iter([containers.notebook_text(streams.read_whole(chunks, name), name)]), True
-    elif containers.is_docker(head):
-        chunks, changed = containers.docker_text(chunks), True
-    elif mlflow.is_metric_file(head):
-        return _recorded(name, mlflow.read_metric_file(streams.read_whole(chunks, name), name), notes)
-    elif read := _text_metrics_reader(head):
-        data = streams.read_whole(chunks, name)
-        data = data if b"\n" in data else data.replace(b"\r", b"\n")
-        if recording := read(data, name):
-            return _with_other_lines(name, data, recording, recogniser, notes)
-        chunks = iter([data])
-    elif not location.named and _is_data(name):
-        raise NotALog(f"{name}: holds no metrics")
-    if is_file and not changed:
-        return _scan(name, chunks, recogniser, file, None, notes)
-    spool = stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY))  # noqa: SIM115 - the stack closes it
-    return _scan(name, chunks, recogniser, spool, spool, notes)
-
-
-def _counted(chunks: streams.Chunks, progress: Progress | None) -> streams.Chunks:
-    for chunk in chunks:
-        yield chunk
-        if progress:
-            progress(len(chunk))
+        source = _from_recording(name, tensorboard.read_events(chain([head], rest), name))
+    elif mlflow.is_database(head) and original:
+        source = _from_recording(name, mlflow.read_database(name, ""))
+    else:
+        reader = stack.enter_context(closing(SourceReader(name, head, recogniser, original)))
+        if not location.named and _OWN_REPORT.match(reader.opening):
+            raise NotALog(f"{name}: one of logdoctor's own reports")
+        if not location.named and _is_data(name) and not reader.read_metrics and not containers.is_docker(head):
+            raise NotALog(f"{name}: holds no metrics")
+        for chunk in rest:
+            reader.feed(chunk)
+        reader.feed(b"", is_last=True)
+        if reader.is_blank:
+            raise Empty(f"{name}: {'no text could be read. ' + notes[0] if notes else 'the file is empty'}")
+        source = reader.source()
+    return replace(source, notes=[*notes, *source.notes])
 
 
 def _is_data(name: str) -> bool:
@@ -148,54 +210,8 @@ def _is_data(name: str) -> bool:
     return path.suffix in (".json", ".jsonl", ".csv", ".tsv") and "log" not in path.stem
 
 
-def _text_metrics_reader(head: bytes) -> Callable[[bytes, str], Recording | None] | None:
-    if documents.is_document(head):
-        return documents.read_document
-    if jsonlines.is_json_lines(head):
-        return jsonlines.read_json_lines
-    header = delimited.find_header(head)
-    return (lambda data, name: delimited.read_delimited(data, header, name)) if header else None
-
-
-def _with_other_lines(name: str, data: bytes, recording: Recording, recogniser: Recogniser, notes: list[str]) -> Source:
-    """Metrics printed to the console may have a traceback around them, so the parsers get the remaining lines."""
-    source = Source(name, LogText(io.BytesIO(data)), data.count(b"\n") + (not data.endswith(b"\n")))
-    if others := set(recording.other_lines):
-        lines = enumerate(data.split(b"\n"), start=1)
-        rest = b"\n".join(line if number in others else b"" for number, line in lines)
-        scanner = Scanner(recogniser, LogText(io.BytesIO(rest)))
-        scanner.feed(rest)
-        scanner.finish()
-        source, notes = replace(source, matches=scanner.tables()), [*notes, *scanner.notes]
-    return replace(source, notes=[*notes, *recording.notes], recording=recording)
-
-
-def _recorded(name: str, recording: Recording, notes: Sequence[str] = ()) -> Source:
-    return Source(name, recording, recording.records, [*notes, *recording.notes], recording=recording)
-
-
-def _scan(
-    name: str,
-    chunks: streams.Chunks,
-    recogniser: Recogniser,
-    file: IO[bytes],
-    spool: IO[bytes] | None,
-    notes: list[str],
-) -> Source:
-    text = LogText(file)
-    scanner = Scanner(recogniser, text)
-    empty = True
-    for chunk in chunks:
-        empty = empty and not chunk.strip(b"\0 \t\r\n\xef\xbb\xbf")
-        if spool:
-            try:
-                spool.write(chunk)
-            except OSError as error:
-                raise InputError(
-                    f"{name}: cannot be copied to a temporary file ({error.strerror}); set TMPDIR"
-                ) from None
-        scanner.feed(chunk)
-    if empty:
-        raise Empty(f"{name}: {'no text could be read. ' + notes[0] if notes else 'the file is empty'}")
-    scanner.finish()
-    return Source(name, text, scanner.lines, [*notes, *scanner.notes], scanner.tables())
+def _from_recording(name: str, recording: Recording) -> Source:
+    huggingface.mark_summaries(recording)
+    if recording.ending is None and (recording.has_all_steps() or huggingface.has_finished(recording)):
+        recording.ending = Finish()
+    return Source(name, recording, recording.records, recording.notes, recording=recording)

@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from logdoctor.model.arrays import Floats, Mask
 from logdoctor.model.vocabulary import NUMBER
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+INVISIBLE = " \t\r\n\xa0\u200b\ufeff"
 ABSENT = frozenset({"", "-", "--", "–", "—", "none", "null", "n/a", "na", "#n/a", "<na>", "no log"})
 """Ways to say "not logged", in lower case. None of them is NaN."""
 
@@ -16,8 +24,12 @@ _SPACE_GROUP = re.compile(r"(?<=\d)[ \xa0\u2009\u202f'’](?=\d{3}\b)")
 _TENSOR = re.compile(rf"(?:tensor|np\.float\d\d)\(\[?({NUMBER})\]?(?:, [^()]*)?\)")
 
 
-class AmbiguousComma(Exception):
-    """As in `1,234`, in a file where no other number shows what a comma means."""
+class Column(NamedTuple):
+    numbers: Floats
+    has_number: Mask
+    """An empty cell and a cell that says NaN differ only here."""
+    faults: dict[int, str]
+    """By row, what is wrong with a cell that is neither a number nor absent."""
 
 
 def _bare(cell: str) -> str:
@@ -43,23 +55,35 @@ class Notation:
             elif "." in cell and is_number(cell) and not _POINT_GROUPS.fullmatch(cell):
                 self._decimal_point = True
 
-    def read(self, cell: str, whole: bool = False) -> float | None:
-        """None for a cell that holds no number. `whole` says that the column counts steps."""
-        if not cell:
-            return None
-        if not self.decimal_comma:
+    def read_column(self, name: str, cells: "pd.Series", is_step: bool, is_counter: bool) -> Column:
+        """Returns a column's numbers. If pandas left it as text, each distinct cell is read once."""
+        if cells.dtype.kind in "if":
+            return Column(cells.to_numpy(np.float64), cells.notna().to_numpy(), {})
+        codes, texts = cells.fillna("").factorize()
+        numbers, has_number, faults = np.full(len(texts), np.nan), np.zeros(len(texts), bool), {}
+        for code, cell in enumerate(str(text).strip(INVISIBLE) for text in texts):
+            if cell.lower() in ABSENT:
+                continue
             try:
-                return float(cell)
-            except ValueError:
-                pass
+                # A counter may come with its total, as in `3/50`.
+                numbers[code] = self._read(cell.partition("/")[0] if is_counter else cell, name, is_step)
+                has_number[code] = True
+            except ValueError as fault:
+                faults[code] = str(fault)
+        faulty_rows = np.flatnonzero(np.isin(codes, list(faults))).tolist()
+        return Column(numbers[codes], has_number[codes], {row: faults[codes[row]] for row in faulty_rows})
+
+    def _read(self, cell: str, name: str, whole: bool) -> float:
+        """Returns the cell's number, or raises a ValueError for the user. `whole` says that it has no decimals."""
         cell = _bare(cell)
+        points_may_group = (self.decimal_comma or cell.count(".") > 1) and (whole or not self._decimal_point)
         if _COMMA_GROUPS.fullmatch(cell) and (whole or not self.decimal_comma):
             if not (whole or self._decimal_point or cell.count(",") > 1):
-                raise AmbiguousComma
+                raise ValueError(f"{cell} may have a decimal or a thousands comma. Save it with decimal points")
             cell = cell.replace(",", "")
-        elif _DECIMAL_COMMA.fullmatch(cell) or (_POINT_GROUPS.fullmatch(cell) and (whole or not self._decimal_point)):
+        elif _DECIMAL_COMMA.fullmatch(cell) or (points_may_group and _POINT_GROUPS.fullmatch(cell)):
             cell = cell.replace(".", "").replace(",", ".")
         try:
             return float(cell)
         except ValueError:
-            return None
+            raise ValueError(f"{cell[:40]!r} under {name!r} is not a number") from None

@@ -1,188 +1,213 @@
-"""CSV and TSV: Lightning's metrics.csv, W&B and TensorBoard exports, and what a spreadsheet makes of them."""
+"""CSV and TSV: Lightning's metrics.csv, W&B and TensorBoard exports, and what a spreadsheet makes of them.
+
+pandas reads the table, a block of rows at a time. Only cells that it leaves as text are looked at one by one.
+"""
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-from logdoctor.ingest.records import decode
-from logdoctor.model.position import position_at
-from logdoctor.parsing.metricfiles.cells import ABSENT, AmbiguousComma, Notation, is_number
-from logdoctor.parsing.metricfiles.layout import Layout, RowReader, layout_of, metric_in
+import numpy as np
+import regex
+
+from logdoctor.model.arrays import Ints, Mask
+from logdoctor.model.position import OFFSET_BITS
+from logdoctor.parsing.metricfiles.cells import ABSENT, INVISIBLE, Column, Notation, is_number
+from logdoctor.parsing.metricfiles.huggingface import NOTEBOOK_TABLE
+from logdoctor.parsing.metricfiles.layout import RowReader, layout_of, metric_in
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SEPARATORS = ",;\t|"
 _CONSOLE_SEPARATORS = "\t|"
+_OPENING_LINES = 500
 _MOST_TITLE_ROWS = 12
-_MOST_LINES_IN_A_ROW = 20
-_SAMPLE_ROWS = 500
+_LONGEST_NAME = 200
+_BLOCK_CELLS = 1 << 20
 _HOLDS_A_VALUE = re.compile(r"[:={] ?[-\d'\"]|(?:^| )-?\d+\.\d+(?: |$)|\x1b")
-_INVISIBLE = " \t\r\xa0\u200b\ufeff"
-# The Trainer's notebook table masks NaN in a way of its own, which its parser knows.
-_NOTEBOOK_TABLE = re.compile(r"\s*(?:Step|Epoch)\s*\t\s*Training Loss")
+# Source code in a traceback can have commas and numbers too.
+_STACK_FRAMES = re.compile(rb'\n[ \t]*File ".*(?:\n .*)*')
+# A quote that does not enclose a whole cell would swallow the rows below it.
+_STRAY_QUOTE = regex.compile(rb'"(?<=[,;\t|\n] *")(?:[^"]++|"")*+"(?= *(?:[,;\t|\n]|$))(*SKIP)(*FAIL)|"')
 
 
 class Header(NamedTuple):
     line: int
     separator: str
     names: tuple[str, ...]
-
-
-def _lines(data: bytes) -> list[str]:
-    text = decode(data)
-    return text.split("\n" if "\n" in text else "\r")
+    notation: Notation
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    cells = line.split(separator)
-    if '"' in line:
-        try:
-            bare = line.lstrip("\ufeff").rstrip("\r")
-            cells = next(csv.reader([bare], delimiter=separator, skipinitialspace=separator != "\t"))
-        except csv.Error:
-            return []
-    return [cell.strip(_INVISIBLE) for cell in cells]
+    """Splits one line by itself, for the few that are looked at before pandas reads the table."""
+    try:
+        cells = next(csv.reader([line.lstrip("\ufeff").rstrip("\r\n")], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+    return [cell.strip(INVISIBLE) for cell in cells]
 
 
 def _is_blank(line: str) -> bool:
-    return not line.strip(_SEPARATORS + _INVISIBLE + '"-:+=')
+    return not line.strip(_SEPARATORS + INVISIBLE + '"-:+=')
 
 
-def find_header(head: bytes) -> Header | None:
-    """A row of names, one of them a metric that rules use, over rows that hold numbers."""
-    lines = _lines(head)[:200]
-    filled = [number for number, line in enumerate(lines) if not _is_blank(line)]
-    for order, number in enumerate(filled[:_MOST_TITLE_ROWS]):
-        if _NOTEBOOK_TABLE.match(lines[number]):
+def find_header(data: bytes) -> Header | None:
+    """Returns the row of names, if there is one with a metric that rules use, over rows that hold numbers."""
+    opening = islice(io.BytesIO(data if b"\n" in data else data.replace(b"\r", b"\n")), _OPENING_LINES)
+    lines = enumerate((line.decode(errors="replace") for line in opening), start=1)
+    filled = [(number, line) for number, line in lines if not _is_blank(line)]
+    for index, (number, line) in enumerate(filled[:_MOST_TITLE_ROWS]):
+        if NOTEBOOK_TABLE.match(line):
             return None
-        for separator in sorted(_SEPARATORS, key=lines[number].count, reverse=True)[:2]:
-            header = Header(number + 1, separator, tuple(_cells(lines[number].lstrip("# "), separator)))
-            body = (_cells(lines[below], separator) for below in filled[order + 1 : order + 4])
-            if _names_metrics(header.names) and any(len(row) > 1 and _is_row(row, header) for row in body):
-                return header
+        for separator in sorted(_SEPARATORS, key=line.count, reverse=True)[:2]:
+            names = tuple(_cells(line.lstrip("# "), separator))
+            if _names_metrics(names):
+                rows = [_cells(below, separator) for _, below in filled[index + 1 :]]
+                if any(_is_row(row, names) for row in rows[:3]):
+                    return Header(number, separator, names, Notation(cell for row in rows for cell in row))
     return None
 
 
 def _names_metrics(names: tuple[str, ...]) -> bool:
     metrics = [metric_in(name) for name in names if name]
-    if len(metrics) < 2 or any(len(name) > 200 or _HOLDS_A_VALUE.search(name) or is_number(name) for name in metrics):
-        return False
-    return bool(layout_of(names).judged)
+    has_values = any(len(name) > _LONGEST_NAME or _HOLDS_A_VALUE.search(name) or is_number(name) for name in metrics)
+    return len(metrics) > 1 and not has_values and bool(layout_of(names).judged)
 
 
-def _is_row(cells: Sequence[str], header: Header) -> bool:
-    """Rows hold numbers, and one that has a word for its step is a total or a remark."""
-    layout = layout_of(header.names)
+def _is_row(cells: list[str], names: tuple[str, ...]) -> bool:
+    """Whether the cells hold numbers. A line that has a word for its step is a total or a remark."""
+    layout = layout_of(names)
     counter = layout.step or layout.epoch
-    for cell in cells[header.names.index(counter) :][:1] if counter else ():
-        if cell.isdecimal():
-            return len(cells) > 1
-        if cell.lower() not in ABSENT and not is_number(cell.partition("/")[0]):
-            return False
-    return len(cells) > 1 and any(map(is_number, cells))
+    count = dict(zip(names, cells, strict=False)).get(counter, "") if counter else ""
+    has_count = is_number(count.partition("/")[0])
+    return len(cells) > 1 and (has_count or (count.lower() in ABSENT and any(map(is_number, cells))))
 
 
-def read_delimited(data: bytes, header: Header, name: str) -> Recording | None:
-    """None for a console log that merely opens with a table."""
-    recording, lines = Recording("csv"), _lines(data)
-    layout = layout_of(header.names)
-    _check_one_run(header, layout, name)
-    if len(lines) > header.line + 1 and _looks_cut(lines[-1], lines[-2], header.separator):
-        recording.notes.append("The last row has no line break and looks cut, so it was not read.")
-        lines.pop()
-    recording.other_lines += range(1, header.line)
-    rows = list(_rows(lines, header, recording.other_lines))
-    interrupted = rows and any(header.line < line < rows[-1][0] for line in recording.other_lines)
-    if not rows or (interrupted and header.separator in _CONSOLE_SEPARATORS):
+def read_delimited(data: bytes, name: str) -> Recording | None:
+    """Returns None for a console log that merely opens with a table."""
+    header = find_header(data)
+    if header is None:
         return None
-
-    with_commas = (cell for _, cells in rows for cell in cells if "," in cell)
-    sample = (cell for _, cells in rows[:: len(rows) // _SAMPLE_ROWS + 1] for cell in cells)
-    notation = Notation(chain(islice(with_commas, 20 * _SAMPLE_ROWS), sample))
-    reader = RowReader(recording, name)
-    for line, cells in rows:
-        if any(cells[len(header.names) :]):
-            if header.separator in _CONSOLE_SEPARATORS:
-                return None
-            raise BadMetricFile(
-                f"{name}: line {line} has {len(cells)} cells and the header has {len(header.names)}. "
-                "If numbers have a decimal comma, save the file with semicolons"
-            )
-        row = dict(zip(header.names, cells, strict=False))
-        try:
-            numbers = _numbers(row, layout, notation)
-        except ValueError as error:
-            if header.separator in _CONSOLE_SEPARATORS and recording.other_lines:
-                return None
-            raise BadMetricFile(f"{name}: line {line}: {error}") from None
-        reader.add(position_at(line), layout, numbers, row)
+    _refuse_several_runs(header, name)
+    recording = Recording("csv")
+    if _ends_in_cut_row(data, header.separator):
+        recording.note("The last row has no line break and looks cut, so it was not read.")
+        data = data[: data.rindex(b"\n") + 1]
+    layout, reader, line_at = layout_of(header.names), RowReader(recording, name), _line_reader(data)
+    recording.other_lines.update(range(1, header.line))
+    is_on_console, last_row = header.separator in _CONSOLE_SEPARATORS, 0
+    for lines, cells, has_surplus in _blocks(data, header):
+        columns, is_row = _numbers(cells, header)
+        recording.other_lines.update(line for line in lines[~is_row].tolist() if _is_text(line_at(line), header))
+        last_row = int(lines[is_row].max(initial=last_row))
+        surplus = _surplus_cells(lines[is_row & has_surplus], line_at, header)
+        fault = surplus or _first_fault(lines, is_row, [columns[column] for column in layout.judged])
+        if is_on_console and (surplus or (fault and recording.other_lines)):
+            return None
+        if fault:
+            raise BadMetricFile(f"{name}: {fault}")
+        reader.add_columns(lines << OFFSET_BITS, layout, columns, cells[is_row])
+    is_interrupted = any(header.line < line < last_row for line in recording.other_lines)
     recording.note_vanished_loss("empty")
-    return recording
+    return None if not last_row or (is_on_console and is_interrupted) else recording
 
 
-def _rows(lines: list[str], header: Header, others: list[int]) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line. The lines that are no rows are added to `others`."""
-    at, in_traceback = header.line, False
-    while at < len(lines):
-        first, (text, at) = at, _record(lines, at, header)
-        cells = _cells(text, header.separator)
-        if _is_blank(text) or tuple(cells) == header.names:
-            continue
-        # Indented source code in a traceback can have commas and numbers too.
-        in_traceback = text.lstrip().startswith('File "') or (in_traceback and text.startswith(" "))
-        if not in_traceback and _is_row(cells, header):
-            yield first + 1, cells
-        else:
-            others += range(first + 1, at + 1)
+def _refuse_several_runs(header: Header, name: str) -> None:
+    metrics = [metric_in(column) for column in header.names if column in layout_of(header.names).judged]
+    for metric in metrics:
+        if metrics.count(metric) > 1:
+            raise BadMetricFile(f"{name}: several columns hold {metric!r}. If they are runs, export one at a time")
 
 
-def _record(lines: list[str], first: int, header: Header) -> tuple[str, int]:
-    """Its text and end. A quoted cell may hold line breaks, but a stray quote must not swallow the rows below."""
-    if lines[first].count('"') % 2:
-        for last in range(first + 1, min(first + _MOST_LINES_IN_A_ROW, len(lines))):
-            if lines[last].count('"') % 2:
-                joined = " ".join(line.rstrip("\r") for line in lines[first : last + 1])
-                if len(_cells(joined, header.separator)) == len(header.names):
-                    return joined, last + 1
-                break
-    return lines[first], first + 1
+def _blocks(data: bytes, header: Header) -> Iterator[tuple[Ints, "pd.DataFrame", Mask]]:
+    """Yields what is below the header: each row's line number, its cells, and whether it has a cell too many."""
+    import pandas as pd
+
+    text = data.replace(b"\r\n", b"\n").replace(b"\0", b"?")
+    if b'"' in text:
+        text = _STRAY_QUOTE.sub(b"'", _STACK_FRAMES.sub(lambda frames: b"\n" * frames[0].count(b"\n"), text))
+    # Our own header has one more column, to catch a surplus cell, and numbers for names, which may repeat.
+    numbers = [str(at) for at in range(len(header.names) + 1)]
+    text = header.separator.join(numbers).encode() + b"\n" + text.split(b"\n", header.line).pop()
+    number_of = {name: number for name, number in zip(header.names, numbers, strict=False) if name}
+    as_text = number_of if header.notation.decimal_comma else layout_of(header.names).labels
+    next_line = header.line + 1
+    for block in pd.read_csv(
+        io.BytesIO(text),
+        sep=header.separator,
+        lineterminator="\n",
+        usecols=numbers,
+        index_col=False,
+        dtype={number_of[name]: object for name in as_text},
+        keep_default_na=False,
+        na_values=[""],
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        encoding_errors="replace",
+        low_memory=False,
+        chunksize=_BLOCK_CELLS // len(numbers) + 1,
+    ):
+        heights = np.ones(len(block), np.int64)  # a quoted cell may hold line breaks
+        for _, column in block.select_dtypes(exclude=["number", "bool"]).items():
+            codes, texts = column.factorize(use_na_sentinel=False)
+            heights += np.array([str(cell).count("\n") for cell in texts], np.int64)[codes]
+        cells = pd.DataFrame({name: block[number] for name, number in number_of.items()}).reset_index(drop=True)
+        yield next_line + np.cumsum(heights) - heights, cells, block[numbers[-1]].notna().to_numpy()
+        next_line += int(heights.sum())
 
 
-def _numbers(row: dict[str, str], layout: Layout, notation: Notation) -> dict[str, float]:
-    if not notation.decimal_comma:
-        with suppress(ValueError):  # most rows hold plain numbers only
-            return {column: float(cell) for column, cell in row.items() if cell and column}
-    numbers = {}
-    for column, cell in row.items():
-        is_counter = column in (layout.step, layout.epoch)
-        try:
-            number = notation.read(cell.partition("/")[0] if is_counter else cell, whole=column == layout.step)
-        except AmbiguousComma:
-            raise ValueError(f"{cell} may have a decimal or a thousands comma. Save it with decimal points") from None
-        if column and number is not None:
-            numbers[column] = number
-        elif column in layout.judged and cell.lower() not in ABSENT:
-            raise ValueError(f"{cell[:40]!r} under {column!r} is not a number")
-    return numbers
+def _numbers(cells: "pd.DataFrame", header: Header) -> tuple[dict[str, Column], Mask]:
+    """Returns the numbers in each column, and which lines are rows, as `_is_row` decides for one."""
+    layout = layout_of(header.names)
+    columns = {
+        name: header.notation.read_column(name, cells[name], name == layout.step, name in (layout.step, layout.epoch))
+        for name in cells.columns
+    }
+    is_row = np.logical_or.reduce([column.has_number for column in columns.values()])
+    if counter := columns.get(layout.step or layout.epoch):
+        is_row[list(counter.faults)] = False
+    return columns, is_row
 
 
-def _looks_cut(last: str, previous: str, separator: str) -> bool:
-    """A cut `2.5e-05` reads as 2.5, so a last cell is doubted if it is far shorter than the one above."""
-    cells, whole = _cells(last, separator), _cells(previous, separator)
-    if _is_blank(last) or not cells or not whole or not any(map(is_number, cells)):
+def _line_reader(data: bytes) -> Callable[[int], str]:
+    """Returns a function that gives the line with a number."""
+    bounds = np.concatenate([[0], np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1, [len(data)]])
+    return lambda number: data[bounds[number - 1] : bounds[number]].decode(errors="replace")
+
+
+def _is_text(line: str, header: Header) -> bool:
+    return not _is_blank(line) and tuple(_cells(line, header.separator)) != header.names
+
+
+def _surplus_cells(suspects: Ints, line_at: Callable[[int], str], header: Header) -> str | None:
+    for line in suspects.tolist():
+        cells = _cells(line_at(line), header.separator)
+        if any(cells[len(header.names) :]):
+            hint = "If numbers have a decimal comma, save the file with semicolons"
+            return f"line {line} has {len(cells)} cells and the header has {len(header.names)}. {hint}"
+    return None
+
+
+def _first_fault(lines: Ints, is_row: Mask, columns: list[Column]) -> str | None:
+    faults = {row: fault for column in columns for row, fault in column.faults.items() if is_row[row]}
+    return f"line {lines[min(faults)]}: {faults[min(faults)]}" if faults else None
+
+
+def _ends_in_cut_row(data: bytes, separator: str) -> bool:
+    """Whether an unended last row falls short of the one above. A cut `2.5e-05` would read as 2.5."""
+    *_, previous, last = data.rsplit(b"\n", 2)
+    cells, whole = (_cells(line.decode(errors="replace"), separator) for line in (last, previous))
+    if not whole or not any(map(is_number, cells)):
         return False
     cell, above = cells[-1].lower(), whole[-1].lower()
     if len(cells) != len(whole) or not cell or cell in ("nan", "inf", "-inf"):
         return len(cells) < len(whole)
     lost_exponent = "e-" in above and "e-" not in cell and not cell.startswith("0")
     unfinished = not is_number(cell) or (cell.endswith(".") and not above.endswith("."))
-    return is_number(above) and (unfinished or lost_exponent or len(cell) < min(len(above) - 2, 5))
-
-
-def _check_one_run(header: Header, layout: Layout, name: str) -> None:
-    metrics = [metric_in(column) for column in header.names if column in layout.judged]
-    for metric in metrics:
-        if metrics.count(metric) > 1:
-            raise BadMetricFile(f"{name}: several columns hold {metric!r}. If they are runs, export one at a time")
+    is_much_shorter = len(cell) < min(len(above) - 2, len("0.123"))
+    return is_number(above) and (unfinished or lost_exponent or is_much_shorter)

@@ -1,10 +1,10 @@
 """JSON Lines with one object of metrics per line: trainer_log.jsonl, a W&B history, mmengine's scalars.json."""
 
+import io
 import json
 import re
 from typing import Any
 
-from logdoctor.ingest.records import decode
 from logdoctor.model.position import position_at
 from logdoctor.model.vocabulary import NUMBER
 from logdoctor.parsing.metricfiles.cells import ABSENT, is_number
@@ -14,13 +14,13 @@ from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
 DECODER = json.JSONDecoder(parse_int=float)
 
 _NUMBER = re.compile(NUMBER)
-_PADDING = " \t\r\ufeff\xa0,\x1e"
+_PADDING = " \t\r\n\ufeff\xa0,\x1e"
 _SAMPLE_LINES = 200
 _LEAST_SHARE = 0.8
 _DEEPEST = 4
 _WRAPPERS = frozenset({"metrics", "data", "logs", "log", "values", "scalars"})
 _SETTINGS = frozenset({"config", "args", "hparams", "params", "hyperparameters"})
-_WORDS = frozenset({"message", "msg", "error", "exception", "traceback", "exc_info"})
+_MESSAGES = frozenset({"message", "msg", "error", "exception", "traceback", "exc_info"})
 
 
 def _parse(line: str) -> dict[str, Any] | None:
@@ -34,6 +34,10 @@ def _parse(line: str) -> dict[str, Any] | None:
         return flattened(DECODER.decode(line))
     except (ValueError, RecursionError):
         return None
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip(_PADDING + "[]"))
 
 
 def flattened(entry: dict[str, Any], depth: int = 0) -> dict[str, Any]:
@@ -64,7 +68,7 @@ def has_metrics(entry: dict[str, Any]) -> bool:
 
 def is_json_lines(head: bytes) -> bool:
     """A console log with some JSON in it is left to the parsers."""
-    lines = [line for line in re.split(r"[\r\n]+", decode(head)) if line.strip(_PADDING + "[]")][:_SAMPLE_LINES]
+    lines = [line for line in re.split(r"[\r\n]+", head.decode(errors="replace")) if _has_content(line)][:_SAMPLE_LINES]
     if sum(line.lstrip(_PADDING).startswith("{") for line in lines) < _LEAST_SHARE * len(lines):
         return False
     entries = [entry for entry in map(_parse, lines) if entry is not None]
@@ -72,24 +76,24 @@ def is_json_lines(head: bytes) -> bool:
 
 
 def read_json_lines(data: bytes, name: str) -> Recording:
-    recording, lines = Recording("jsonl"), decode(data).split("\n")
+    recording = Recording("jsonl")
     reader = RowReader(recording, name)
-    for number, line in enumerate(lines, start=1):
+    for number, raw in enumerate(io.BytesIO(data), start=1):
+        line = raw.decode(errors="replace")
         entry = _parse(line)
-        if entry is None and number == len(lines) and line.startswith('{"'):
-            recording.notes.append("The last line is cut short and was not read.")
-        elif entry is None:
-            recording.other_lines += [number] if line.strip(_PADDING + "[]") else []
-        else:
+        if entry is not None:
             layout, numbers = layout_of(tuple(entry)), numbers_in(entry)
             _check_values(entry, numbers, layout, f"{name}: line {number}")
-            is_counted = layout.step in numbers or layout.epoch in numbers
+            is_judged = not numbers.keys().isdisjoint(layout.judged)
             # With neither a counter nor a loss, it is a line of settings.
-            if not numbers.keys().isdisjoint(layout.judged) or is_counted:
+            if is_judged or layout.step in numbers or layout.epoch in numbers:
                 reader.add(position_at(number), layout, numbers, entry)
-            if not _WORDS.isdisjoint(entry) and numbers.keys().isdisjoint(layout.judged):
-                recording.other_lines.append(number)
-    recording.finish_if_complete()
+            if not is_judged and not _MESSAGES.isdisjoint(entry):
+                recording.other_lines.add(number)
+        elif line.startswith('{"') and not line.endswith("\n"):
+            recording.note("The last line is cut short and was not read.")
+        elif _has_content(line):
+            recording.other_lines.add(number)
     recording.note_vanished_loss("null or absent")
     return recording
 

@@ -6,11 +6,13 @@ import sqlite3
 import sys
 from collections.abc import Iterable
 from contextlib import closing
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from logdoctor.ingest.locate import is_mlflow_run
 from logdoctor.model.position import position_at
-from logdoctor.model.vocabulary import NUMBER, Cause, Stop
+from logdoctor.model.vocabulary import NUMBER, Cause, Finish, Meaning, Stop
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
 
 RUN_MARK = "#"
@@ -18,13 +20,18 @@ RUN_MARK = "#"
 
 _LINE = re.compile(rf"(\d{{13}}) ({NUMBER})(?: (-?\d+))?(?: \S+ \S+)?\r?\n")
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
-_ENDINGS = {
+_ENDINGS: dict[str, Meaning] = {
+    "FINISHED": Finish(),
     "FAILED": Stop(Cause.WRAPPER, "MLflow marked the run as failed; its console log has the error."),
     "KILLED": Stop(Cause.SIGTERM, "MLflow marked the run as killed."),
 }
 
-_Value = tuple[int, float, str, float]
-"""Time, step, name and value."""
+
+class _Value(NamedTuple):
+    time: int
+    step: float
+    name: str
+    value: float
 
 
 def is_database(head: bytes) -> bool:
@@ -58,7 +65,7 @@ def read_run_folder(folder: Path) -> Recording:
 
 def _file_values(data: bytes, key: str) -> list[_Value]:
     return [
-        (int(time), float(step or "nan"), key, float(value))
+        _Value(int(time), float(step or "nan"), key, float(value))
         for time, value, step in _LINE.findall(data.decode("latin-1"))
     ]
 
@@ -81,7 +88,9 @@ def database_runs(path: str) -> dict[str, tuple[str, str]]:
 
 
 def read_database(path: str, wanted: str) -> Recording:
-    runs = {run: about for run, about in database_runs(path).items() if run.startswith(wanted) or about[0] == wanted}
+    runs = {
+        run: status for run, (name, status) in database_runs(path).items() if run.startswith(wanted) or name == wanted
+    }
     if not runs:
         raise BadMetricFile(
             f"{path}: the store has no run with metrics" + (f" that matches {wanted!r}" if wanted else "")
@@ -91,13 +100,13 @@ def read_database(path: str, wanted: str) -> Recording:
         raise BadMetricFile(
             f"{path}: the store holds {count}. Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan"
         )
-    ((run, (_, status)),) = runs.items()
+    ((run, status),) = runs.items()
     try:
         with closing(_connect(path)) as database:
             rows = database.execute(
                 "SELECT timestamp, step, key, value, is_nan FROM metrics WHERE run_uuid = ?", (run,)
             )
-            values = [(time, float(step), key, _stored(value, is_nan)) for time, step, key, value, is_nan in rows]
+            values = [_Value(time, float(step), key, _stored(value, nan)) for time, step, key, value, nan in rows]
     except (sqlite3.Error, TypeError, ValueError) as error:
         raise BadMetricFile(f"{path}: the MLflow store is damaged ({error})") from None
     return _recording(values, status)
@@ -109,14 +118,10 @@ def _stored(value: float, is_nan: int) -> float:
 
 
 def _recording(values: Iterable[_Value], status: str) -> Recording:
-    recording = Recording("mlflow")
-    for number, (_, step, key, value) in enumerate(sorted(values, key=lambda entry: entry[:3]), start=1):
-        recording.add(position_at(number), key, value, step)
+    recording = Recording("mlflow", has_lines=False)
+    for number, entry in enumerate(sorted(values, key=attrgetter("time", "step", "name")), start=1):
+        recording.add(position_at(number), entry.name, entry.value, entry.step)
+    recording.ending = _ENDINGS.get(status)
     if status == "FINISHED":
-        recording.finish()
-        recording.notes.append(
-            "MLflow can mark a run as finished although it crashed. Its console log would show that."
-        )
-    elif status in _ENDINGS:
-        recording.event(position_at(recording.records + 1), _ENDINGS[status])
+        recording.note("MLflow can mark a run as finished although it crashed. Its console log would show that.")
     return recording

@@ -1,0 +1,51 @@
+"""Turns text in any encoding into UTF-8, which is all that the later stages see."""
+
+import codecs
+import re
+
+from charset_normalizer import from_bytes
+
+from logdoctor.errors import InputError
+from logdoctor.ingest.streams import HEAD_BYTES, Step
+
+# Each further code page is one more way to misread UTF-8 that has a stray byte. gb18030 includes GBK.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252", "gb18030"]
+# At the default of 0.2, a UTF-8 log full of symbols can pass for GBK.
+_MOST_MESS = 0.1
+
+# What is cut is a multiple of four bytes, so that wide characters stay aligned.
+_LONG_ASCII = re.compile(rb"([\0-\x7f]{32})(?:[\0-\x7f]{4})++")
+_TERMINAL_CODES = re.compile(rb"[\a\b\x1b]")
+_NOT_ASCII = bytes(range(0x80, 0x100))
+_ASCII_LINES = re.compile(rb"[ -~]{12}\r?\n[ -~]{12}")
+
+
+def encoding_of(head: bytes) -> str:
+    """Returns the encoding of a text that starts with `head`."""
+    match = from_bytes(_sample(head), cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False).best()
+    return match.encoding if match else "utf_8"
+
+
+def _sample(head: bytes) -> bytes:
+    """Returns the head without what the detector would hold against the right encoding, or lose its way in.
+
+    It expects prose in whole characters. A log is nearly all ASCII, has colour codes, and may stop in mid-character.
+    """
+    sample = _TERMINAL_CODES.sub(b" ", _LONG_ASCII.sub(rb"\1", head[:HEAD_BYTES])).rstrip(_NOT_ASCII)
+    return sample + b" " * (-len(sample) % 4)
+
+
+def transcoder(head: bytes, name: str, notes: list[str]) -> Step | None:
+    """Returns the step that makes UTF-8 of this text, or None if it is UTF-8."""
+    encoding = encoding_of(head)
+    if encoding == "utf_8":
+        return None
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+
+    def transcode(data: bytes, is_last: bool) -> bytes:
+        # The appended lines would turn into nonsense, and a failure among them would go unseen.
+        if encoding.startswith("utf_16") and _ASCII_LINES.search(data):
+            raise InputError(f"{name}: the file is part UTF-16 and part UTF-8. Give each part as a file of its own")
+        return decoder.decode(data, is_last).encode()
+
+    return transcode
