@@ -11,62 +11,15 @@ from logdoctor.errors import InputError, missing_extra
 
 STDIN = "-"
 
-_NEVER_LOGS = frozenset(
-    [
-        ".pt",
-        ".pth",
-        ".ckpt",
-        ".bin",
-        ".safetensors",
-        ".pkl",
-        ".npy",
-        ".npz",
-        ".h5",
-        ".keras",
-        ".onnx",
-        ".pb",
-        ".tar",
-        ".zip",
-        ".wandb",
-        ".distcp",
-        ".arrow",
-        ".parquet",
-        ".py",
-        ".pyc",
-        ".sh",
-        ".slurm",
-        ".sbatch",
-        ".yaml",
-        ".yml",
-        ".toml",
-        ".cfg",
-        ".ini",
-        ".md",
-        ".rst",
-        ".html",
-        ".js",
-        ".css",
-        ".jinja",
-        ".patch",
-        ".diff",
-        ".lock",
-        ".model",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".gif",
-        ".svg",
-        ".pdf",
-        ".wav",
-        ".flac",
-        ".mp3",
-        ".mp4",
-        ".so",
-        ".c",
-        ".cpp",
-        ".h",
-        ".cu",
-    ]
+_NOT_LOG_SUFFIX = re.compile(
+    r"""\.(?:
+        pt|pth|ckpt|bin|safetensors|pkl|h5|keras|onnx|pb|distcp|model       # weights
+      | npy|npz|arrow|parquet|tar|zip|wandb                                 # data and archives
+      | py|pyc|sh|slurm|sbatch|js|css|jinja|patch|diff|so|c|cpp|h|cu        # code
+      | yaml|yml|toml|cfg|ini|lock                                          # settings
+      | md|rst|html|pdf|png|jpg|jpeg|gif|svg|wav|flac|mp3|mp4               # documents and media
+    )$""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _NOT_LOG_NAMES = re.compile(
     r"requirements\.txt|merges\.txt|vocab\.(?:txt|json)|(?:tokenizer|config|wandb-\w+|(?:all|train|eval)_results)\.json"
@@ -102,7 +55,7 @@ def locate(name: str) -> list[Location]:
 
 
 def files_under(top: Path) -> Iterator[Path]:
-    """Possible logs in a fixed order. An MLflow run's folder counts as one file."""
+    """Yields possible logs in a fixed order. An MLflow run's folder counts as one file."""
     visited = set()
     for folder, subfolders, names in os.walk(top, followlinks=True):
         real = Path(folder).resolve()
@@ -123,7 +76,7 @@ def files_under(top: Path) -> Iterator[Path]:
 def could_be_log(path: str) -> bool:
     name = os.path.basename(path)
     is_other = name.startswith(".") or _NOT_LOG_NAMES.fullmatch(name) or _WANDB_INTERNALS.search(path)
-    return not is_other and Path(name).suffix.lower() not in _NEVER_LOGS
+    return not is_other and not _NOT_LOG_SUFFIX.search(name)
 
 
 def _locate_remote(url: str) -> list[Location]:

@@ -31,9 +31,7 @@ class LiveRun:
         try:
             self._reader = SourceReader(self._name, self._head, self._recogniser)
         except NotALog:
-            raise InputError(
-                f"{self._name}: watch follows text. For this kind of file, use logdoctor diagnose"
-            ) from None
+            raise InputError(f"{self._name}: watch follows text. For such a file, use logdoctor diagnose") from None
         outdated.close()
 
     def finish(self) -> None:

@@ -54,7 +54,7 @@ SHAPES = {
     "utf-16 without a mark": lambda text: text.encode("utf-16-le"),
     "utf-16 big-endian": lambda text: text.encode("utf-16-be"),
     "utf-16 appended by PowerShell": lambda text: text[:30000].encode() + text[30000:].encode("utf-16-le"),
-    "utf-8 appended to utf-16": lambda text: text[:30000].encode("utf-16") + text[30000:].encode(),
+    "utf-32": lambda text: text.encode("utf-32"),
     "code page": lambda text: ("résumé – größe\n" + text).encode("cp1252"),
     "code page with no-break spaces": lambda text: text.replace(" ", "\xa0").encode("cp1252"),
     "stray bytes": lambda text: text.encode().replace(b"s/it", b"s/it \xff\x81"),
@@ -122,6 +122,12 @@ def test_a_cut_archive_gives_what_it_holds(shape):
     assert any("cut short" in note for note in report["notes"])
 
 
+@pytest.mark.parametrize("shape", ["gzip", "bz2", "xz", "zstd"])
+def test_an_archive_cut_in_its_second_member_gives_the_first(shape):
+    report = diagnosis(SHAPES[shape](TEXT) + SHAPES[shape](TEXT)[:20])
+    assert (gist(report), report["notes"]) == (WANTED, ["The archive is cut short. It was read up to the cut."])
+
+
 @pytest.mark.parametrize(
     ("last", "values"), [("0.", []), ("0.4", []), ("4.1e-", []), ("0.41", [0.41]), ("0.4\n", [0.4])]
 )
@@ -143,6 +149,7 @@ def test_a_number_that_runs_into_a_hole_is_not_a_reading():
         (b" \n\n", "empty"),
         (b"\0" * 9000, "empty"),
         (bytes(range(256)) * 20, "binary"),
+        (TEXT[:3000].encode("utf-16") + TEXT[3000:6000].encode(), "part UTF-16 and part UTF-8"),
         (b"PK\3\4 loss 0.5", "binary"),
         (gzip.compress(b""), "empty"),
         (functools.reduce(lambda data, _: gzip.compress(data), range(5), b"loss 1"), "times over"),

@@ -88,9 +88,8 @@ def database_runs(path: str) -> dict[str, tuple[str, str]]:
 
 
 def read_database(path: str, wanted: str) -> Recording:
-    runs = {
-        run: status for run, (name, status) in database_runs(path).items() if run.startswith(wanted) or name == wanted
-    }
+    stored = database_runs(path)
+    runs = {run: status for run, (name, status) in stored.items() if run.startswith(wanted) or name == wanted}
     if not runs:
         raise BadMetricFile(
             f"{path}: the store has no run with metrics" + (f" that matches {wanted!r}" if wanted else "")
