@@ -1,6 +1,7 @@
 """Turns text in any encoding into UTF-8, which is all that the later stages see."""
 
 import codecs
+import math
 import re
 
 from charset_normalizer import from_bytes
@@ -9,9 +10,9 @@ from logdoctor.errors import InputError
 from logdoctor.ingest.streams import HEAD_BYTES, Step
 
 # Each further code page is one more way to misread UTF-8 that has a stray byte. gb18030 includes GBK.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252", "gb18030"]
-# At the default of 0.2, a UTF-8 log full of symbols can pass for GBK.
-_MOST_MESS = 0.1
+_CODE_PAGES = ["cp1252", "gb18030"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_MOST_MESS = 0.2  # the library's own default
 
 # What is cut is a multiple of four bytes, so that wide characters stay aligned.
 _LONG_ASCII = re.compile(rb"([\0-\x7f]{32})(?:[\0-\x7f]{4})++")
@@ -21,9 +22,12 @@ _ASCII_LINES = re.compile(rb"[ -~]{12}\r?\n[ -~]{12}")
 
 
 def encoding_of(head: bytes) -> str:
-    """Returns the encoding of a text that starts with `head`."""
-    match = from_bytes(_sample(head), cp_isolation=_ENCODINGS, threshold=_MOST_MESS, preemptive_behaviour=False).best()
-    return match.encoding if match else "utf_8"
+    """Returns the encoding of a text that starts with `head`: the detector's best, with Unicode before code pages."""
+    candidates = ["utf_8", *_CODE_PAGES, *(_WIDE if b"\0" in head else ())]  # a wide space or line break has a NUL
+    matches = from_bytes(_sample(head), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    # Bars and box drawing count as mess, so mess is not held against valid UTF-8 or a byte order mark.
+    credible = [match for match in matches if match.encoding == "utf_8" or match.bom or match.chaos < _MOST_MESS]
+    return min(credible, key=lambda match: match.encoding in _CODE_PAGES).encoding if credible else "utf_8"
 
 
 def _sample(head: bytes) -> bytes:

@@ -13,6 +13,7 @@ UTF8 = {
     "ascii": STEPS.encode(),
     "colours": STEPS.replace("loss", "\x1b[1;32mloss\x1b[0m").encode(),
     "bars": (BARS + STEPS).encode(),
+    "box drawing": (STEPS + "    imgs,\n    └ <unprintable Tensor object>\n" * 3).encode(),
     "a hole": b"\0" * 4099 + (BARS + STEPS).encode(),
     "a stray byte": BARS.encode() + b"\xff" + STEPS.encode(),
     "a start in mid-character": "█".encode()[1:] + (BARS + STEPS).encode(),
