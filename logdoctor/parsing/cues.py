@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from logdoctor.ingest.records import CURLED, without_escapes
 
+# A no-break space is C2 A0 in UTF-8.
 _FOLD = bytes.maketrans(
-    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xa0" + "".join(CURLED).encode("cp1252"),
-    b"abcdefghijklmnopqrstuvwxyz000000000    " + "".join(CURLED.values()).encode(),
-).replace(b"\xc2", b" ")
+    b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xc2\xa0", b"abcdefghijklmnopqrstuvwxyz000000000     "
+)
 _SPACES = re.compile(rb"  +")
 _LETTERS = np.array([bytes([byte]).isalpha() for byte in range(256)])
 _LETTERS_AND_DIGITS = np.array([bytes([byte]).isalnum() for byte in range(256)])

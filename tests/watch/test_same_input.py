@@ -6,9 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from logdoctor import InputError
+from logdoctor import InputError, Report, diagnose
 from logdoctor.config import Config
-from logdoctor.pipeline import open_run
 from logdoctor.watch import run as live
 from logdoctor.watch.run import LiveRun
 from support import step_lines
@@ -32,14 +31,15 @@ def test_watch_ends_with_the_report_of_diagnose(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(live, "HEAD_BYTES", PIECE_BYTES)  # so that later pieces come after the head
     path, data = tmp_path / "train.log", FILES[kind]
     path.write_bytes(data)
-    with closing(LiveRun(str(path), Config())) as run, open_run([str(path)], Config()) as diagnosed:
+    with closing(LiveRun(str(path), Config())) as run:
         run.feed(data[:1])
         for start in range(1, len(data), PIECE_BYTES):
             run.analysis()
             run.feed(data[start : start + PIECE_BYTES])
         run.finish()
-        assert run.analysis().data == diagnosed.data
-        assert diagnosed.data["first_nan"]["step"] == 40
+        watched = Report(run.analysis().draft(), redact=True).to_dict()
+    assert watched == diagnose(path).to_dict()
+    assert watched["first_nan"]["step"] == 40
 
 
 def test_a_compressed_file_is_left_to_diagnose():
