@@ -94,10 +94,10 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
 
 def _saved(part: Part, event: Event) -> Saved:
     """Returns the checkpoint that a message says was saved or resumed from."""
-    point, step, epoch = part.point_at(event.position), event.integer("step"), event.integer("epoch")
-    if isinstance(event.means, Start):
-        point = Point(part.source, event.position)
-    point = point._replace(
-        step=point.step if step is None else step, epoch=point.epoch if epoch is None else epoch, batch=None
-    )
-    return Saved(point, event.text("path") or None, event.means != Checkpoint(complete=False), step is not None)
+    is_resume = isinstance(event.means, Start)
+    # The counters above a resume belong to the attempt before.
+    above = Point(part.source, event.position) if is_resume else part.point_at(event.position)
+    step, epoch = event.integer("step"), event.integer("epoch")
+    point = Point(*above.place, above.step if step is None else step, above.epoch if epoch is None else epoch)
+    complete = is_resume or event.means == Checkpoint(complete=True)
+    return Saved(point, event.text("path") or None, complete, numbered=step is not None)

@@ -18,6 +18,7 @@ RANK_IN_NAME = re.compile(
     r"|(?:^|[/\\])(?P<bare>\d{1,4})(?:[/\\]std(?:out|err))?\.(?:log|out|err)$"
 )
 _FEWEST_COMPARED, _MOST_COMPARED = 5, 200_000
+_OTHER_LEVEL = 0.75  # of the larger loss: more than averaging explains
 AGREEMENT = 0.8
 """Above this share of equal readings, two series show the same metric of the same run."""
 
@@ -63,7 +64,7 @@ def levels_differ(one: Series, other: Series) -> bool:
     if min(len(one.finite), len(other.finite)) < _FEWEST_COMPARED:
         return False
     mine, theirs = np.median(one.finite.value), np.median(other.finite.value)
-    return bool(abs(mine - theirs) > 0.75 * max(abs(mine), abs(theirs)))
+    return bool(abs(mine - theirs) > _OTHER_LEVEL * max(abs(mine), abs(theirs)))
 
 
 def likeness(one: Series, other: Series) -> float | None:
