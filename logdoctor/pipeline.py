@@ -37,6 +37,7 @@ def _installed_recogniser() -> Recogniser:
 
 
 def all_parsers(config: Config) -> tuple[Parser, ...]:
+    """Returns the installed parsers and the user's formats."""
     return installed_parsers().with_formats(config.parsers).parsers
 
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from logdoctor.report.sweep import Sweep
 
 _ROWS_AT_ONCE = 50_000
-_BEFORE_A_FORMULA = r"^(?=[\t\r]|\s*[-=+@])"
 _SWEEP_COLUMNS = ("source", "verdict", "root_cause", "onset_step", "exception", "last_good_checkpoint", "headline")
 
 
@@ -46,14 +45,18 @@ def sweep_csv(sweep: "Sweep") -> str:
         for data, onset, *_ in sweep.runs
     ]
     rows += [{"source": source, "verdict": "error", "headline": message} for source, message in sweep.errors]
-    return _csv(pd.DataFrame(rows, columns=_SWEEP_COLUMNS, dtype=object), header=True)
+    defused = [{column: _defused(cell) for column, cell in row.items()} for row in rows]
+    return pd.DataFrame(defused, columns=_SWEEP_COLUMNS, dtype=object).to_csv(index=False, lineterminator="\n")
 
 
 def readings_csv(readings: "pd.DataFrame") -> Iterator[str]:
     """Yields CSV in pieces. A missing counter is an empty cell, and a value that was printed as NaN is `nan`."""
-    yield _csv(readings.head(0), header=True)
+    yield readings.head(0).to_csv(index=False, lineterminator="\n")
     for part in _in_parts(readings):
-        yield _csv(part.assign(value=part["value"].map(repr)), header=False)
+        cells = part.assign(
+            source=part["source"].map(_defused), name=part["name"].map(_defused), value=part["value"].map(repr)
+        )
+        yield cells.to_csv(index=False, header=False, lineterminator="\n")
 
 
 def readings_jsonl(readings: "pd.DataFrame") -> Iterator[str]:
@@ -61,7 +64,8 @@ def readings_jsonl(readings: "pd.DataFrame") -> Iterator[str]:
     for part in _in_parts(readings):
         cells = part.astype(object).where(part.notna(), None)
         cells["value"] = [value if math.isfinite(value) else str(value) for value in part["value"]]
-        yield "".join(json.dumps(row) + "\n" for row in cells.to_dict("records"))
+        names, rows = cells.columns.tolist(), cells.to_numpy().tolist()
+        yield "".join(json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
 
 
 def _in_parts(table: "pd.DataFrame") -> Iterator["pd.DataFrame"]:
@@ -69,9 +73,8 @@ def _in_parts(table: "pd.DataFrame") -> Iterator["pd.DataFrame"]:
     return (table.iloc[start : start + _ROWS_AT_ONCE] for start in range(0, len(table), _ROWS_AT_ONCE))
 
 
-def _csv(table: "pd.DataFrame", header: bool) -> str:
-    """Returns a table as CSV, with a `'` before any text that a spreadsheet would run as a formula."""
-    defused = table.replace(
-        {column: _BEFORE_A_FORMULA for column in table.columns if column != "value"}, "'", regex=True
-    )
-    return defused.to_csv(index=False, header=header, lineterminator="\n")
+def _defused(cell: object) -> object:
+    """Returns the cell, with a `'` before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and (cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))):
+        return f"'{cell}"
+    return cell

@@ -11,7 +11,7 @@ from logdoctor.model.position import line_of
 from logdoctor.model.timeline import Point
 from logdoctor.parsing.sources import Source
 from logdoctor.report.audience import Quote
-from logdoctor.report.json_data import PlacedLink, cited_points
+from logdoctor.report.json_data import Cite, PlacedLink, cited_points
 
 _LINES_AROUND = 2
 _MOST_POINTS = 12
@@ -41,7 +41,7 @@ class Excerpt(NamedTuple):
 
 
 def excerpts_by_finding(
-    sources: Sequence[Source], diagnosis: Diagnosis, chain: Sequence[PlacedLink]
+    sources: Sequence[Source], diagnosis: Diagnosis, chain: Sequence[PlacedLink], cite: Cite
 ) -> dict[int, list[Excerpt]]:
     """Returns the excerpts by their finding's index: those of the story first, and those of mere notes last."""
     findings, root = diagnosis.findings, diagnosis.root
@@ -49,7 +49,7 @@ def excerpts_by_finding(
         range(len(findings)),
         key=lambda index: (findings[index].severity == "info", not root or findings[index].attempt != root.attempt),
     )
-    return {index: _excerpts_of(findings[index], sources, chain) for index in order[:_MOST_FINDINGS]}
+    return {index: _excerpts_of(findings[index], sources, chain, cite) for index in order[:_MOST_FINDINGS]}
 
 
 def opening_lines(sources: Sequence[Source]) -> Iterator[Quote]:
@@ -65,13 +65,13 @@ def opening_lines(sources: Sequence[Source]) -> Iterator[Quote]:
             bytes_left -= len(record) + 1
 
 
-def _excerpts_of(finding: Finding, sources: Sequence[Source], chain: Sequence[PlacedLink]) -> list[Excerpt]:
+def _excerpts_of(finding: Finding, sources: Sequence[Source], chain: Sequence[PlacedLink], cite: Cite) -> list[Excerpt]:
     """Returns one finding's excerpts in log order. Those that touch are joined."""
     excerpts: list[Excerpt] = []
     for point in sorted(cited_points(finding), key=lambda point: point.place)[:_MOST_POINTS]:
         source = sources[point.source]
         links = tuple(index for index, placed in enumerate(chain) if placed.point and placed.point.place == point.place)
-        rows = list(_rows_around(point, source, links))
+        rows = list(_rows_around(point, cite(point)["text"], source, links))
         last = excerpts[-1] if excerpts else None
         if last and rows and last.source == source.name and rows[0].number <= last.rows[-1].number + 1:
             _join(last.rows, rows)
@@ -80,16 +80,16 @@ def _excerpts_of(finding: Finding, sources: Sequence[Source], chain: Sequence[Pl
     return excerpts
 
 
-def _rows_around(point: Point, source: Source, links: tuple[int, ...]) -> Iterator[Row]:
+def _rows_around(point: Point, cited_text: str, source: Source, links: tuple[int, ...]) -> Iterator[Row]:
     """Yields the cited row between its neighbours."""
     text = source.text
-    cited = Line(point.line, text.quote(point.position))
     for line in dict.fromkeys(text.context(point.position, _LINES_AROUND)):
-        if line != cited:
+        if line != Line(point.line, cited_text):
             yield Row(line.number, Quote(line.text))
             continue
         # The cited text has lost its prefixes and spacing, and would not line up with its neighbours.
-        whole = [own.text for own in text.between(point.position, point.position, 1) if "…" not in own.text]
+        printed = [] if "…" in cited_text else text.between(point.position, point.position, 1)
+        whole = [own.text for own in printed if "…" not in own.text]
         yield Row(line.number, Quote(whole[0] if whole else line.text), is_cited=True, links=links)
 
 

@@ -4,7 +4,7 @@ A `Draft` takes what is needed from the log while its files are open. `FinishedR
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from logdoctor.model.findings import Diagnosis
@@ -13,7 +13,7 @@ from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.sources import Source
 from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.excerpts import excerpts_by_finding, opening_lines
-from logdoctor.report.json_data import chain_of, json_data
+from logdoctor.report.json_data import chain_of, evidence_at, json_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,9 +40,11 @@ class Draft:
 
     def __init__(self, sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis) -> None:
         self.timeline, self.diagnosis = timeline, diagnosis
-        self.chain = chain_of(sources, diagnosis.story)
-        self.data = json_data(sources, timeline, diagnosis, self.chain)
-        self.excerpts = excerpts_by_finding(sources, diagnosis, self.chain)
+        # Each place is read only once, since a line can be megabytes long.
+        cite = cache(partial(evidence_at, sources))
+        self.chain = chain_of(diagnosis.story, cite)
+        self.data = json_data(sources, timeline, diagnosis, self.chain, cite)
+        self.excerpts = excerpts_by_finding(sources, diagnosis, self.chain, cite)
         self.opening = list(opening_lines(sources))
         self.source_names = [source.name for source in sources]
         self.line_counts = [source.lines for source in sources]
@@ -70,11 +72,8 @@ class FinishedReport:
 
         self.onset: Onset | None = None
         """The one answer to "when did it go wrong", for every output."""
-        self._onset_point = None
-        if (trouble := diagnosis.trouble) and trouble.onset:
-            self._onset_point = trouble.onset
-            if trouble.onset.step is not None:
-                self.onset = Onset(trouble.onset.step, trouble.onset_estimated)
+        if (trouble := diagnosis.trouble) and trouble.onset and trouble.onset.step is not None:
+            self.onset = Onset(trouble.onset.step, trouble.onset_estimated)
 
     @property
     def trends(self) -> Trends:
@@ -113,7 +112,7 @@ class FinishedReport:
 
     def _trends_of(self, attempt: Attempt) -> Trends:
         """Returns an attempt's loss, grad norm and loss scale, as far as it has them."""
-        root = self._draft.diagnosis.root
+        trouble = self._draft.diagnosis.trouble
         candidates = {
             "loss": attempt.loss,
             "grad norm": next(iter(attempt.with_role(Role.GRAD_NORM)), None),
@@ -122,4 +121,4 @@ class FinishedReport:
             else None,
         }
         series = self._redaction.apply({label: series for label, series in candidates.items() if series})
-        return Trends(series, self._onset_point if root and root.attempt == attempt.number else None)
+        return Trends(series, trouble.onset if trouble and trouble.attempt == attempt.number else None)

@@ -1,7 +1,7 @@
 """Writes a diagnosis out as the fields of the JSON report, fetching the lines that it cites."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from logdoctor.model.findings import Diagnosis, Finding, Kind
@@ -23,6 +23,9 @@ from logdoctor.report.schema import (
 
 _TRACEBACK_LINES = 40
 
+Cite = Callable[[Point], Evidence]
+"""`evidence_at` for one run's sources."""
+
 
 class PlacedLink(NamedTuple):
     """A link of the chain and its exact place: a line can be megabytes long, so its number is not enough."""
@@ -32,7 +35,7 @@ class PlacedLink(NamedTuple):
 
 
 def json_data(
-    sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink]
+    sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], cite: Cite
 ) -> ReportData:
     """Returns the JSON report, not yet redacted."""
     last = timeline.attempts[-1]
@@ -49,7 +52,7 @@ def json_data(
         "first_nan": _first_nan(sources, [*diagnosis.story, *diagnosis.problems]),
         "ending": _ending(sources, last.ending),
         "last_good_checkpoint": _checkpoint(diagnosis.checkpoint) if diagnosis.checkpoint else None,
-        "findings": [_finding(sources, finding) for finding in diagnosis.findings],
+        "findings": [_finding(finding, cite) for finding in diagnosis.findings],
         "chain": [placed.link for placed in chain],
         "advice": [{"id": tip.id, "text": tip.text} for tip in diagnosis.advice],
         "lost": narrative.lost(timeline, diagnosis),
@@ -63,7 +66,7 @@ def json_data(
     }
 
 
-def chain_of(sources: Sequence[Source], story: Sequence[Finding]) -> list[PlacedLink]:
+def chain_of(story: Sequence[Finding], cite: Cite) -> list[PlacedLink]:
     """Returns the moments of the story in order. Neighbours that cite the same text become one link."""
     moments = [(f.rule, moment) for f in story if f.kind is not Kind.ENDING for moment in f.moments]
     if len({moment.point.source for _, moment in moments if moment.point}) <= 1:
@@ -73,7 +76,7 @@ def chain_of(sources: Sequence[Source], story: Sequence[Finding]) -> list[Placed
     chain: list[PlacedLink] = []
     for rule, moment in moments:
         label, point = moment.label, moment.point
-        evidence = _evidence(sources, point) if point else None
+        evidence = cite(point) if point else None
         if not (chain and evidence and chain[-1].link["evidence"] == evidence):
             step = point.step if point else moment.estimated_step
             link = Link(rule=rule, step=step, estimated=point is None, label=label, evidence=evidence)
@@ -94,13 +97,13 @@ def _quote(text: str | None) -> Quote | None:
     return Quote(text) if text else None
 
 
-def _evidence(sources: Sequence[Source], point: Point) -> Evidence:
+def evidence_at(sources: Sequence[Source], point: Point) -> Evidence:
     """Returns the file, line number and text at a point."""
     source = sources[point.source]
     return {"source": Quote(source.name), "line": point.line, "text": Quote(source.text.quote(point.position))}
 
 
-def _finding(sources: Sequence[Source], finding: Finding) -> FindingData:
+def _finding(finding: Finding, cite: Cite) -> FindingData:
     """Returns one entry of `findings`."""
     return {
         "rule": finding.rule,
@@ -112,7 +115,7 @@ def _finding(sources: Sequence[Source], finding: Finding) -> FindingData:
         "onset_estimated": finding.onset_estimated,
         "rank": finding.rank,
         "caused_by": finding.caused_by,
-        "evidence": [_evidence(sources, point) for point in cited_points(finding)],
+        "evidence": [cite(point) for point in cited_points(finding)],
         "advice": [{"id": step.id, "text": step.text} for step in finding.advice],
     }
 

@@ -41,10 +41,9 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
         _make_folder(folder)
         refuse_overwriting(folder / "index.html", (file for run in runs for file in run.files))
     jobs = [Job(run, str(Path.cwd()), config, options.redact, folder is not None, options.most_bytes) for run in runs]
+    finished = run_on_dask(jobs, options.scheduler) if options.scheduler else run_locally(jobs, options.processes)
     with progress_bar(len(jobs)) as advance:
-        for outcomes in (
-            run_on_dask(jobs, options.scheduler) if options.scheduler else run_locally(jobs, options.processes)
-        ):
+        for outcomes in finished:
             for outcome in outcomes:
                 if isinstance(outcome, Unreadable):
                     add_error(*outcome)

@@ -84,7 +84,7 @@ def test_different_runs_point_to_scan():
 
 @pytest.mark.slow
 def test_an_internal_error_is_one_line():
-    program = "import logdoctor.pipeline as a, logdoctor.cli as c; a.judge = None; c.main()"
+    program = "import logdoctor.pipeline as a, logdoctor.cli as c; a.build_timeline = None; c.main()"
     result = subprocess.run([sys.executable, "-c", program, "diagnose", HEALTHY], capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (4, 1)
 

@@ -99,7 +99,7 @@ def test_exit_on_failure_does_not_wait_for_the_end(spawn):
 @pytest.mark.parametrize(
     ("prelude", "arguments", "code"),
     [
-        ("import logdoctor.pipeline as a; a.judge = None", [], 4),
+        ("import logdoctor.pipeline as a; a.build_timeline = None", [], 4),
         ("pass", ["--config", "missing.toml"], 2),
         ("pass", ["--no-such-flag"], 2),
     ],
