@@ -62,13 +62,8 @@ def _with_labels(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:
     is_numbering = len(distinct) > max(2, 0.7 * len(labels)) and distinct[0] > 1
     if is_stray or is_numbering or any(map(_counts_steps, marked.values())):
         return matches
-    return {
-        **matches,
-        **{
-            key: _ranked(rows, rows[LineFact.LABEL]).rename({LineFact.LABEL: LineFact.TASK})
-            for key, rows in marked.items()
-        },
-    }
+    tasks = {key: rows.rename({LineFact.LABEL: LineFact.TASK}) for key, rows in marked.items()}
+    return {**matches, **{key: _ranked(rows, rows[LineFact.TASK]) for key, rows in tasks.items()}}
 
 
 def _with_processes(matches: Mapping[str, Rows]) -> Mapping[str, Rows]:

@@ -27,6 +27,7 @@ def _quickly_compiled(source: str) -> Any:
     seen: Counter[str] = Counter()
 
     def rename(group: re.Match[str]) -> str:
+        """Returns the opening of the group with its number added."""
         seen[group[1]] += 1
         return f"(?P<{group[1]}{_REPEAT}{seen[group[1]]}>"
 

@@ -166,7 +166,9 @@ class Rows:
 
     def as_validation(self, *names: str) -> "Rows":
         """Says that these readings were measured on held-out data, whatever their names say."""
-        return self.rename({name: MetricName(name, validation=True) for name in names})
+        return self.rename(
+            {name: MetricName(name.printed, validation=True, role=name.role) for name in map(MetricName.of, names)}
+        )
 
     def _annotate(self, name: Annotation, where: Mask) -> "Rows":
         """Adds these rows to those that have the annotation."""

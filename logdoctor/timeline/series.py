@@ -21,6 +21,7 @@ _MEANS_TOTAL = frozenset(
         "loss train training tr total tot lm step reduced net main all batch minibatch iter iteration value current"
     )
 )
+_MEANS_MILLISECONDS = frozenset(words_of("ms msec msecs millis milliseconds"))
 _MEANS_AVERAGE = frozenset(words_of("avg average avr mean running smoothed ema epoch"))
 
 
@@ -95,7 +96,7 @@ def _readings(table: Table, means: Readings, source: int, roles: Mapping[str, Ro
             summary=means.summary,
             approximate_steps=means.approximate_steps,
             nan_as_zero=means.nan_as_zero,
-            unit_seconds=0.001 if role is Role.STEP_TIME and "ms" in words_of(name) else 1.0,
+            unit_seconds=0.001 if role is Role.STEP_TIME and _MEANS_MILLISECONDS.intersection(words_of(name)) else 1.0,
             total=_last(rows, "total"),
             per_epoch=_last(rows, "batches"),
             hidden=_aspect(rows, column, Aspect.HIDDEN_NAN),

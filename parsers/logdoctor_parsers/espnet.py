@@ -34,7 +34,7 @@ PARSER = Parser(
             cues=("epoch results",),
             sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] "
             "loss=39.800, acc=0.712",
-            reads={"epoch": 3, "loss": 47.01, "validation|loss": 39.8, "validation|acc": 0.712},
+            reads={"epoch": 3, "loss": 47.01, "validation loss": 39.8, "validation acc": 0.712},
         ),
         Pattern(
             "skip",

@@ -60,7 +60,8 @@ def values_read(key):
     rows = scanned(pattern.sample + "\n", plain=True)[key]
     names = [*regex.compile(pattern.regex).groupindex, *sorted(COUNTERS), *rows.names]
     present = [name for name in names if rows.has(name)[0]]
-    return {name: rows.text(name)[0] if name in TEXT_FIELDS else rows[name][0].item() for name in present}
+    values = {name: rows.text(name)[0] if name in TEXT_FIELDS else rows[name][0].item() for name in present}
+    return {f"validation {name.printed}" if rows.is_validation(name) else name: values[name] for name in values}
 
 
 def parser_of(key):

@@ -50,6 +50,13 @@ def test_a_value_that_turns_nan_with_the_zero_confirms_it(scores, is_nan):
     assert has_nan(log) is is_nan
 
 
+def test_a_users_role_holds_under_a_validation_heading(tmp_path):
+    (tmp_path / "my.toml").write_text('[roles]\nbadness = "loss"\n')
+    log = "".join(f"step {n} loss {3 - n / 10}\nTest Error:\nbadness: {4.05 - n / 10}\n" for n in range(4))
+    frame = report_of(log, config=tmp_path / "my.toml").to_frame()
+    assert frame[frame.name == "badness"].role.tolist() == ["val_loss"] * 4
+
+
 def test_a_users_role_holds_under_a_validation_label(tmp_path):
     (tmp_path / "my.toml").write_text('[roles]\nbadness = "loss"\n')
     log = "".join(f"step {n} Train: badness {3 - n / 10} | Val: badness {4 - n / 10}\n" for n in range(4))

@@ -32,25 +32,25 @@ def make_plan(raw: bytes, record: Record, hits: list[Hit]) -> Plan | None:
     if not hits:
         return Plan([], [])
     # Cleaning a record moves its digits, but the nth digit of the bytes is still the nth of the text.
-    visible = ESCAPE.sub(lambda escape: b" " * len(escape.group()), raw)
-    offsets = [digit.start() for digit in _DIGIT.finditer(visible)]
-    places = [digit.start() for digit in _TEXT_DIGIT.finditer(record.text)]
-    if len(offsets) != len(places):
+    unescaped = ESCAPE.sub(lambda escape: b" " * len(escape.group()), raw)
+    in_raw = [digit.start() for digit in _DIGIT.finditer(unescaped)]
+    in_text = [digit.start() for digit in _TEXT_DIGIT.finditer(record.text)]
+    if len(in_raw) != len(in_text):
         return None
     planned_hits, name_digits = [], []
     for hit in hits:
         planned = PlannedHit(hit.table, hit.start, {}, dict(hit.constants))
         for name, (start, end) in hit.numbers.items():
-            first, field = bisect_left(places, start), record.text[start:end]
-            if first == len(places) or places[first] >= end:
+            first, field = bisect_left(in_text, start), record.text[start:end]
+            if first == len(in_text) or in_text[first] >= end:
                 planned.constants[name] = to_number(field) or 0.0
                 continue
-            begin = offsets[first] - (places[first] - start)
+            begin = in_raw[first] - (in_text[first] - start)
             if begin < 0 or not field.isascii() or not raw.startswith(field.encode(), begin):
                 return None
             planned.slices[name] = (begin, begin + end - start)
         planned.constants.update({name: record.text[start:end] for name, (start, end) in hit.texts.items()})
         for start, end in (*hit.texts.values(), *hit.names):
-            name_digits += offsets[bisect_left(places, start) : bisect_left(places, end)]
+            name_digits += in_raw[bisect_left(in_text, start) : bisect_left(in_text, end)]
         planned_hits.append(planned)
     return Plan(planned_hits, sorted(set(name_digits)))

@@ -99,15 +99,11 @@ class Value(NamedTuple):
     """A number with what is attached to it. `_TOKEN` shows each part."""
 
     number: str
+    is_whole: bool
     unit: str
     lead: Lead
     lead_start: int
     match: re.Match[str]
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it has no decimals."""
-        return self.number.replace(",", "").removesuffix(".").isdigit()
 
     @property
     def name_span(self) -> Span:
@@ -122,9 +118,9 @@ def tokenise(text: str, start: int, stop: int) -> tuple[list[Value], int]:
     for token in _TOKEN.finditer(text, start, stop):
         if number := token["number"]:
             lead_start = max(done, token.start() - _LONGEST_LEAD)
-            values.append(
-                Value(number, token["unit"] or "", _lead(text[lead_start : token.start()]), lead_start, token)
-            )
+            lead = _lead(text[lead_start : token.start()])
+            is_whole = number.replace(",", "").removesuffix(".").isdigit()
+            values.append(Value(number, is_whole, token["unit"] or "", lead, lead_start, token))
         if number or token["ignored"]:
             done = token.end()
     return values, done
