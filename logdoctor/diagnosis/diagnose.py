@@ -3,74 +3,47 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from logdoctor.diagnosis.advice import Context, advise
+from logdoctor.diagnosis.advice import advice_for, ranked, safe_before
 from logdoctor.diagnosis.checkpoints import last_good_checkpoint
-from logdoctor.diagnosis.verdict import judge
-from logdoctor.model.findings import Advice, Diagnosis, Finding, Kind, Limits
-from logdoctor.model.timeline import Saved, Timeline
-
-_MOST_ADVICE = 4
+from logdoctor.diagnosis.restarts import across_attempts
+from logdoctor.diagnosis.story import link, run_rules
+from logdoctor.diagnosis.verdict import root_of, trouble_of, verdict_of
+from logdoctor.model.findings import Diagnosis, Finding, Limits
+from logdoctor.model.timeline import Timeline
+from logdoctor.rules import RULES
+from logdoctor.rules.common.tips import Context
 
 
 def diagnose_timeline(timeline: Timeline, limits: Mapping[str, Limits], errors: Sequence[str] = ()) -> Diagnosis:
     """Returns all that the rules conclude. `limits` holds the thresholds of each rule that is on."""
-    judgement = judge(timeline, limits, errors)
-    root = judgement.root
-    story = [finding for finding in judgement.problems if root and finding.attempt == root.attempt]
-    trouble = _trouble(story, root)
-    saved = last_good_checkpoint(timeline, trouble) if trouble else None
-    advised = {
-        id(finding): replace(finding, advice=tuple(advise(finding, _context(timeline, finding, story, saved))))
-        for finding in judgement.findings
-    }
+    findings: list[Finding] = []
+    errors = [*errors, *timeline.errors]
+    for attempt in timeline.attempts:
+        found, raised = run_rules(attempt, limits)
+        findings += link(attempt, found)
+        errors += raised
+    findings = across_attempts(findings, timeline)
+
+    problems = [finding for finding in findings if finding.severity != "info"]
+    root = root_of(problems)
+    story = [finding for finding in problems if root and finding.attempt == root.attempt]
+    trouble = trouble_of(story, root) if root else None
+    checkpoint = last_good_checkpoint(timeline, trouble) if trouble else None
+
+    def with_advice(finding: Finding) -> Finding:
+        saved = checkpoint if finding in story else None
+        context = Context(timeline.attempts[finding.attempt - 1], timeline.options, saved, safe_before(story))
+        return replace(finding, advice=advice_for(finding, context))
+
+    advised = {finding: with_advice(finding) for finding in findings}
     return Diagnosis(
-        verdict=judgement.verdict,
+        verdict=verdict_of(problems, timeline, errors),
         findings=tuple(advised.values()),
-        root=advised.get(id(root)),
-        story=tuple(advised[id(finding)] for finding in story),
-        trouble=advised.get(id(trouble)),
-        checkpoint=saved,
-        advice=_ranked(list(advised.values()), root),
-        errors=judgement.errors,
-        rules_off=judgement.rules_off,
+        root=advised[root] if root else None,
+        story=tuple(advised[finding] for finding in story),
+        trouble=advised[trouble] if trouble else None,
+        checkpoint=checkpoint,
+        advice=ranked(list(advised.values()), root),
+        errors=tuple(dict.fromkeys(errors)),
+        rules_off=tuple(rule for rule in RULES if rule not in limits),
     )
-
-
-def _trouble(story: Sequence[Finding], root: Finding | None) -> Finding | None:
-    """The finding that a good checkpoint must precede: an estimate can reach back before the root's first line."""
-    if root is None or root.kind is not Kind.NUMERIC:
-        return root
-    dated = [f for f in story if f.onset_estimated and f.earliest_step is not None and f.severity == "error"]
-    return dated[0] if dated else root
-
-
-def _context(timeline: Timeline, finding: Finding, story: Sequence[Finding], saved: Saved | None) -> Context:
-    bounds = [
-        f.earliest_step for f in story if f.kind is Kind.NUMERIC and f.until is None and f.earliest_step is not None
-    ]
-    bounds += [
-        f.last_good.step + 1
-        for f in story
-        if f.kind is Kind.NUMERIC and f.until is None and f.last_good and f.last_good.step is not None
-    ]
-    in_story = any(finding is other for other in story)
-    attempt = timeline.attempts[finding.attempt - 1]
-    return Context(attempt, timeline.options, saved if in_story else None, min(bounds, default=None))
-
-
-def _ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, ...]:
-    """The best step for each finding comes before anyone's third."""
-    steps: dict[str, str] = {}
-    ranked = [
-        (finding.severity == "info", max(place - (own[0].id == "resume-from-checkpoint"), 0), index, place, step)
-        for index, (finding, own) in enumerate((f, f.advice) for f in findings)
-        for place, step in enumerate(own)
-        if root is None or finding.attempt == root.attempt
-    ]
-    for *_, step in sorted(ranked):
-        steps.setdefault(step.id, step.text)
-    ordered = sorted(
-        list(steps)[:_MOST_ADVICE],
-        key=lambda name: name != "resume-from-checkpoint" or not (root and root.kind is Kind.NUMERIC),
-    )
-    return tuple(Advice(name, steps[name]) for name in ordered)

@@ -36,26 +36,14 @@ class Advice(NamedTuple):
 
 
 class Trait(Enum):
-    """What advice needs to know about a finding."""
+    """Facts about a finding that matter beyond its own rule. For the rest, a rule has an enum of its own."""
 
     AT_START = auto()
-    SUDDEN = auto()
-    BUILD_UP = auto()
-    GRADIENT_FIRST = auto()
-    OPERATION_NAMED = auto()
-    SKIPPED = auto()
-    FINITE_LOSS = auto()
-    AFTER_RESUME = auto()
     RATE_RISING = auto()
-    RATE_ZERO = auto()
-    ZERO_LOSS = auto()
     POINTS_AT_DATA = auto()
-    DATA_WAIT = auto()
-    FRAGMENTED = auto()
-    SHARED_GPU = auto()
-    HUGE_ALLOCATION = auto()
-    LATE = auto()
-    CRASH_LOOP = auto()
+    UPDATES_SKIPPED = auto()
+    FINITE_LOSS = auto()
+    CAUSES_NOTHING = auto()
 
 
 class Moment(NamedTuple):
@@ -77,11 +65,9 @@ class Finding:
     severity: Severity
     summary: str
     moments: tuple[Moment, ...]
+    """The lines that show it."""
     sequel: str = ""
     """A shorter summary, for a headline that has already told the cause."""
-    rule: str = ""
-    kind: Kind = Kind.SYMPTOM
-    attempt: int = 0
     onset: Point | None = None
     """Where it first shows. Its step is the onset, which may be an estimate from before that line."""
     onset_estimated: bool = False
@@ -90,14 +76,27 @@ class Finding:
     last_good: Point | None = None
     """The last place where all was still well."""
     earliest_step: int | None = None
+    """The first step at which it can have begun."""
     rank: int | None = None
-    caused_by: str | None = None
     details: tuple[str, ...] = ()
     unknowns: tuple[str, ...] = ()
-    traits: frozenset[Trait] = frozenset()
+    """What the log does not show about it."""
+    traits: frozenset[Enum] = frozenset()
     first_nan: FirstNan | None = None
     is_ending: bool = False
+    """The process stopped because of it."""
+
+    # A check leaves these alone: the diagnosis fills them in.
+    rule: str = ""
+    kind: Kind = Kind.SYMPTOM
+    attempt: int = 0
+    caused_by: str | None = None
     advice: tuple[Advice, ...] = ()
+
+    @property
+    def predates_log(self) -> bool:
+        """Whether the log shows neither a good reading before it nor a step before which it cannot have begun."""
+        return self.last_good is None and self.earliest_step is None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,24 +1,38 @@
 """The parts of a report that speak of the whole run: the headline, the cost, and what was and was not checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from logdoctor.diagnosis.verdict import NUMERIC
 from logdoctor.model import wording
-from logdoctor.model.findings import Diagnosis
+from logdoctor.model.findings import Diagnosis, Trait
 from logdoctor.model.timeline import Attempt, Timeline
 from logdoctor.model.vocabulary import Role
 from logdoctor.report.schema import Lost
-from logdoctor.rules._levels import is_a_game
+from logdoctor.rules import RULES
+from logdoctor.rules.common.levels import is_a_game
 
-_CHECKS = (
-    (Role.LOSS, "the loss, for NaN, spikes, divergence and standstill", "the training loss"),
-    (Role.GRAD_NORM, "the grad norm, for NaN and explosions", "the grad norm"),
-    (Role.LOSS_SCALE, "the loss scale, for collapse", ""),
-    (Role.VAL_LOSS, "the validation loss, for NaN and overfitting", "a validation loss"),
-    (Role.LR, "the learning rate's schedule", "the learning rate"),
-)
+_SUBJECTS = {
+    Role.LOSS: "the loss",
+    Role.GRAD_NORM: "the grad norm",
+    Role.LOSS_SCALE: "the loss scale",
+    Role.VAL_LOSS: "the validation loss",
+    Role.LR: "the learning rate's schedule",
+    Role.STEP_TIME: "the step time",
+    Role.THROUGHPUT: "the speed",
+    Role.OTHER: "the other metrics",
+}
+_WORTH_LOGGING = {
+    Role.LOSS: "the training loss",
+    Role.GRAD_NORM: "the grad norm",
+    Role.VAL_LOSS: "a validation loss",
+    Role.LR: "the learning rate",
+}
+_DATE_SECONDS = 1e8
+"""A clock that reads more than this gives the date, not the time elapsed."""
+_LONGEST_STEP_TIME = 1e6
+"""A larger value is a timestamp under a misleading name."""
+_RECENT_READINGS = 5000
 
 
 def headline(timeline: Timeline, diagnosis: Diagnosis) -> str:
@@ -31,37 +45,39 @@ def headline(timeline: Timeline, diagnosis: Diagnosis) -> str:
         return f"Nothing went wrong in this log. {_how_it_stands(last)}"
     if diagnosis.verdict == "degraded":
         return f"{root.summary} {_how_it_stands(last)}"
-    story = [finding for finding in diagnosis.problems if finding.attempt == root.attempt]
-    later = [f for f in story if f.severity == "error" and f is not root]
-    outcome = next((f for f in later if f.rule == "first-nan"), later[-1] if later else None)
-    opens_in_mid_failure = root.rule == "first-nan" and root.earliest_step is None and not root.last_good
-    if outcome and outcome.rule == "loss-scale-collapse" and opens_in_mid_failure:
+    later = [finding for finding in diagnosis.story if finding.severity == "error" and finding is not root]
+    if not later:
+        return root.summary
+    outcome = next((finding for finding in later if finding.first_nan), later[-1])
+    # In an excerpt that opens in mid-failure, the collapse dates the NaN better than the NaN's own line does.
+    if root.first_nan and root.predates_log and Trait.UPDATES_SKIPPED in outcome.traits:
         return outcome.summary
-    return f"{root.summary} {outcome.sequel or outcome.summary}" if outcome else root.summary
+    return f"{root.summary} {outcome.sequel or outcome.summary}"
+
+
+def _reached_last_step(attempt: Attempt) -> bool:
+    last, total = attempt.last, attempt.track.total if attempt.track else None
+    return bool(last and total and last.step is not None and last.step >= total)
 
 
 def _how_it_stands(attempt: Attempt) -> str:
     last, total = attempt.last, attempt.track.total if attempt.track else None
     subject = "It was restarted, and the last attempt" if attempt.previous else "The run"
-    where = f" at {wording.place(last)}" if last and last[2:] != (None, None, None) else ""
+    where = f" at {wording.place(last)}" if last and last.has_counters else ""
     if attempt.ending.kind == "finished":
         return f"{subject} finished{where}."
+    if _reached_last_step(attempt):
+        return f"{subject} reached its last step, {total}."
     if last and total and last.step is not None:
-        if last.step >= total:
-            return f"{subject} reached its last step, {total}."
         where += f" of {total}"
     restarted = "It was restarted, and the" if attempt.previous else "The"
     return f"{restarted} log stops{where} without saying that training finished."
 
 
 def lost(timeline: Timeline, diagnosis: Diagnosis) -> Lost | None:
-    """What was spent after the run was already dead."""
+    """Returns what was spent after the run was already dead."""
     root = diagnosis.root
-    fatal = [
-        f
-        for f in diagnosis.problems
-        if root and f.attempt == root.attempt and f.rule in NUMERIC[3:] and f.until is None
-    ]
+    fatal = [finding for finding in diagnosis.story if RULES[finding.rule].wastes_steps and finding.until is None]
     steps = [f.onset.step for f in fatal if f.onset and f.onset.step is not None]
     if root is None or not steps:
         return None
@@ -79,17 +95,37 @@ def _seconds(attempt: Attempt, since: int, steps: int) -> float | None:
     if track and last and track.step[0] <= since:
         began, ended = attempt.clock(track.point(int(np.argmax(track.step >= since)))), attempt.clock(last)
         # A bar's clock restarts with each epoch.
-        if began is not None and ended is not None and ended > began and (ended > 1e8 or track.per_epoch is None):
+        if (
+            began is not None
+            and ended is not None
+            and ended > began
+            and (ended > _DATE_SECONDS or track.per_epoch is None)
+        ):
             return round(ended - began, 1)
     for series in attempt.with_role(Role.STEP_TIME):
-        if len(series.finite) and (each := float(np.median(series.finite.value[-5000:]))) > 0 and each < 1e6:
+        if (
+            len(series.finite)
+            and (each := float(np.median(series.finite.value[-_RECENT_READINGS:]))) > 0
+            and each < _LONGEST_STEP_TIME
+        ):
             return round(steps * each * series.unit_seconds, 1)
     return None
 
 
-def checked(timeline: Timeline) -> list[str]:
-    roles = {series.role for attempt in timeline.attempts for series in attempt.series}
-    return [what for role, what, _ in _CHECKS if role in roles] + ["tracebacks, kills and restarts"]
+def checked(timeline: Timeline, rules_off: Sequence[str] = ()) -> list[str]:
+    """Returns a line for each kind of series in the log, with what the rules that are on looked for in it."""
+    rules = [rule for rule in RULES.values() if rule.id not in rules_off]
+    roles, lines = _roles(timeline), []
+    for role, subject in _SUBJECTS.items():
+        faults = [rule.checked[role] for rule in rules if role in rule.checked]
+        if faults and role in roles:
+            named = sorted(filter(None, faults), key=lambda fault: fault != "NaN")  # what people ask about first
+            lines.append(f"{subject}, for {wording.listed(named)}" if named else subject)
+    return [*lines, "tracebacks, kills and restarts"]
+
+
+def _roles(timeline: Timeline) -> set[Role]:
+    return {series.role for attempt in timeline.attempts for series in attempt.series}
 
 
 def not_in_log(timeline: Timeline, diagnosis: Diagnosis) -> list[str]:
@@ -102,13 +138,12 @@ def not_in_log(timeline: Timeline, diagnosis: Diagnosis) -> list[str]:
 
 
 def _blind_spots(timeline: Timeline) -> Iterator[str]:
-    last = timeline.attempts[-1]
-    roles = {series.role for attempt in timeline.attempts for series in attempt.series}
-    if missing := [name for role, _, name in _CHECKS if name and role not in roles]:
+    last, roles = timeline.attempts[-1], _roles(timeline)
+    if missing := [name for role, name in _WORTH_LOGGING.items() if role not in roles]:
         yield wording.sentence(f"{wording.listed(missing)}, so {'they were' if missing[1:] else 'it was'} not checked")
     if is_a_game(last):
         yield "How well it learns: adversarial and RL losses wander, so only gross changes count as faults."
     if (last.interval or 1) > 1:
         yield f"The steps between log lines, which are {last.interval} apart."
-    if last.ending.kind == "open" and "without saying" in _how_it_stands(last):
+    if last.ending.kind == "open" and not _reached_last_step(last):
         yield "Whether it still runs or was killed. A silent kill would show in stderr, `sacct` or `dmesg`."

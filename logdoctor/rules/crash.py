@@ -16,15 +16,30 @@ training continues after, are not endings.
 Start at the deepest frame in your own code, which the report names.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt, Failure
 from logdoctor.model.vocabulary import Cause
-from logdoctor.rules._endings import briefly, ending_finding, said, shortened, when, where_in_code, who
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import (
+    briefly,
+    describe_frame,
+    ending_finding,
+    said,
+    shortened,
+    when,
+    where_in_code,
+    who,
+)
+from logdoctor.rules.common.links import Link, lasting_errors, numeric_causes, usual_link
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
+from logdoctor.timeline.particulars import own_frame
 
 THRESHOLDS = {
     "loop": Threshold(3, "Attempts in a row that die no further on than the first. Two can be one manual retry.")
@@ -39,7 +54,30 @@ _NATIVE = {
     Cause.DIVERGED: "was stopped by its own check on the loss",
 }
 _FOR_OTHER_RULES = FROM_OUTSIDE | VICTIMS | {Cause.GPU_MEMORY, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
-_LOOPING = frozenset({Trait.CRASH_LOOP})
+_CAN_FOLLOW_NAN = (Cause.NAN, Cause.WRAPPER, Cause.DEVICE_ASSERT)
+_TIPS = {
+    Cause.DISK_FULL: [
+        Advice("free-disk", "Free disk space or quota, and keep fewer checkpoints. Delete any half-written one.")
+    ],
+    Cause.DEVICE_ASSERT: [
+        Advice("check-indices", "Check that each label and token id is below the number of classes or embeddings."),
+        Advice("run-blocking", "Rerun with CUDA_LAUNCH_BLOCKING=1, or on the CPU, to get the true line."),
+    ],
+    Cause.HARDWARE: [
+        Advice("avoid-node", "Rerun on another node (sbatch --exclude), and report this one with `nvidia-smi -q`.")
+    ],
+    Cause.SEGFAULT: [
+        Advice("check-extensions", "Check that compiled extensions were built for these PyTorch and CUDA versions.")
+    ],
+    Cause.NAN: [
+        Advice("check-finite", "Assert that the loss and grad norm are finite, to catch a NaN where it starts.")
+    ],
+    Cause.DIVERGED: [Advice("lower-lr", "Lower the learning rate, or warm up for longer.")],
+}
+
+
+class _Clue(Enum):
+    CRASH_LOOP = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -47,14 +85,14 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     cause = attempt.ending.cause
     if cause is None:
         return
-    length = _loop_length(attempt)
+    length, looping = _loop_length(attempt), frozenset({_Clue.CRASH_LOOP})
     loop = f"It died {length} times in a row without getting further." if length >= limits["loop"] else ""
     if cause.cause not in _FOR_OTHER_RULES:
         finding = _crash(attempt, cause)
-        yield replace(finding, summary=f"{finding.summary} {loop}", traits=_LOOPING) if loop else finding
+        yield replace(finding, summary=f"{finding.summary} {loop}", traits=looping) if loop else finding
     elif loop and cause.cause not in FROM_OUTSIDE - {Cause.SIGKILL}:
         moments = (Moment("the same failure again", cause.point),)
-        yield Finding(severity="error", summary=loop, moments=moments, onset=cause.point, traits=_LOOPING)
+        yield Finding(severity="error", summary=loop, moments=moments, onset=cause.point, traits=looping)
 
 
 def _caught(attempt: Attempt) -> Iterator[Finding]:
@@ -111,3 +149,78 @@ def _got_further(attempt: Attempt, earlier: Attempt) -> bool:
     if now.step is not None and then.step is not None:
         return now.step > then.step + (attempt.interval or 1)
     return (now.epoch or 0, now.batch or 0) > (then.epoch or 0, then.batch or 0)
+
+
+def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt) -> Link | None:
+    """A crash that a numeric fault explains is only the last row of that fault's story."""
+    failure = attempt.ending.cause
+    if failure is None or not finding.is_ending:
+        return usual_link(finding, earlier, attempt)
+    cause = _numeric_cause(failure, earlier)
+    if cause is None:
+        return None
+    moment = _as_consequence(failure, attempt)
+    is_cited = any(point and point.place == failure.point.place for _, point, _ in cause.moments)
+    moments = cause.moments if is_cited else (*cause.moments, moment)
+    return Link(cause, merged=replace(cause, moments=moments, severity="error", is_ending=True))
+
+
+def _numeric_cause(failure: Failure, earlier: Sequence[Finding]) -> Finding | None:
+    """Returns the numeric finding that explains the failure, if any does."""
+    numeric, lasting = numeric_causes(earlier), lasting_errors(earlier)
+    if failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) or (failure.exception == "ZeroDivisionError" and lasting):
+        return next((other for other in numeric if other.rule == "loss-scale-collapse"), None)
+    # A NaN that passed explains only a check for NaN.
+    nan = next((other for other in (numeric if failure.non_finite else lasting) if other.first_nan), None)
+    if failure.cause is Cause.DIVERGED and numeric:
+        return nan or numeric[-1]
+    is_unexplained = failure.cause is Cause.ERROR and not failure.explanation
+    return nan if is_unexplained or failure.cause in _CAN_FOLLOW_NAN else None
+
+
+def _as_consequence(failure: Failure, attempt: Attempt) -> Moment:
+    name = failure.exception or ("the traceback" if failure.is_traceback else "the run stops")
+    if failure.non_finite:
+        label = f"{name}: a check for NaN ends the run"
+    elif failure.cause is Cause.WRAPPER:
+        label = "the run exits"
+    elif failure.explanation:
+        label = f"{name}, a consequence: {failure.explanation.rstrip('.')}"
+    else:
+        label = f"{name}, probably a consequence"
+    point = failure.point
+    # Unscaling fails in the step after the last one that was printed.
+    if failure.cause is Cause.SCALE_ZERO and point.step is not None and attempt.track and not attempt.track.value[-1]:
+        point = point._replace(step=point.step + 1 if attempt.interval == 1 else None)
+    return Moment(label, point)
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if _Clue.CRASH_LOOP in finding.traits:
+        yield Advice("stop-restarting", "Stop the restarts until this is fixed: each one fails the same way.")
+    yield from tips.known_fix(context) or _find_the_error(context.failure)
+    yield from _TIPS.get(context.failure.cause, ())
+    yield from tips.resume_from_checkpoint(finding, context)
+
+
+def _find_the_error(failure: Failure) -> Iterator[Advice]:
+    if failure.cause in (Cause.SEGFAULT, Cause.ABORT) and not failure.frames:
+        yield Advice("trace-native-crash", "Rerun with PYTHONFAULTHANDLER=1 to see which call it was.")
+    elif failure.cause is Cause.WRAPPER or (failure.cause is Cause.ERROR and failure.cut_off):
+        yield Advice("find-error", "Find the error itself: keep stderr with the log (2>&1), from every process.")
+    elif failure.cause is Cause.ERROR:
+        frame = own_frame(failure)
+        start = f"Start at {describe_frame(frame)}." if frame else f"Fix the {failure.exception or 'error'}."
+        yield Advice("fix-error", start)
+
+
+RULE = Rule(
+    "crash",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.ENDING,
+    follows_from=follows_from,
+    can_come_from_data=True,
+    advise=advise,
+)

@@ -18,10 +18,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment
 from logdoctor.model.timeline import Attempt, Failure
 from logdoctor.model.vocabulary import Cause
-from logdoctor.rules._endings import briefly, ending_finding, fate, said, when, who
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import briefly, ending_finding, fate, said, when, who
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.ending import VICTIMS
 from logdoctor.timeline.particulars import collective, says_peer_left, seconds_waited
 
@@ -99,3 +102,22 @@ def _suspects(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> t
     if len(waiting) > 1 and not silent:
         return set(), f"{lead} Every rank in this log did, so suspect a rank that it does not show, or the network."
     return set(), f"{lead} Suspect a rank that reported nothing."
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if not finding.is_ending:
+        return
+    yield from tips.known_fix(context)
+    yield Advice("check-silent-rank", "Read the log of the rank that did not report, and `dmesg` on its node.")
+    if context.failure.cause is Cause.PEER_TIMEOUT:
+        yield Advice(
+            "check-collectives",
+            "Check that all ranks make the same collective calls, with the same number of batches. "
+            "A longer timeout rarely helps.",
+        )
+    else:
+        yield Advice("debug-network", "If no rank shows an error, rerun with NCCL_DEBUG=INFO.")
+    yield from tips.resume_from_checkpoint(finding, context)
+
+
+RULE = Rule("distributed-failure", __doc__, check, kind=Kind.ENDING, advise=advise)

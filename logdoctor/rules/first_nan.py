@@ -16,15 +16,20 @@ after a build-up lower the learning rate.
 """
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, FirstNan, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, FirstNan, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Point
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules._levels import bounded, median, tail_start
-from logdoctor.rules._non_finite import Sighting, harmful_sightings, is_outside_the_total
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.levels import bounded, median, tail_start
+from logdoctor.rules.common.links import Timing
+from logdoctor.rules.common.non_finite import Sighting, harmful_sightings, has_lasted, is_outside_the_total
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.particulars import is_backward_node
 
 THRESHOLDS = {
@@ -38,6 +43,18 @@ THRESHOLDS = {
         10, "Times its earlier level that the loss or norm must reach just before the NaN to count as a build-up."
     ),
 }
+_SINGULAR_AT_ZERO = {"Log", "Sqrt", "Rsqrt", "Div", "Pow", "Reciprocal", "Std", "Atan", "Norm", "LinalgVectorNorm"}
+_CHECK_INPUTS = Advice(
+    "check-inputs",
+    "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
+)
+
+
+class _Clue(Enum):
+    SUDDEN = auto()
+    BUILD_UP = auto()
+    GRADIENT_FIRST = auto()
+    OPERATION_NAMED = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -149,10 +166,10 @@ def _names_the_operation(sighting: Sighting) -> bool:
     return sighting.guard is not None and is_backward_node(sighting.metric)
 
 
-def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Trait]:
-    traits = {Trait.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
+def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Enum]:
+    traits: set[Enum] = {_Clue.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
     if _names_the_operation(first):
-        traits.add(Trait.OPERATION_NAMED)
+        traits.add(_Clue.OPERATION_NAMED)
     if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= 25):
         return frozenset({*traits, Trait.AT_START})
     for series in (*filter(None, [attempt.loss]), *attempt.with_role(Role.GRAD_NORM)):
@@ -162,12 +179,12 @@ def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Tra
             rose = median(values[-3:]) - level > (build_up - 1) * abs(level) and values[-3:].max() > 2 * median(
                 values[:5]
             )
-            traits.add(Trait.BUILD_UP if rose else Trait.SUDDEN)
-    return frozenset(traits - {Trait.SUDDEN} if Trait.BUILD_UP in traits else traits)
+            traits.add(_Clue.BUILD_UP if rose else _Clue.SUDDEN)
+    return frozenset(traits - {_Clue.SUDDEN} if _Clue.BUILD_UP in traits else traits)
 
 
 def _details(
-    attempt: Attempt, first: Sighting, sightings: Sequence[Sighting], traits: frozenset[Trait], recovered: bool
+    attempt: Attempt, first: Sighting, sightings: Sequence[Sighting], traits: frozenset[Enum], recovered: bool
 ) -> Iterator[str]:
     masked = any(sighting.hidden and sighting.role is Role.LOSS for sighting in sightings)
     if masked:
@@ -195,9 +212,9 @@ def _details(
         yield "No finite loss was ever shown." + (f" Steps 0 to {idle - 1} only initialise layers." if idle else "")
     if Trait.AT_START in traits:
         yield "It came within the first steps, too early to be a slow divergence."
-    elif Trait.BUILD_UP in traits:
+    elif _Clue.BUILD_UP in traits:
         yield "The values had been climbing before it, as they do when training diverges."
-    elif Trait.SUDDEN in traits:
+    elif _Clue.SUDDEN in traits:
         yield "It came without warning, which points to one batch or one operation and not to slow divergence."
     if first.in_mean:
         yield "No printed value is NaN, but the epoch's running mean is, so a step between the lines was."
@@ -246,3 +263,61 @@ def _harmless(attempt: Attempt) -> Iterator[Finding]:
                 severity="info", summary=summary, moments=(Moment(f"{loss.name} is NaN", loss.point(int(bad[0]))),)
             )
             break
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from tips.resume_before_trouble(finding, context)
+    traits = finding.traits
+    if finding.until:
+        yield tips.inspect_data(finding)
+        return
+    if _Clue.BUILD_UP in traits:
+        yield tips.lower_rate(finding, context)
+    if _Clue.OPERATION_NAMED in traits and finding.first_nan:
+        yield _guard_the_operation(finding.first_nan.metric)
+    if context.uses_fp16:
+        yield tips.leave_fp16(context)
+    if _Clue.SUDDEN in traits:
+        yield tips.inspect_data(finding)
+    if _Clue.BUILD_UP in traits:
+        yield tips.clip(context)
+    elif _Clue.OPERATION_NAMED not in traits:
+        yield tips.find_operation(context)
+    if Trait.AT_START in traits and not finding.last_good:
+        yield _CHECK_INPUTS
+    if context.precision is None:
+        fix = f"If it is fp16, try bf16 or fp32{context.option('bf16', 'fp32')}."
+        yield Advice("check-precision", f"The log does not show the precision. {fix}")
+    if not traits & {_Clue.SUDDEN, Trait.AT_START} and not context.attempt.skips:
+        yield tips.lower_rate(finding, context)
+
+
+def _guard_the_operation(node: str) -> Advice:
+    if node.partition("Backward")[0].rstrip("0123456789") in _SINGULAR_AT_ZERO:
+        remedy = "keep its input away from 0 with a small epsilon or a clamp"
+    else:
+        remedy = "print the range of its inputs, since it may only be the first to meet a NaN or an overflow"
+    return Advice("guard-operation", f"Find the call behind {node} in the traceback of the forward pass, and {remedy}.")
+
+
+def timing(finding: Finding, problems: Sequence[Finding]) -> Timing:
+    """Beside a finite loss, NaN norms are only the steps that a falling scale skips. A NaN that opens a log is old."""
+    only_skips = any(Trait.FINITE_LOSS in other.traits and other.severity == "error" for other in problems)
+    if only_skips and _Clue.GRADIENT_FIRST in finding.traits:
+        return Timing.AFTER_THE_REST
+    return Timing.BEFORE_THE_REST if finding.predates_log else Timing.AT_ONSET
+
+
+RULE = Rule(
+    "first-nan",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    checked={Role.LOSS: "NaN", Role.GRAD_NORM: "NaN"},
+    timing=timing,
+    is_certain=has_lasted,
+    wastes_steps=True,
+    can_come_from_data=True,
+    advise=advise,
+)

@@ -20,10 +20,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules._levels import blocks_of, bounded, judged_loss, median, runs, tail_start, was_rate_rising
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.levels import blocks_of, bounded, judged_loss, median, runs, tail_start, was_rate_rising
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "factor": Threshold(
@@ -139,3 +142,25 @@ def _absurd(attempt: Attempt, norm: Series, absurd: float) -> Finding:
         else (),
         traits=frozenset({Trait.AT_START} if fresh else ()),
     )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from tips.resume_before_trouble(finding, context)
+    if Trait.AT_START in finding.traits:
+        yield Advice(
+            "check-initialisation",
+            "Print each loss term at step 0 to find the huge one, then check its initialisation and its labels.",
+        )
+    yield tips.lower_rate(finding, context)
+    yield tips.clip(context)
+
+
+RULE = Rule(
+    "grad-explosion",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    checked={Role.GRAD_NORM: "explosions"},
+    advise=advise,
+)

@@ -17,10 +17,13 @@ Resume. After a SIGKILL, check `dmesg` or `sacct` for memory first.
 
 from collections.abc import Iterator
 
-from logdoctor.model.findings import Finding, Limits
+from logdoctor.model.findings import Advice, Finding, Kind, Limits
 from logdoctor.model.timeline import Attempt, Failure
 from logdoctor.model.vocabulary import Cause
-from logdoctor.rules._endings import ending_finding, when, who
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import ending_finding, when, who
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 _WHAT = {
     Cause.TIME_LIMIT: ("reached its time limit{when}", "time limit"),
@@ -35,6 +38,16 @@ _WHAT = {
 _SENDER = {
     Cause.SIGKILL: "Who sent the signal. `dmesg -T`, or `sacct -j JOB -o State,MaxRSS`, shows if it was for memory.",
     Cause.SIGTERM: "Who sent the signal. A scheduler, a container runtime, `timeout` and `kill` all do.",
+}
+_REQUEUE = Advice("requeue", "Submit with --requeue, and resume from the latest checkpoint at start-up.")
+_TIPS = {
+    Cause.SIGKILL: tips.FOR_HOST_MEMORY,
+    Cause.NODE_FAILURE: [_REQUEUE],
+    Cause.PREEMPTED: [_REQUEUE],
+    Cause.TIME_LIMIT: [
+        Advice("more-time", "Ask for more time (sbatch --time), or save on a warning signal (--signal=USR1@300).")
+    ],
+    Cause.HANGUP: [Advice("use-tmux", "Start it inside tmux or screen. nohup does not protect torchrun.")],
 }
 
 
@@ -55,3 +68,20 @@ def _victim(cause: Failure) -> str:
     if cause.exception and cause.explanation:
         return "a worker process" + ("" if cause.rank is None else f" of {who(cause)}")
     return who(cause) if cause.cause is Cause.SIGKILL else "the run"
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    attempt, cause = context.attempt, context.failure.cause
+    # Only a SIGKILL is likely to be the run's own doing, so after the others resuming comes first.
+    if cause is not Cause.SIGKILL and finding.severity == "error" and not attempt.ending.after_finish:
+        yield from tips.resume_from_checkpoint(finding, context)
+        if attempt.trained and not context.checkpoint:
+            yield Advice(
+                tips.RESUME, f"Resume from your latest checkpoint{context.option('resume')}; this log names none."
+            )
+    yield from tips.known_fix(context)
+    yield from _TIPS.get(cause, ())
+    yield from tips.resume_from_checkpoint(finding, context)
+
+
+RULE = Rule("killed", __doc__, check, kind=Kind.ENDING, advise=advise)

@@ -17,15 +17,20 @@ Go back to a checkpoint from before the onset, with a lower learning rate and wi
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
-from logdoctor.rules._excursions import Bar, stretches
-from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
+from logdoctor.model.vocabulary import Role
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.excursions import Bar, stretches
+from logdoctor.rules.common.levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "factor": Threshold(4, "Times the old level. Rate restarts and rounding of tiny losses stay below this."),
@@ -34,6 +39,10 @@ THRESHOLDS = {
     ),
     "after_resume": Threshold(2, "Times the level before the restart. A true resume changes nothing."),
 }
+
+
+class _Clue(Enum):
+    AFTER_RESUME = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -99,5 +108,30 @@ def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Iter
         onset=loss.point(0),
         until=loss.point(int(back[0])) if recovered else None,
         last_good=saved.point(-1),
-        traits=frozenset({Trait.AFTER_RESUME}),
+        traits=frozenset({_Clue.AFTER_RESUME}),
     )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from tips.resume_before_trouble(finding, context)
+    if _Clue.AFTER_RESUME not in finding.traits:
+        yield tips.lower_rate(finding, context)
+        yield tips.clip(context)
+        return
+    yield Advice(
+        "check-resume", "Check that the optimizer, schedule and loss scale were restored along with the weights."
+    )
+    if context.uses_fp16:
+        yield tips.leave_fp16(context)
+
+
+RULE = Rule(
+    "loss-divergence",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    checked={Role.LOSS: "divergence"},
+    wastes_steps=True,
+    advise=advise,
+)

@@ -23,11 +23,14 @@ from typing import NamedTuple
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Failure, Point
 from logdoctor.model.vocabulary import Cause, Role
-from logdoctor.rules._levels import runs, tail_start
-from logdoctor.rules._scales import HIGHEST_START, USUAL_START, ZERO, History, exponent, histories
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.levels import runs, tail_start
+from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS, Rule
+from logdoctor.rules.common.scales import HIGHEST_START, USUAL_START, ZERO, History, exponent, histories
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "halvings": Threshold(
@@ -44,6 +47,9 @@ _STARTUP_STEPS = 50
 _MOST_UNSEEN_HALVINGS = 30
 """A first scale further down than this must have had a history before the log."""
 _RECIPROCAL_OVERFLOWS = -128
+"""Below 2 to this power, 1 / scale is infinite in fp32."""
+_CERTAIN_SCALE = 2.0**-12
+"""Eight halvings below the lowest scale at which a good run was seen to train."""
 
 
 class _Fall(NamedTuple):
@@ -112,7 +118,7 @@ def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool
     is_tiny = scale[-1] < limits["hopeless_scale"]
     if _goes_on(attempt, history) and not is_tiny:
         return None
-    streak = max(tail_start(history.joined) - 1, 0)
+    streak = history.last_streak
     if not scale[-1] <= 1 and history.announced and not proved:
         return streak if history.skipped[streak:].sum() >= limits["skipped_steps"] else None
     decline = tail_start(np.diff(scale) <= 0)
@@ -247,7 +253,9 @@ def _loss_meanwhile(attempt: Attempt) -> str:
 
 
 def _traits(attempt: Attempt) -> frozenset[Trait]:
-    return frozenset({Trait.SKIPPED, Trait.FINITE_LOSS} if _has_finite_loss(attempt) else {Trait.SKIPPED})
+    return frozenset(
+        {Trait.UPDATES_SKIPPED, Trait.FINITE_LOSS} if _has_finite_loss(attempt) else {Trait.UPDATES_SKIPPED}
+    )
 
 
 def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> Iterator[str]:
@@ -337,3 +345,36 @@ def _routine(attempt: Attempt) -> Finding:
         "skipping a step now and then.",
         moments=(Moment("the first overflow", skips.point(0)),),
     )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from tips.resume_before_trouble(finding, context)
+    yield tips.leave_fp16(context)
+    yield tips.find_operation(context)
+    yield Advice("keep-scale-floor", "Do not set a minimum loss scale or patch the division: that hides the fault.")
+
+
+def is_certain(attempt: Attempt) -> bool:
+    """Whether some scaler has skipped every step for long, or has long been far below any usable scale."""
+    for history in histories(attempt):
+        start = history.last_streak if history.announced else tail_start(history.scale < 1)
+        if len(history.scale) - start < CERTAIN_LINES:
+            continue
+        steps = np.nan_to_num(history.step[-1] - history.step[start]) + 1
+        is_unbroken = history.announced and history.skipped[start:].sum() >= CERTAIN_STEPS
+        if is_unbroken or (steps >= CERTAIN_STEPS and history.scale[-1] < _CERTAIN_SCALE):
+            return True
+    return False
+
+
+RULE = Rule(
+    "loss-scale-collapse",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    checked={Role.LOSS_SCALE: "collapse"},
+    is_certain=is_certain,
+    wastes_steps=True,
+    advise=advise,
+)

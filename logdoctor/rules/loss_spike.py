@@ -17,11 +17,14 @@ Look at the batch of that step, and clip the gradients.
 from collections.abc import Iterator
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules._excursions import Bar, spikes, stretches
-from logdoctor.rules._levels import is_a_game, judged_loss
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.excursions import Bar, spikes, stretches
+from logdoctor.rules.common.levels import is_a_game, judged_loss
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "factor": Threshold(
@@ -87,5 +90,22 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         onset=loss.point(first.start),
         until=None if last is None else loss.point(last),
         last_good=loss.point(first.start - 1) if first.start else None,
-        traits=frozenset({Trait.SUDDEN}),
     )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from tips.resume_before_trouble(finding, context)
+    yield tips.inspect_data(finding)
+    yield tips.clip(context)
+
+
+RULE = Rule(
+    "loss-spike",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    checked={Role.LOSS: "spikes"},
+    can_come_from_data=True,
+    advise=advise,
+)

@@ -15,17 +15,20 @@ divergence then says that the rate was rising. A rate printed with few decimals 
 Compare the schedule's warm-up and total steps with the real number of optimizer steps.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules import loss_divergence
-from logdoctor.rules._excursions import Bar, stretches
-from logdoctor.rules._levels import is_a_game, judged_loss, resolution, tail_start
+from logdoctor.rules.common.excursions import Bar, stretches
+from logdoctor.rules.common.levels import is_a_game, judged_loss, resolution, tail_start
+from logdoctor.rules.common.links import Timing
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "rising_share": Threshold(
@@ -34,6 +37,8 @@ THRESHOLDS = {
     "zero_share": Threshold(0.15, "Of the readings, at a rate of 0 at the end. A decay reaches 0 on the last step."),
 }
 _FEWEST_READINGS = 10
+_ROUNDING_UNITS = 1.5
+"""A rate within this many units of its last printed decimal may round to 0 next."""
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -41,10 +46,11 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if not rates or len(rates[0]) < _FEWEST_READINGS:
         return
     rate = rates[0]
+    before_last_tenth = rate.value[-len(rate) // 10 - 1]
     if not any(other.value[-1] for other in rates if len(other)):
         yield from _zero_too_early(rate, limits["zero_share"])
-    elif rate.value[-1] > rate.value[-len(rate) // 10 - 1] > 0 and (np.diff(rate.value) >= 0).all():
-        yield from _never_stops_rising(attempt, rate, limits["rising_share"])
+    elif rate.value[-1] > before_last_tenth > 0 and (np.diff(rate.value) >= 0).all():
+        yield from _never_stops_rising(attempt, rate, limits)
 
 
 def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
@@ -52,7 +58,7 @@ def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
     if not first or len(rate) - first < max(share * len(rate), _FEWEST_READINGS / 2):
         return
     # A decay that is printed with few decimals rounds to 0 long before it gets there.
-    is_rounding = rate.value[first - 1] <= 1.5 * resolution(rate.value[:first]) < rate.value.max()
+    is_rounding = rate.value[first - 1] <= _ROUNDING_UNITS * resolution(rate.value[:first]) < rate.value.max()
     if not is_rounding:
         yield Finding(
             severity="warning",
@@ -61,17 +67,16 @@ def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
             moments=(Moment("the rate reaches 0", rate.point(first)), Moment("it is still 0", rate.point(-1))),
             onset=rate.point(first),
             last_good=rate.point(-1),
-            traits=frozenset({Trait.RATE_ZERO}),
+            traits=frozenset({Trait.CAUSES_NOTHING}),
         )
 
 
-def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterator[Finding]:
+def _never_stops_rising(attempt: Attempt, rate: Series, limits: Limits) -> Iterator[Finding]:
     loss, total = judged_loss(attempt), attempt.track.total if attempt.track else None
-    is_late = attempt.ending.kind == "finished" or bool(total and rate.step[-1] >= share * total)
+    is_late = attempt.ending.kind == "finished" or bool(total and rate.step[-1] >= limits["rising_share"] * total)
     if loss is None or not is_late or not attempt.from_scratch:
         return
-    usual = loss_divergence.THRESHOLDS
-    bar = Bar(usual["factor"].default, usual["progress_lost"].default, is_a_game(attempt), True, attempt.interval or 1)
+    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt), True, attempt.interval or 1)
     for excursion in stretches(loss.value, bar):
         if excursion.stop is None and excursion.start:
             onset = loss.point(excursion.start)
@@ -86,3 +91,26 @@ def _never_stops_rising(attempt: Attempt, rate: Series, share: float) -> Iterato
                 last_good=loss.point(excursion.start - 1),
                 traits=frozenset({Trait.RATE_RISING}),
             )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    length = f"warm-up length{context.option('warmup')}" if Trait.RATE_RISING in finding.traits else "total length"
+    yield Advice("fix-schedule", f"Check the schedule's {length} against the real number of optimizer steps.")
+
+
+def timing(finding: Finding, problems: Sequence[Finding]) -> Timing:
+    """A schedule is wrong before it does any harm."""
+    return Timing.BEFORE_THE_REST
+
+
+RULE = Rule(
+    "lr-schedule",
+    __doc__,
+    check,
+    thresholds=THRESHOLDS,
+    kind=Kind.NUMERIC,
+    borrows_thresholds=loss_divergence.RULE,
+    checked={Role.LR: ""},
+    timing=timing,
+    advise=advise,
+)

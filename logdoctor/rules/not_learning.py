@@ -16,14 +16,17 @@ Check the rate, that the optimizer holds the model's parameters, and that the la
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Average, Role
-from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise, tail_start
+from logdoctor.rules.common.levels import bounded, is_a_game, judged_loss, median, noise, tail_start
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "readings": Threshold(5, "Exact zeros in a row. One or two can be an empty batch."),
@@ -35,6 +38,11 @@ THRESHOLDS = {
         0.02, "Share of a planned run that may be flat, where no rate shows whether it is warming up."
     ),
 }
+
+
+class _Clue(Enum):
+    ZERO_LOSS = auto()
+    RATE_ZERO = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -53,7 +61,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             if zero_from
             else "is exactly 0 throughout"
         )
-        yield _frozen(loss, zero_from, f"{how}{', with a grad norm of 0' if no_gradient else ''}", Trait.ZERO_LOSS)
+        yield _frozen(loss, zero_from, f"{how}{', with a grad norm of 0' if no_gradient else ''}", _Clue.ZERO_LOSS)
         return
 
     spans_a_while = loss.step[-1] - loss.step[0] >= 200 or loss.epoch[-1] - loss.epoch[0] >= 4
@@ -64,7 +72,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if validation := _unchanged_validation(attempt, loss):
         what = f"is {validation.value[0]:.7g} at all {len(validation)} evaluations"
         rates = attempt.with_role(Role.LR)
-        yield _frozen(validation, 0, what, *[Trait.RATE_ZERO] * (bool(rates) and not rates[0].value.any()))
+        yield _frozen(validation, 0, what, *[_Clue.RATE_ZERO] * (bool(rates) and not rates[0].value.any()))
         return
 
     rates = attempt.with_role(Role.LR)
@@ -89,7 +97,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         and not any(rate.value.any() for rate in rates)
         and (is_long or has_gradients or attempt.ending.kind == "finished")
     ):
-        yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", Trait.RATE_ZERO)
+        yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", _Clue.RATE_ZERO)
     elif (
         attempt.from_scratch
         and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5)
@@ -132,7 +140,7 @@ def _validation_moves(attempt: Attempt) -> bool:
     return any(changes)
 
 
-def _frozen(loss: Series, start: int, what: str, *traits: Trait) -> Finding:
+def _frozen(loss: Series, start: int, what: str, *traits: _Clue) -> Finding:
     return Finding(
         severity="warning",
         summary=wording.sentence(f"the model is not learning: {wording.metric(loss)} {what}"),
@@ -141,3 +149,27 @@ def _frozen(loss: Series, start: int, what: str, *traits: Trait) -> Finding:
         last_good=loss.point(start - 1) if start else None,
         traits=frozenset(traits),
     )
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if _Clue.ZERO_LOSS in finding.traits:
+        yield Advice(
+            "check-labels",
+            "Check that the labels are not all masked or truncated away, and that there is more than one class.",
+        )
+    elif _Clue.RATE_ZERO in finding.traits:
+        yield Advice(
+            "fix-schedule", f"Set a learning rate above 0{context.option('lr')}, and check the schedule's length."
+        )
+    else:
+        yield Advice(
+            "check-optimizer",
+            "Check that the optimizer holds the model's parameters, that they require grad, and that step() is called.",
+        )
+        yield Advice(
+            "overfit-one-batch",
+            "Train on a single batch: if its loss does not fall either, the fault is in the code or the rate.",
+        )
+
+
+RULE = Rule("not-learning", __doc__, check, thresholds=THRESHOLDS, checked={Role.LOSS: "standstill"}, advise=advise)

@@ -15,12 +15,16 @@ A smaller batch. If it came late, look for tensors that are kept between steps, 
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt
 from logdoctor.model.vocabulary import Cause
-from logdoctor.rules._endings import ending_finding, when, where_in_code, who
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import ending_finding, when, where_in_code, who
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.particulars import memory_figures
 
 THRESHOLDS = {
@@ -29,6 +33,28 @@ THRESHOLDS = {
     "foreign_share": Threshold(0.25, "Of the card, held outside PyTorch. The CUDA context itself takes about 1 GiB."),
 }
 KINDS = {Cause.GPU_MEMORY: "GPU memory", Cause.HOST_MEMORY: "host memory", Cause.SHARED_MEMORY: "shared memory"}
+_CONTEXT_GIB = 2
+"""The CUDA context and its libraries can hold this much without any other process."""
+_FRAGMENTED_SHARE = 0.1
+"""Of the card. The allocator always keeps a little in reserve."""
+
+
+class _Clue(Enum):
+    SHARED_GPU = auto()
+    HUGE_ALLOCATION = auto()
+    FRAGMENTED = auto()
+    LATE = auto()
+
+
+_TIP_FOR_CLUE = {
+    _Clue.SHARED_GPU: Advice(
+        "free-gpu", "Check `nvidia-smi` for other processes on that GPU, and that the ranks do not all load onto GPU 0."
+    ),
+    _Clue.HUGE_ALLOCATION: Advice(
+        "check-shapes", "Print the sizes at that line: look for a stray broadcast or a very long input."
+    ),
+    _Clue.FRAGMENTED: Advice("defragment", "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."),
+}
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -40,10 +66,10 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     notes = list(_meaning(figures, limits["foreign_share"]))
     if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
         late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
-        notes.append((late, Trait.LATE))
+        notes.append((late, _Clue.LATE))
     if cause.cause is Cause.HOST_MEMORY and "wanted" in figures:
         is_huge = figures["wanted"] >= limits["huge_host_gib"]
-        notes.append((f"It asked for {_size(figures['wanted'])} at once.", Trait.HUGE_ALLOCATION if is_huge else None))
+        notes.append((f"It asked for {_size(figures['wanted'])} at once.", _Clue.HUGE_ALLOCATION if is_huge else None))
     is_inferred = cause.signal == "SIGBUS"
     what = "died of a bus error" if is_inferred else f"ran out of {KINDS[cause.cause]}"
     why = ", probably for lack of shared memory" if is_inferred else ""
@@ -77,7 +103,7 @@ def _size(gib: float) -> str:
     return f"{wording.number(gib)} GiB" if gib >= 1 else f"{wording.number(gib * 1024)} MiB"
 
 
-def _meaning(figures: dict[str, float], foreign_share: float) -> Iterator[tuple[str, Trait | None]]:
+def _meaning(figures: dict[str, float], foreign_share: float) -> Iterator[tuple[str, _Clue | None]]:
     if not figures.keys() >= {"wanted", "total", "free"}:
         return
     wanted, total, free = figures["wanted"], figures["total"], figures["free"]
@@ -85,16 +111,36 @@ def _meaning(figures: dict[str, float], foreign_share: float) -> Iterator[tuple[
     if wanted > total / 2:
         yield (
             "That one tensor is over half the card, so look at its shape before the batch size.",
-            Trait.HUGE_ALLOCATION,
+            _Clue.HUGE_ALLOCATION,
         )
     if "allocated" not in figures:
         return
     unused = figures.get("unused", figures.get("reserved", figures["allocated"]) - figures["allocated"])
     foreign = total - free - figures["allocated"] - unused
-    if foreign > max(foreign_share * total, 2):
+    if foreign > max(foreign_share * total, _CONTEXT_GIB):
         yield (
             f"About {_size(foreign)} was held outside this process's PyTorch, probably by another process.",
-            Trait.SHARED_GPU,
+            _Clue.SHARED_GPU,
         )
-    elif unused > max(wanted, 0.1 * total):
-        yield f"{_size(unused)} was reserved but unused, which suggests fragmentation.", Trait.FRAGMENTED
+    elif unused > max(wanted, _FRAGMENTED_SHARE * total):
+        yield f"{_size(unused)} was reserved but unused, which suggests fragmentation.", _Clue.FRAGMENTED
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield from (tip for clue, tip in _TIP_FOR_CLUE.items() if clue in finding.traits)
+    yield from tips.known_fix(context)
+    if context.failure.cause is Cause.HOST_MEMORY:
+        yield from tips.FOR_HOST_MEMORY
+    elif context.failure.cause is Cause.SHARED_MEMORY:
+        yield Advice("more-shared-memory", "Enlarge /dev/shm: docker run --shm-size=8g, or --ipc=host.")
+        yield tips.FEWER_WORKERS
+    elif not context.failure.fix:
+        yield Advice("smaller-batch", f"Use a smaller batch{context.option('batch')}.")
+        if _Clue.LATE in finding.traits:
+            yield Advice("find-leak", "Cap the length of samples, and free tensors kept between steps or epochs.")
+    yield from tips.resume_from_checkpoint(finding, context)
+
+
+RULE = Rule(
+    "out-of-memory", __doc__, check, thresholds=THRESHOLDS, kind=Kind.ENDING, can_come_from_data=True, advise=advise
+)

@@ -19,11 +19,14 @@ from dataclasses import replace
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold
+from logdoctor.model.findings import Advice, Finding, Limits, Moment, Threshold
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules._levels import bounded, is_a_game, judged_loss, median, noise
+from logdoctor.rules.common import tips
+from logdoctor.rules.common.levels import bounded, is_a_game, judged_loss, median, noise
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "rise": Threshold(0.2, "Share by which the last evaluations exceed the best. Less is common on a plateau."),
@@ -82,3 +85,16 @@ def _per_evaluation(validation: Series, loss: Series) -> Series:
     counts = np.diff(np.flatnonzero(last), prepend=-1)
     means = np.add.reduceat(bounded(validation.value), np.flatnonzero(last) - counts + 1) / counts
     return replace(validation.take(last), value=means)
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if context.checkpoint:
+        yield Advice("use-best-checkpoint", f"Use {tips.name_of(context.checkpoint)}, not the last one.")
+    elif finding.onset:
+        yield Advice(
+            "use-best-checkpoint", f"Use the checkpoint nearest {wording.place(finding.onset)}, not the last one."
+        )
+    yield Advice("regularise", "Stop early on the validation loss, or add data, augmentation or weight decay.")
+
+
+RULE = Rule("overfitting", __doc__, check, thresholds=THRESHOLDS, checked={Role.VAL_LOSS: "overfitting"}, advise=advise)

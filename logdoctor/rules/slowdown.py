@@ -16,6 +16,7 @@ Look for something that grows with each step, another job on the machine, or slo
 """
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,11 +24,13 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.arrays import Floats
-from logdoctor.model.findings import Finding, Limits, Moment, Threshold, Trait
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.roles import is_data_time
-from logdoctor.rules._levels import bounded, median, tail_start
+from logdoctor.rules.common.levels import bounded, median, tail_start
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 
 THRESHOLDS = {
     "factor": Threshold(1.5, "Times the earlier time per step. Shared machines drift by less."),
@@ -45,6 +48,10 @@ class _Pace(NamedTuple):
     points: list[Point]
     seconds: float | None
     """How many seconds one unit of cost is, where that is known."""
+
+
+class _Clue(Enum):
+    DATA_WAIT = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -83,7 +90,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
                 onset=onset,
                 onset_estimated=True,
                 last_good=last,
-                traits=frozenset({Trait.DATA_WAIT} if waiting else ()),
+                traits=frozenset({_Clue.DATA_WAIT} if waiting else ()),
             )
             return
     if waits and times and median(waits[0].cost) > max(0.5 * median(times[0].cost), 0.05):
@@ -95,7 +102,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
             severity="info",
             summary=f"Steps spend much of their time waiting for data: {share}.",
             moments=(Moment("a typical step", waits[0].points[_SEGMENTS // 2]),),
-            traits=frozenset({Trait.DATA_WAIT}),
+            traits=frozenset({_Clue.DATA_WAIT}),
         )
 
 
@@ -151,3 +158,16 @@ def _seconds_lost(attempt: Attempt, pace: _Pace, start: int, extra: float, cost:
         return extra * pace.seconds * steps
     began, ended = attempt.clock(onset), attempt.clock(last)
     return (ended - began) * extra / cost if began is not None and ended is not None else float(steps) / 10
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if _Clue.DATA_WAIT in finding.traits:
+        yield Advice("speed-up-loading", "Use more data loader workers, and copy the data to a local disk.")
+    else:
+        yield Advice(
+            "find-slowdown",
+            "Look for something that grows with each step, for other jobs on the machine, and for a throttled GPU.",
+        )
+
+
+RULE = Rule("slowdown", __doc__, check, thresholds=THRESHOLDS, kind=Kind.SYMPTOM, advise=advise)

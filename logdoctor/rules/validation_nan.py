@@ -13,14 +13,18 @@ If the log shows no training loss, the weights may be NaN as well.
 Find the validation sample that gives NaN: an empty one, or one with every label masked. Evaluate in fp32.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Limits, Moment, Trait
-from logdoctor.model.timeline import Attempt
+from logdoctor.model.findings import Advice, Finding, Limits, Moment
+from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
+from logdoctor.rules.common.links import Link, lasting_errors
+from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.series import is_total
 
 
@@ -28,14 +32,13 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     broken = [series for series in attempt.with_role(Role.VAL_LOSS) if not np.isfinite(series.value).all()]
     if not broken:
         return
-    series = min(broken, key=lambda s: (int(s.position[np.argmin(np.isfinite(s.value))]) >> 32, not is_total(s.name)))
-    bad = ~np.isfinite(series.value)
-    first, onset = int(np.argmax(bad)), series.point(int(np.argmax(bad)))
-    share = (
-        "at every evaluation"
-        if bad.all() and len(bad) > 1
-        else f"{'from' if bad[first:].all() else 'at'} {wording.place(onset)}"
-    )
+    series = min(broken, key=lambda series: (_first_bad(series).line, not is_total(series.name)))
+    bad, onset = ~np.isfinite(series.value), _first_bad(series)
+    first = int(np.argmax(bad))
+    if bad.all() and len(bad) > 1:
+        share = "at every evaluation"
+    else:
+        share = f"{'from' if bad[first:].all() else 'at'} {wording.place(onset)}"
     finite = [other.finite for other in attempt.with_role(Role.VAL_LOSS) if other.name == series.name]
     earlier = [other.point(count - 1) for other in finite if (count := other.count_before(onset))]
     training = ", while the training loss stayed finite" if attempt.loss else ""
@@ -47,7 +50,30 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         moments=(Moment(f"{wording.metric(series)} is not finite", onset),),
         onset=onset,
         until=None if bad[-1] else series.point(-1),
-        last_good=max(earlier, key=lambda point: point[:2], default=None),
+        last_good=max(earlier, key=lambda point: point.place, default=None),
         unknowns=() if attempt.loss else ("Whether the weights are NaN too.",),
-        traits=frozenset({Trait.AT_START} if not first else ()),
     )
+
+
+def _first_bad(series: Series) -> Point:
+    return series.point(int(np.argmin(np.isfinite(series.value))))
+
+
+def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    yield Advice(
+        "inspect-validation",
+        "Evaluate one sample at a time to find the one that gives NaN: an empty one, or one with every label masked.",
+    )
+    if context.uses_fp16:
+        yield Advice("leave-fp16", f"Evaluate in bf16 or fp32{context.option('bf16', 'fp32')}.")
+
+
+def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt) -> Link | None:
+    """After a NaN in training, even one that passed, or any lasting blow-up, it is only a row in that story."""
+    causes = [other for other in earlier if other.first_nan] or lasting_errors(earlier)
+    if not causes:
+        return None
+    return Link(causes[-1], merged=replace(causes[-1], moments=causes[-1].moments + finding.moments))
+
+
+RULE = Rule("validation-nan", __doc__, check, checked={Role.VAL_LOSS: "NaN"}, follows_from=follows_from, advise=advise)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logdoctor.model.arrays import Floats
-from logdoctor.rules._levels import Blocks, blocks_of, bounded, median, noise, resolution, runs, spread
-from logdoctor.rules._short_logs import (
+from logdoctor.rules.common.levels import Blocks, blocks_of, bounded, median, noise, resolution, runs, spread
+from logdoctor.rules.common.short_logs import (
     clean_step,
     is_running_sum,
     jump_at_once,

@@ -1,7 +1,9 @@
 """What the rules about endings share: where it happened, and what the other ranks said."""
 
+from enum import Enum
+
 from logdoctor.model import wording
-from logdoctor.model.findings import Finding, Moment, Trait
+from logdoctor.model.findings import Finding, Moment
 from logdoctor.model.timeline import Attempt, Failure, Frame, Point
 from logdoctor.model.vocabulary import Cause
 from logdoctor.timeline.ending import VICTIMS
@@ -111,7 +113,7 @@ def ending_finding(
     label: str,
     details: tuple[str, ...] = (),
     unknowns: tuple[str, ...] = (),
-    traits: frozenset[Trait] = frozenset(),
+    traits: frozenset[Enum] = frozenset(),
 ) -> Finding:
     cause = attempt.ending.cause
     assert cause is not None

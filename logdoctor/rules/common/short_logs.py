@@ -6,7 +6,7 @@ Each returns the index of the first bad reading, or None.
 import numpy as np
 
 from logdoctor.model.arrays import Floats
-from logdoctor.rules._levels import median, noise, tail_start
+from logdoctor.rules.common.levels import median, noise, tail_start
 
 _SHORT = 60
 _ABSURD = 1e15

@@ -9,6 +9,7 @@ import numpy as np
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.timeline import Attempt, Point, whole
 from logdoctor.model.vocabulary import Role
+from logdoctor.rules.common.levels import tail_start
 
 USUAL_START, HIGHEST_START = 16, 24
 """apex starts at 2^16 and never passes 2^24."""
@@ -34,6 +35,11 @@ class History(NamedTuple):
     readings_before: Ints
     announced: bool
     """True for overflow messages, False for a scale that is printed now and then."""
+
+    @property
+    def last_streak(self) -> int:
+        """Where the final entries with no good step between them begin."""
+        return max(tail_start(self.joined) - 1, 0)
 
     def point(self, index: int) -> Point:
         return Point(self.source, int(self.position[index]), whole(self.step[index]))

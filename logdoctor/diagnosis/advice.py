@@ -1,0 +1,52 @@
+"""Asks each finding's rule what to try, and ranks the answers."""
+
+from collections.abc import Iterable, Sequence
+
+from logdoctor.model.findings import Advice, Finding, Kind, Trait
+from logdoctor.rules import RULES
+from logdoctor.rules.common.tips import RESUME, Context, inspect_data
+
+_MOST_TIPS = 4
+
+
+def advice_for(finding: Finding, context: Context) -> tuple[Advice, ...]:
+    """Returns a finding's best tips. An info on numbers or endings says that all is well, so it has none."""
+    if finding.severity == "info" and finding.kind is not Kind.SYMPTOM:
+        return ()
+    first = [inspect_data(finding)] if Trait.POINTS_AT_DATA in finding.traits else []
+    return _best([*first, *RULES[finding.rule].advise(finding, context)])
+
+
+def safe_before(story: Sequence[Finding]) -> int | None:
+    """Returns the earliest step that a lasting numeric fault may have touched."""
+    lasting = [finding for finding in story if finding.kind is Kind.NUMERIC and finding.until is None]
+    steps = [f.earliest_step for f in lasting if f.earliest_step is not None]
+    steps += [f.last_good.step + 1 for f in lasting if f.last_good and f.last_good.step is not None]
+    return min(steps, default=None)
+
+
+def ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, ...]:
+    """Returns the advice for the root's attempt, taking the first tip of each finding before the second of any."""
+    turns = [
+        (finding.severity == "info", _turn(place, finding), tip)
+        for finding in findings
+        if root is None or finding.attempt == root.attempt
+        for place, tip in enumerate(finding.advice)
+    ]
+    best = _best(tip for _, _, tip in sorted(turns, key=lambda turn: turn[:-1]))
+    if root and root.kind is Kind.NUMERIC:
+        return tuple(sorted(best, key=lambda tip: tip.id != RESUME))
+    return best
+
+
+def _turn(place: int, finding: Finding) -> int:
+    """Returns the round in which a tip is taken. Resuming cures nothing, so it does not use up the first."""
+    return max(place - 1, 0) if finding.advice[0].id == RESUME else place
+
+
+def _best(tips: Iterable[Advice]) -> tuple[Advice, ...]:
+    """Returns the first few tips, each id once."""
+    unique: dict[str, Advice] = {}
+    for tip in tips:
+        unique.setdefault(tip.id, tip)
+    return tuple(unique.values())[:_MOST_TIPS]

@@ -1,0 +1,156 @@
+"""What advice knows about the run, and the tips that several rules give."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from logdoctor.model import wording
+from logdoctor.model.findings import Advice, Finding, Kind, Trait
+from logdoctor.model.timeline import Attempt, Failure, Saved
+
+RESUME = "resume-from-checkpoint"
+FEWER_WORKERS = Advice("fewer-workers", "Use fewer data loader workers, or none: each can copy the whole dataset.")
+FOR_HOST_MEMORY = (
+    Advice("more-host-memory", "Give the job more RAM: SLURM's --mem, or the container's limit."),
+    FEWER_WORKERS,
+    Advice("find-leak", "If memory grows with each step, keep loss.item() and not the loss tensor."),
+)
+_BAD_AT_FP16 = ("GTX1630", "GTX1650", "GTX1660")
+_LOOSEST_CLIPPING = 10
+"""A threshold above this hardly clips at all."""
+
+
+@dataclass(frozen=True)
+class Context:
+    attempt: Attempt
+    options: Mapping[str, str]
+    """The trainer's own names for its settings."""
+    checkpoint: Saved | None
+    safe_before: int | None
+    """Checkpoints from before this step precede the trouble."""
+
+    def option(self, *keys: str) -> str:
+        """Returns ` (--name)` for the first of these settings that the trainer has, or nothing."""
+        return next((f" ({self.options[key]})" for key in keys if key in self.options), "")
+
+    def setting(self, name: str) -> float:
+        """Returns a numeric setting, or 0 if the log shows none."""
+        try:
+            value = float(self.attempt.settings.get(name, 0))
+        except ValueError:
+            return 0
+        return value if math.isfinite(value) else 0
+
+    @property
+    def failure(self) -> Failure:
+        """What ended the attempt. Only for the rules about endings."""
+        assert self.attempt.ending.cause is not None
+        return self.attempt.ending.cause
+
+    @property
+    def precision(self) -> str | None:
+        stated = self.attempt.settings.get("precision")
+        return "fp16" if self.attempt.skips or (self.attempt.has_scaler and stated is None) else stated
+
+    @property
+    def uses_fp16(self) -> bool:
+        return self.precision in ("fp16", "mixed")
+
+
+def name_of(saved: Saved) -> str:
+    """Returns a checkpoint as a sentence names it: with its step, unless its file name holds a number."""
+    where = wording.place(saved.point) if saved.point.has_counters else ""
+    if saved.path is None:
+        return f"the checkpoint of {where}" if where else "the last checkpoint"
+    is_numbered = any(char.isdigit() for char in saved.path.rpartition("/")[2])
+    return saved.path if is_numbered or not where else f"{saved.path} at {where}"
+
+
+def resume_before_trouble(finding: Finding, context: Context) -> Iterator[Advice]:
+    """Yields where to resume after a fault that may have spoilt the weights."""
+    attempt, warning = context.attempt, " Later ones may hold the fault."
+    if context.checkpoint:
+        is_latest = not attempt.checkpoints or context.checkpoint == attempt.checkpoints[-1]
+        yield from resume_from_checkpoint(finding, context, "" if is_latest else warning)
+        return
+    shows_all_saves = attempt.from_scratch and attempt.started
+    began_at_once = Trait.AT_START in finding.traits or context.safe_before == 0
+    if finding.severity == "error" and not shows_all_saves and not began_at_once:
+        step = context.safe_before
+        when = "the trouble began" if step is None else f"step {step}{_epoch_of(step, attempt)}"
+        yield Advice(RESUME, f"Resume from a checkpoint saved before {when}.{warning}")
+
+
+def resume_from_checkpoint(finding: Finding, context: Context, remark: str = "") -> Iterator[Advice]:
+    """Yields the last good checkpoint, if there is one and training is left to do."""
+    saved = context.checkpoint
+    is_finished = finding.kind is Kind.ENDING and context.attempt.ending.after_finish
+    if finding.severity == "error" and saved and saved.point.step != 0 and not is_finished:
+        yield Advice(RESUME, f"Resume from {name_of(saved)}{context.option('resume')}.{remark}")
+
+
+def _epoch_of(step: int, attempt: Attempt) -> str:
+    """Returns `, which is in epoch 7`, counted back from the last step, or nothing if that cannot be done."""
+    last, per_epoch = attempt.last, attempt.track.per_epoch if attempt.track else None
+    if not per_epoch or not last or last.step is None or last.epoch is None or last.batch is None:
+        return ""
+    epoch = int(last.epoch) + (last.batch - (last.step - step)) // per_epoch
+    interval = attempt.settings.get("checkpoint interval", "")
+    every = int("".join(filter(str.isdecimal, interval)) or 0)
+    if interval.startswith("epochs") and every and epoch > 0:
+        saved = (epoch - 1) // every * every
+        return f", which is in epoch {epoch}: with a save every {every} epochs, that is epoch {saved}"
+    return f", which is in epoch {epoch}"
+
+
+def known_fix(context: Context) -> list[Advice]:
+    """Returns the fix that a parser knows for the error that ended the attempt, if any."""
+    failure = context.attempt.ending.cause
+    return [Advice("fix-error", failure.fix)] if failure and failure.fix else []
+
+
+def inspect_data(finding: Finding) -> Advice:
+    onset = finding.onset
+    where = f"of {wording.place(onset)}" if onset and onset.has_counters else "at which it happens"
+    if onset and onset.step is not None and finding.earliest_step not in (None, onset.step):
+        where = f"of steps {finding.earliest_step} to {onset.step}"
+    return Advice("inspect-data", f"Replay the data {where}, and look for NaN, empty, all-zero or mislabelled samples.")
+
+
+def leave_fp16(context: Context) -> Advice:
+    gpu = context.attempt.settings.get("GPU", "")
+    if any(model in gpu.replace(" ", "") for model in _BAD_AT_FP16):
+        reason = f"The {gpu} is known to give NaN in fp16, so that is the likely cause."
+        text = f"Train in fp32{context.option('fp32')}. {reason}"
+    elif "bf16" in context.options:
+        text = f"Leave fp16 for bf16{context.option('bf16')}, or for fp32 if the GPU has no bf16."
+    else:
+        text = f"Rerun that stretch in fp32{context.option('fp32')} to tell an fp16 overflow from a bad batch."
+    return Advice("leave-fp16", text)
+
+
+def lower_rate(finding: Finding, context: Context) -> Advice:
+    option = context.option("lr")
+    if Trait.RATE_RISING in finding.traits:
+        return Advice("lower-lr", f"Lower the peak learning rate to well below its value at the onset{option}.")
+    rate = context.setting("learning rate")
+    target = f", say from {wording.number(rate)} to {wording.number(rate / 10)}" if rate else ""
+    warm_up = f"warm up for longer{context.option('warmup')}"
+    return Advice("lower-lr", f"Lower the learning rate{target}{option}, or {warm_up}.")
+
+
+def clip(context: Context) -> Advice:
+    if 0 < context.setting("clipping") <= _LOOSEST_CLIPPING:
+        threshold = context.attempt.settings["clipping"]
+        text = f"Clipping at {threshold} was not enough: also skip any step whose grad norm is far above the usual."
+        return Advice("skip-bad-steps", text)
+    return Advice("clip-gradients", f"Clip the gradients, if you do not yet; 1.0 is usual{context.option('clip')}.")
+
+
+def find_operation(context: Context) -> Advice:
+    more = f" Log more with {context.options['log_more']}." if "log_more" in context.options else ""
+    check = context.option("trace_nan") or " (in PyTorch, torch.autograd.set_detect_anomaly(True))"
+    return Advice(
+        "find-operation",
+        f"Rerun it with NaN checks on{check} to name the operation; log, sqrt and division are the usual ones.{more}",
+    )
