@@ -208,12 +208,14 @@ def test_when_failure_is_certain(case):
     assert line_that_fires(lines) == fires
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["healthy-fp16", "healthy-gan", "loss-spike", "validation-nan", "overfitting"])
 def test_a_replayed_run_that_lives_never_fires(name):
     data = (SAMPLES / f"{name}.log").read_bytes()
     assert fires_at(data, seeded_cuts(data, chunks=100)) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["loss-scale-collapse", "nan-between-log-lines", "nan-masked-as-zero", "nan-on-one-rank"]
 )
