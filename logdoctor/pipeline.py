@@ -23,11 +23,11 @@ class Analysis:
 
     sources: Sequence[Source]
     timeline: Timeline
-    judgement: Diagnosis
+    diagnosis: Diagnosis
 
     def draft(self) -> Draft:
         """Returns the material for a report, fetching from the files every line that it quotes."""
-        return Draft(self.sources, self.timeline, self.judgement)
+        return Draft(self.sources, self.timeline, self.diagnosis)
 
 
 @cache
@@ -52,8 +52,8 @@ def recogniser_for(config: Config) -> Recogniser:
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:
     """Returns the timeline and the diagnosis of files that have been scanned."""
     timeline = build_timeline(sources, all_parsers(config), config.roles)
-    judgement = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
-    return Analysis(sources, timeline, judgement)
+    diagnosis = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
+    return Analysis(sources, timeline, diagnosis)
 
 
 @contextmanager

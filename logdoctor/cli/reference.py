@@ -32,7 +32,7 @@ def formats(
     else:
         with open_run([log], settings) as analysis:
             show(what_was_read(coverage_of(analysis.sources, analysis.timeline, not no_redact), width), sys.stdout)
-        errors = analysis.judgement.errors
+        errors = analysis.diagnosis.errors
     for error in errors:
         complain(error)
 

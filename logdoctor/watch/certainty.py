@@ -13,7 +13,7 @@ _LAUNCHER_LINES = 8
 
 def is_certainly_dead(analysis: Analysis) -> bool:
     """Whether a process that still prints has an error that its rule is certain of."""
-    errors = (finding for finding in analysis.judgement.findings if finding.severity == "error")
+    errors = (finding for finding in analysis.diagnosis.findings if finding.severity == "error")
     return any(RULES[finding.rule].is_certain(analysis.timeline.attempts[-1]) for finding in errors)
 
 
