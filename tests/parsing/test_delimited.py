@@ -8,6 +8,7 @@ import pytest
 
 import logdoctor
 from logdoctor.errors import InputError
+from logdoctor.parsing.metricfiles import delimited
 
 LIGHTNING = Path(__file__).parents[1] / "data/metrics/lightning-nan/metrics.csv"
 CLEAN = "step,loss,grad_norm\n1000,2.5,0.75\n2000,1.25,\n3000,nan,1234.5\n"
@@ -213,3 +214,22 @@ def test_json_printed_to_the_console_keeps_its_traceback(diagnose):
     text = json_lines({"step": step, "loss": 3 / step} for step in range(1, 300)) + TRACEBACK
     ending = diagnose(text, "train.log").to_dict()["ending"]
     assert (ending["exception"], ending["line"]) == ("ValueError", 303)
+
+
+@pytest.mark.parametrize("form", ["long format", "line break in a cell", "empty rows", "header again"])
+def test_a_table_reads_the_same_in_blocks_of_one_row(diagnose, monkeypatch, form):
+    whole = diagnose(SAVED[form]).to_frame()
+    monkeypatch.setattr(delimited, "_BLOCK_CELLS", 1)
+    assert diagnose(SAVED[form]).to_frame().equals(whole)
+
+
+def test_lines_are_counted_past_a_cell_with_line_breaks_and_a_stray_quote(diagnose):
+    text = 'step,loss,note\n1,2.5,"a\nb"\n  """Entry point\n2,0.30000000000000004,\n3,nan,\n'
+    frame = diagnose(text).to_frame()
+    assert frame.line.tolist() == [2, 5, 6]
+    assert frame.value.tolist() == pytest.approx([2.5, 0.3, math.nan], nan_ok=True)
+
+
+def test_each_rank_has_its_own_series(diagnose):
+    frame = diagnose("step,rank,loss\n1,0,2.5\n1,1,2.75\n2,0,2.0\n2,1,2.25\n").to_frame()
+    assert frame.groupby("name").value.agg(list).to_dict() == {"loss": [2.5, 2.0], "loss (rank 1)": [2.75, 2.25]}

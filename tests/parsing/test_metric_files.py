@@ -5,6 +5,8 @@ import json
 import re
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -161,3 +163,12 @@ def test_a_run_folder_with_checkpoints_and_data(tmp_path):
     assert sources == ["console.log", "checkpoint-120", "runs"]
     assert values(report, "loss").index.tolist() == list(range(5, 121, 5))
     assert report.to_dict()["first_nan"]["step"] == 85
+
+
+@pytest.mark.slow
+def test_reading_events_leaves_the_tensorboardx_package_and_its_integrations_unloaded():
+    code = (
+        "import sys, logdoctor; logdoctor.diagnose(sys.argv[1]); assert 'tensorboardX' not in sys.modules;"
+        "from tensorboardX import SummaryWriter"
+    )
+    assert subprocess.run([sys.executable, "-c", code, EVENTS], timeout=120).returncode == 0
