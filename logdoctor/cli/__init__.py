@@ -18,6 +18,7 @@ def _load_and_run() -> None:
     # Nothing here multiplies matrices, and starting a thread per core takes longer than diagnosing a short log.
     threads = os.environ.get("OPENBLAS_NUM_THREADS")
     os.environ["OPENBLAS_NUM_THREADS"] = threads or "1"
+    # What the imports make lives to the end, so collecting garbage among it is time lost.
     gc.disable()
     from logdoctor.cli.app import run
     from logdoctor.parsing.registry import installed_parsers

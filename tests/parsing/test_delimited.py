@@ -233,3 +233,9 @@ def test_lines_are_counted_past_a_cell_with_line_breaks_and_a_stray_quote(diagno
 def test_each_rank_has_its_own_series(diagnose):
     frame = diagnose("step,rank,loss\n1,0,2.5\n1,1,2.75\n2,0,2.0\n2,1,2.25\n").to_frame()
     assert frame.groupby("name").value.agg(list).to_dict() == {"loss": [2.5, 2.0], "loss (rank 1)": [2.75, 2.25]}
+
+
+@pytest.mark.parametrize("name", ["loss_epoch", "Loss Epoch"])
+def test_an_epochs_mean_is_no_further_reading_however_it_is_spelt(diagnose, name):
+    report = diagnose(f"step,loss,{name}\n1,2.5,\n2,1.5,\n2,,2.0\n")
+    assert report.to_frame().value.tolist() == [2.5, 1.5]

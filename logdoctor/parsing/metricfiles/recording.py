@@ -19,7 +19,7 @@ from logdoctor.parsing.counters import number_steps
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import Rows, rows_from
 
-_EPOCH_MEAN = "_epoch"
+_EPOCH_MEAN = re.compile(r"[ _]epoch$", re.IGNORECASE)
 # Megatron logs a second copy of each curve, on an axis of samples.
 _OTHER_AXIS = re.compile(r" vs (?:samples|tokens)$")
 _QUOTED_METRICS = 8
@@ -115,7 +115,7 @@ class Recording:
             counters = {key: column for key, column in counters.items() if not np.isnan(column).all()}
             if self.total > 0 and "step" in counters:
                 counters["total"] = np.full(len(series.steps), self.total)
-            means = Readings(summary=name in self.summaries or name.endswith(_EPOCH_MEAN))
+            means = Readings(summary=name in self.summaries or bool(_EPOCH_MEAN.search(name)))
             fields = {shown: np.asarray(series.values), **counters}
             yield number_steps(rows_from(means, np.asarray(series.positions), fields))
         if isinstance(self.ending, Finish):
