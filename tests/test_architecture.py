@@ -27,7 +27,7 @@ def test_parsers_use_only_the_plugin_api():
 
 
 def test_rules_never_read_text():
-    used = {name for path in (ROOT / "logdoctor" / "rules").glob("*.py") for name in imports(path)}
+    used = {name for path in (ROOT / "logdoctor" / "rules").rglob("*.py") for name in imports(path)}
     assert not [name for name in used if name.startswith(("logdoctor.ingest", "logdoctor.parsing.sources"))]
     assert not used & {"re", "regex"}
 

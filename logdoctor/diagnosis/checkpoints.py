@@ -4,12 +4,10 @@ import re
 
 from logdoctor.model.findings import Finding
 from logdoctor.model.timeline import Attempt, Saved, Timeline
-from logdoctor.model.vocabulary import Cause
+from logdoctor.model.vocabulary import Cause, FrameClue
 
-_SAVING = re.compile(
-    r"(?i)^(?!.*(?:fig|im(?:a?g|save)|plot|audio|wav|sample|backward)).*(?:save|dump|write_?(?:end|file))"
-)
-_LOADING = re.compile(r"(?i)^_?(?:legacy_)?load(?:_file)?$|load_(?:from_)?c(?:heck|k)p")
+_INNERMOST_FRAMES = 3
+"""An error deeper below a loader than this is in the code that it calls, not in the file."""
 
 _File = tuple[str | None, int | None]
 
@@ -51,7 +49,7 @@ def _precedes(saved: Saved, trouble: Finding) -> bool:
 
 def _interrupted(attempt: Attempt) -> set[Saved]:
     """The save that was under way when the attempt died, as each rank announced it."""
-    failure, saves = attempt.ending.cause, attempt.checkpoints
+    failure, saves = attempt.ending.failure, attempt.checkpoints
     if failure is None:
         return set()
     begun = [saved for saved in saves if not saved.complete and not _has_training_after(saved, attempt)]
@@ -74,9 +72,9 @@ def _has_training_after(saved: Saved, attempt: Attempt) -> bool:
 
 
 def _died_saving(attempt: Attempt, last: Saved) -> bool:
-    failure = attempt.ending.raised or attempt.ending.cause
+    failure = attempt.ending.raised or attempt.ending.failure
     assert failure is not None
-    if failure.cause is Cause.DISK_FULL or any(_SAVING.search(frame.function) for frame in failure.frames):
+    if failure.cause is Cause.DISK_FULL or any(FrameClue.SAVING_CHECKPOINT in frame.clues for frame in failure.frames):
         return True
     if _confirms_saves(attempt, last):
         return True
@@ -114,7 +112,7 @@ def _inherited(attempt: Attempt, trouble: Finding, spoilt: set[_File]) -> Saved 
 
 
 def _died_loading(attempt: Attempt) -> bool:
-    failure = attempt.ending.cause
+    failure = attempt.ending.failure
     if failure is None or failure.cause is not Cause.ERROR or attempt.trained:
         return False
-    return any(_LOADING.search(frame.function) for frame in failure.frames[-3:])
+    return any(FrameClue.LOADING_CHECKPOINT in frame.clues for frame in failure.frames[-_INNERMOST_FRAMES:])

@@ -84,5 +84,5 @@ def _without_repeats(findings: Sequence[Finding], timeline: Timeline) -> list[Fi
 
 
 def _how_it_ended(finding: Finding, timeline: Timeline) -> tuple[Cause, str | None] | None:
-    failure = timeline.attempts[finding.attempt - 1].ending.cause
+    failure = timeline.attempts[finding.attempt - 1].ending.failure
     return (failure.cause, failure.exception) if failure and finding.is_ending else None

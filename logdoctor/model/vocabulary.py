@@ -84,6 +84,7 @@ class ErrorClue(StrEnum):
     PLANNED_EXIT = auto()
     LAUNCHER_SIGNALLED = auto()
     MESSAGE_BELOW = auto()
+    DIVISION_BY_ZERO = auto()
 
 
 class FrameClue(StrEnum):
@@ -95,6 +96,8 @@ class FrameClue(StrEnum):
     TRAINING_LOOP = auto()
     TRAINING_STEP = auto()
     BETWEEN_PROCESSES = auto()
+    SAVING_CHECKPOINT = auto()
+    LOADING_CHECKPOINT = auto()
     NEVER_FATAL = auto()
     """What is raised from here is printed, and the program carries on."""
 

@@ -27,13 +27,10 @@ def count(amount: float, noun: str) -> str:
 
 
 def times(factor: float) -> str:
-    return (
-        f"{factor:.1f} times"
-        if factor < 10
-        else f"{float(f'{factor:.2g}'):,.0f} times"
-        if factor < 1e6
-        else f"{number(factor)} times"
-    )
+    if factor < 10:
+        return f"{factor:.1f} times"
+    rounded = float(f"{factor:.2g}")
+    return f"{rounded:,.0f} times" if factor < 1e6 else f"{number(factor)} times"
 
 
 def duration(seconds: float) -> str:
@@ -80,7 +77,7 @@ def metric(series: Series) -> str:
 
 
 def sentence(text: str) -> str:
-    """A metric's own name keeps its case."""
+    """Returns the text with a capital and a full stop. A metric's own name keeps its case."""
     text = text.rstrip(":")
     first = text.split(" ", 1)[0]
     capitalised = text[0].upper() + text[1:] if first.isalpha() else text

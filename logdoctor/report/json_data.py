@@ -56,7 +56,7 @@ def json_data(
         "chain": [placed.link for placed in chain],
         "advice": [{"id": tip.id, "text": tip.text} for tip in diagnosis.advice],
         "lost": narrative.lost(timeline, diagnosis),
-        "checked": narrative.checked(timeline),
+        "checked": narrative.checked(timeline, diagnosis),
         "not_in_log": narrative.not_in_log(timeline, diagnosis),
         "settings": {name: Quote(value) for name, value in last.settings.items()},
         "attempts": [_attempt(attempt) for attempt in timeline.attempts],

@@ -1,6 +1,6 @@
 """The parts of a report that speak of the whole run: the headline, the cost, and what was and was not checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -112,9 +112,9 @@ def _seconds(attempt: Attempt, since: int, steps: int) -> float | None:
     return None
 
 
-def checked(timeline: Timeline, rules_off: Sequence[str] = ()) -> list[str]:
+def checked(timeline: Timeline, diagnosis: Diagnosis) -> list[str]:
     """Returns a line for each kind of series in the log, with what the rules that are on looked for in it."""
-    rules = [rule for rule in RULES.values() if rule.id not in rules_off]
+    rules = [rule for rule in RULES.values() if rule.id not in diagnosis.rules_off]
     roles, lines = _roles(timeline), []
     for role, subject in _SUBJECTS.items():
         faults = [rule.checked[role] for rule in rules if role in rule.checked]

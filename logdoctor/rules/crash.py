@@ -23,7 +23,7 @@ from enum import Enum, auto
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt, Failure
-from logdoctor.model.vocabulary import Cause
+from logdoctor.model.vocabulary import Cause, ErrorClue
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import (
     briefly,
@@ -39,7 +39,6 @@ from logdoctor.rules.common.links import Link, lasting_errors, numeric_causes, u
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
-from logdoctor.timeline.particulars import own_frame
 
 THRESHOLDS = {
     "loop": Threshold(3, "Attempts in a row that die no further on than the first. Two can be one manual retry.")
@@ -82,7 +81,7 @@ class _Clue(Enum):
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     yield from _caught(attempt)
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     if cause is None:
         return
     length, looping = _loop_length(attempt), frozenset({_Clue.CRASH_LOOP})
@@ -138,7 +137,7 @@ def _loop_length(attempt: Attempt) -> int:
 
 
 def _death(attempt: Attempt) -> tuple[Cause, str | None] | None:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     return (cause.cause, cause.exception) if cause else None
 
 
@@ -153,7 +152,7 @@ def _got_further(attempt: Attempt, earlier: Attempt) -> bool:
 
 def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt) -> Link | None:
     """A crash that a numeric fault explains is only the last row of that fault's story."""
-    failure = attempt.ending.cause
+    failure = attempt.ending.failure
     if failure is None or not finding.is_ending:
         return usual_link(finding, earlier, attempt)
     cause = _numeric_cause(failure, earlier)
@@ -168,7 +167,8 @@ def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt)
 def _numeric_cause(failure: Failure, earlier: Sequence[Finding]) -> Finding | None:
     """Returns the numeric finding that explains the failure, if any does."""
     numeric, lasting = numeric_causes(earlier), lasting_errors(earlier)
-    if failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) or (failure.exception == "ZeroDivisionError" and lasting):
+    may_divide_by_scale = ErrorClue.DIVISION_BY_ZERO in failure.clues and lasting
+    if failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) or may_divide_by_scale:
         return next((other for other in numeric if other.rule == "loss-scale-collapse"), None)
     # A NaN that passed explains only a check for NaN.
     nan = next((other for other in (numeric if failure.non_finite else lasting) if other.first_nan), None)
@@ -209,7 +209,7 @@ def _find_the_error(failure: Failure) -> Iterator[Advice]:
     elif failure.cause is Cause.WRAPPER or (failure.cause is Cause.ERROR and failure.cut_off):
         yield Advice("find-error", "Find the error itself: keep stderr with the log (2>&1), from every process.")
     elif failure.cause is Cause.ERROR:
-        frame = own_frame(failure)
+        frame = failure.own_frame
         start = f"Start at {describe_frame(frame)}." if frame else f"Fix the {failure.exception or 'error'}."
         yield Advice("fix-error", start)
 

@@ -20,17 +20,16 @@ from dataclasses import replace
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment
 from logdoctor.model.timeline import Attempt, Failure
-from logdoctor.model.vocabulary import Cause
+from logdoctor.model.vocabulary import Cause, ErrorClue
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import briefly, ending_finding, fate, said, when, who
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.particulars import collective, says_peer_left, seconds_waited
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     victims = [failure for failure in attempt.ending.failures if failure.cause in VICTIMS]
     if cause is None or not victims:
         return
@@ -60,13 +59,13 @@ def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -
     reporters = _named([victim for victim in victims if victim.cause is cause.cause], "a rank")
     if cause.cause is Cause.PEER_TIMEOUT:
         summary = f"The job hung{time}: {reporters} timed out {_waiting(cause, victims)}"
-    elif says_peer_left(cause):
+    elif ErrorClue.PEER_LEFT in cause.clues:
         summary = f"The job broke apart{time}: {reporters} lost contact with another rank"
     else:
         summary = f"Communication between the ranks failed{time}: {reporters} raised {said(cause)}"
     suspects, suspicion = _suspects(attempt, cause, victims)
     details = [suspicion]
-    if (seconds := seconds_waited(cause)) is not None:
+    if (seconds := cause.seconds_waited) is not None:
         details.append(f"The hang began at least {wording.duration(seconds)} before that message.")
     unknowns = ("What stopped the rank that the others waited for. Its own log and its node's `dmesg` may say.",)
     finding = ending_finding(attempt, summary, briefly(cause), tuple(details), unknowns)
@@ -75,7 +74,7 @@ def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -
 
 def _operations(victims: Sequence[Failure]) -> set[str]:
     """What each rank first reported waiting in. It may go on to list the calls that were queued behind that."""
-    first = {victim.rank: name for victim in reversed(victims) if (name := collective(victim))}
+    first = {victim.rank: name for victim in reversed(victims) if (name := victim.collective)}
     return set(first.values())
 
 

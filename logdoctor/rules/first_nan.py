@@ -23,14 +23,13 @@ import numpy as np
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, FirstNan, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Point
-from logdoctor.model.vocabulary import Role
+from logdoctor.model.vocabulary import Average, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.levels import bounded, median, tail_start
 from logdoctor.rules.common.links import Timing
 from logdoctor.rules.common.non_finite import Sighting, harmful_sightings, has_lasted, is_outside_the_total
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
-from logdoctor.timeline.particulars import is_backward_node
 
 THRESHOLDS = {
     "persistence": Threshold(
@@ -43,6 +42,11 @@ THRESHOLDS = {
         10, "Times its earlier level that the loss or norm must reach just before the NaN to count as a build-up."
     ),
 }
+_FIRST_STEPS = 25
+"""A NaN this early cannot be a slow divergence."""
+_OPENING_READINGS, _LEVEL_READINGS, _LAST_READINGS = 5, 2000, 3
+"""A build-up compares the last readings with the opening ones, and with the lower quartile of the recent ones."""
+_MOST_TERMS_NAMED = 4
 _SINGULAR_AT_ZERO = {"Log", "Sqrt", "Rsqrt", "Div", "Pow", "Reciprocal", "Std", "Atan", "Norm", "LinalgVectorNorm"}
 _CHECK_INPUTS = Advice(
     "check-inputs",
@@ -68,64 +72,73 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     first = stepless[0] if stepless else first
     recovered = all(sighting.until for sighting in sightings)
     earliest = _earliest_step(attempt, first)
-    follower = next(
-        (s for s in sightings if s.role is Role.LOSS and first.role is Role.GRAD_NORM and not s.guard), None
-    )
-    moments = [Moment("still finite", first.last_good)] if first.last_good else []
-    label = _label(first, opens_log=earliest is None and not first.last_good)
-    is_bound = first.guard is not None and earliest not in (None, first.point.step) and first.point.step is not None
-    moments.append(Moment(label + ", at this step or before" * is_bound, first.point))
-    if follower and follower.point.step != first.point.step:
-        moments.append(Moment(_label(follower, opens_log=False), follower.point))
-    until = max((s.until for s in sightings if s.until), key=lambda point: point[:2]) if recovered else None
-    if until and until != first.point:
-        moments.append(Moment("finite again", until))
+    follower = _loss_that_followed(first, sightings)
+    until = max((s.until for s in sightings if s.until), key=lambda point: point.place) if recovered else None
     traits = _traits(attempt, first, limits["build_up"])
-    several_ranks = len({series.rank for series in attempt.series} - {None}) > 1 or first.guard is not None
+    several_ranks = len({series.rank for series in attempt.series} - {None}) > 1
+    rank = first.rank if several_ranks or first.guard else None
     yield Finding(
         severity="warning" if recovered else "error",
-        summary=_summary(first, follower, earliest, until, first.rank if several_ranks else None),
-        moments=tuple(moments),
+        summary=_summary(first, follower, earliest, until, rank),
+        moments=tuple(_moments(first, follower, earliest, until)),
         onset=first.point,
         onset_estimated=bool(first.series and first.series.approximate_steps),
         until=until,
         last_good=first.last_good,
         earliest_step=earliest,
-        rank=first.rank if several_ranks else None,
-        details=tuple(_details(attempt, first, sightings, traits, recovered)),
+        rank=rank,
+        details=(*_what_broke(attempt, first, sightings), *_how_it_came(attempt, first, traits, recovered)),
         unknowns=tuple(_unknowns(attempt, first, earliest)),
         traits=traits,
         first_nan=FirstNan(first.point, earliest, first.metric),
     )
 
 
+def _loss_that_followed(first: Sighting, sightings: Sequence[Sighting]) -> Sighting | None:
+    """Returns the first printed NaN loss, if the gradients went before it."""
+    losses = [sighting for sighting in sightings if sighting.role is Role.LOSS and not sighting.guard]
+    return losses[0] if losses and first.role is Role.GRAD_NORM else None
+
+
+def _moments(first: Sighting, follower: Sighting | None, earliest: int | None, until: Point | None) -> Iterator[Moment]:
+    if first.last_good:
+        yield Moment("still finite", first.last_good)
+    label = _label(first, opens_log=earliest is None and not first.last_good)
+    is_upper_bound = first.guard and first.point.step is not None and earliest not in (None, first.point.step)
+    yield Moment(f"{label}, at this step or before" if is_upper_bound else label, first.point)
+    if follower and follower.point.step != first.point.step:
+        yield Moment(_label(follower, opens_log=False), follower.point)
+    if until and until != first.point:
+        yield Moment("finite again", until)
+
+
 def _earliest_step(attempt: Attempt, first: Sighting) -> int | None:
-    step = first.point.step
-    if first.guard and first.guard.exact:
+    """Returns the first step at which the NaN can have appeared, or None if the log sets no bound."""
+    step, guard, known = first.point.step, first.guard, first.last_good
+    if guard and guard.exact:
         return step
-    known = first.last_good
-    if (
-        known is None
-        and first.guard
-        and attempt.track
-        and (before := attempt.track.count_before(first.point._replace(step=None)))
-    ):
-        known = attempt.track.point(before - 1)
-    if known is not None:
-        if known.step is None:
-            return None
-        earliest = max(known.step + 1, first.guard.means.first_possible_step if first.guard else 0)
-        return earliest if step is None else min(earliest, step)
-    if step is not None and attempt.resumed and attempt.resumed.point.step is not None and attempt.first:
-        opening = attempt.first.step
-        return min(attempt.resumed.point.step + 1, step) if opening == step else None
-    return (
-        None
-        if step is None or not (step <= 1 or (attempt.from_scratch and attempt.started))
-        else min(step, 1)
-        if step <= 1
-        else 0
-    )
+    if known is None and guard and attempt.track:
+        before = attempt.track.count_before(first.point._replace(step=None))
+        known = attempt.track.point(before - 1) if before else None
+    if known is None:
+        return None if step is None else _start_of_attempt(attempt, step)
+    if known.step is None:
+        return None
+    earliest = max(known.step + 1, guard.means.first_possible_step if guard else 0)
+    return earliest if step is None else min(earliest, step)
+
+
+def _start_of_attempt(attempt: Attempt, step: int) -> int | None:
+    """Returns where training began, if the log shows that, for a NaN at this step with no good reading before it."""
+    if attempt.resumed and attempt.resumed.point.step is not None and attempt.first:
+        return min(attempt.resumed.point.step + 1, step) if attempt.first.step == step else None
+    if step <= 1:
+        return step
+    return 0 if attempt.from_scratch and attempt.started else None
+
+
+def _at_same_step(one: Point, other: Point) -> bool:
+    return (one.step, one.epoch, one.batch) == (other.step, other.epoch, other.batch)
 
 
 def _label(sighting: Sighting, opens_log: bool) -> str:
@@ -144,14 +157,14 @@ def _summary(
         when = f"at step {step}" if earliest == step else f"between steps {earliest} and {step}"
         text = f"{first.name} became {first.word}{on_rank} {when}"
     elif first.guard:
-        after = first.last_good and first.last_good[2:] != (None, None, None)
+        after = first.last_good and first.last_good.has_counters
         when = f"after {wording.place(first.last_good)}" if first.last_good and after else f"at {where}"
         text = f"{first.name} became NaN{on_rank}, caught {when}"
     elif first.last_good:
         text = f"{first.name} became {first.word}{on_rank} at {where}"
     else:
         text = f"{first.name} was already {first.word}{on_rank} at {where}, its first reading in this log"
-    if follower and follower.point[2:] != first.point[2:]:
+    if follower and not _at_same_step(follower.point, first.point):
         text += f", and {follower.name} at {wording.place(follower.point)}"
     if until:
         text += (
@@ -163,50 +176,50 @@ def _summary(
 
 
 def _names_the_operation(sighting: Sighting) -> bool:
-    return sighting.guard is not None and is_backward_node(sighting.metric)
+    return sighting.guard is not None and sighting.guard.is_backward_node
 
 
 def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Enum]:
     traits: set[Enum] = {_Clue.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
     if _names_the_operation(first):
         traits.add(_Clue.OPERATION_NAMED)
-    if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= 25):
+    if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= _FIRST_STEPS):
         return frozenset({*traits, Trait.AT_START})
     for series in (*filter(None, [attempt.loss]), *attempt.with_role(Role.GRAD_NORM)):
         values = bounded(series.finite.value[: series.finite.count_before(first.point)])
-        if len(values) >= 5:
-            level = float(np.quantile(values[-2000:], 0.25))
-            rose = median(values[-3:]) - level > (build_up - 1) * abs(level) and values[-3:].max() > 2 * median(
-                values[:5]
-            )
-            traits.add(_Clue.BUILD_UP if rose else _Clue.SUDDEN)
+        if len(values) >= _OPENING_READINGS:
+            level, last = float(np.quantile(values[-_LEVEL_READINGS:], 0.25)), values[-_LAST_READINGS:]
+            is_far_up = median(last) - level > (build_up - 1) * abs(level)
+            is_above_opening = last.max() > 2 * median(values[:_OPENING_READINGS])
+            traits.add(_Clue.BUILD_UP if is_far_up and is_above_opening else _Clue.SUDDEN)
     return frozenset(traits - {_Clue.SUDDEN} if _Clue.BUILD_UP in traits else traits)
 
 
-def _details(
-    attempt: Attempt, first: Sighting, sightings: Sequence[Sighting], traits: frozenset[Enum], recovered: bool
-) -> Iterator[str]:
+def _what_broke(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting]) -> Iterator[str]:
     masked = any(sighting.hidden and sighting.role is Role.LOSS for sighting in sightings)
     if masked:
         yield "The trainer leaves NaN losses out of its mean, so a loss of 0 here means NaN, not success."
     elif first.hidden:
         yield "The trainer prints a non-finite grad norm as an ordinary number."
-    if (
-        first.role is Role.GRAD_NORM
-        and first.series
-        and not masked
-        and not (first.series.average != "instant" and first.last_good)
-    ):
+    shows_that_step = first.series and (first.series.average is Average.INSTANT or not first.last_good)
+    if first.role is Role.GRAD_NORM and shows_that_step and not masked:
         yield "The loss of that step was still finite, so the backward pass broke first."
         if attempt.has_scaler is False and any(sighting.role is Role.LOSS for sighting in sightings):
             yield (
                 "No loss scaler was there to skip the step, and clipping does not remove a NaN, so it went "
                 "into the weights."
             )
-    terms = [s.metric for s in sightings if s.role is Role.LOSS and s.series and s.point[2:] == first.point[2:]]
+    yield from _which_terms(attempt, first, sightings)
+
+
+def _which_terms(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting]) -> Iterator[str]:
+    terms = [s.metric for s in sightings if s.role is Role.LOSS and s.series and _at_same_step(s.point, first.point)]
     others = {series.name for series in attempt.with_role(Role.LOSS)} - set(terms)
-    if terms and others and first.role is Role.LOSS and len(set(terms)) <= 4:
+    if terms and others and first.role is Role.LOSS and len(set(terms)) <= _MOST_TERMS_NAMED:
         yield f"Only {wording.listed(dict.fromkeys(terms))} went at first; the other loss terms were still finite."
+
+
+def _how_it_came(attempt: Attempt, first: Sighting, traits: frozenset[Enum], recovered: bool) -> Iterator[str]:
     if first.guard and not first.last_good and attempt.from_scratch:
         idle = first.guard.means.first_possible_step
         yield "No finite loss was ever shown." + (f" Steps 0 to {idle - 1} only initialise layers." if idle else "")

@@ -52,7 +52,7 @@ _TIPS = {
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     if cause is None or cause.cause not in _WHAT:
         return
     what, label = _WHAT[cause.cause]

@@ -43,7 +43,15 @@ THRESHOLDS = {
         50, "In a row, at a scale that is fixed or not shown. A search from 2^32 takes about 20."
     ),
 }
-_STARTUP_STEPS = 50
+_STARTUP_STEPS, _STARTUP_READINGS = 50, 20
+"""A scaler's search for its scale is over by then."""
+_LOW_SCALE, _HIGH_SCALE, _WORKING_SCALE = 10, 64, 128
+"""A slide runs from high to low. A printed scale that reached the third shows a scaler at work."""
+_FAR_BELOW_START = 4096
+_FEWEST_IN_A_ROW = 3
+"""Overflows, halvings or good readings. Fewer can be chance."""
+_MOST_ENTRIES_BACK = 20
+"""How far back an interrupted decline is dated."""
 _MOST_UNSEEN_HALVINGS = 30
 """A first scale further down than this must have had a history before the log."""
 _RECIPROCAL_OVERFLOWS = -128
@@ -79,7 +87,7 @@ class _Fall(NamedTuple):
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     proof = cause if cause and cause.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) else None
     falls = [
         fall for history in histories(attempt) if (fall := _find_fall(attempt, history, limits, proof is not None))
@@ -96,7 +104,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
 
 def _goes_on(attempt: Attempt, history: History) -> bool:
     """Whether good steps follow the last overflow."""
-    return history.announced and len(attempt.track or ()) - int(history.readings_before[-1]) > 3
+    return history.announced and len(attempt.track or ()) - int(history.readings_before[-1]) > _FEWEST_IN_A_ROW
 
 
 def _find_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> _Fall | None:
@@ -105,9 +113,13 @@ def _find_fall(attempt: Attempt, history: History, limits: Limits, proved: bool)
         return _Fall(history, start, len(history.scale))
     for joined_from, stop in reversed(runs(history.joined)):
         high, low = history.scale[joined_from - 1], history.scale[stop - 1]
-        if not low < 10 or not exponent(high) - exponent(low) + history.announced >= limits["halvings"]:
+        # An overflow message shows the scale after its own halving.
+        halvings = exponent(high) - exponent(low) + (1 if history.announced else 0)
+        if not low < _LOW_SCALE or halvings < limits["halvings"]:
             continue
-        if (high >= 64 and _is_mid_run(attempt, history, joined_from - 1)) or low < limits["hopeless_scale"] ** 2:
+        if (high >= _HIGH_SCALE and _is_mid_run(attempt, history, joined_from - 1)) or low < limits[
+            "hopeless_scale"
+        ] ** 2:
             return _Fall(history, joined_from - 1, stop)
     return None
 
@@ -124,13 +136,18 @@ def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool
     decline = tail_start(np.diff(scale) <= 0)
     since = decline if history.announced else streak
     # Where the log shows no good step at all, any fall below 1 counts.
-    still_falls = scale[-1] < 1 and exponent(scale[since]) - exponent(scale[-1]) >= (3 if attempt.track else 1)
+    needed = _FEWEST_IN_A_ROW if attempt.track else 1
+    still_falls = scale[-1] < 1 and exponent(scale[since]) - exponent(scale[-1]) >= needed
     # A printed scale that never was anything but 0 only means that there is no scaler.
     is_hopeless = is_tiny and (history.announced or scale.max() > scale[-1] or _is_broken(attempt))
     if is_hopeless or still_falls or history.at_floor[-1] or (proved and history.announced):
-        return streak if length - streak >= 3 or history.at_floor[-1] else max(since, length - 20)
-    if not history.announced and scale[-1] <= 1 and scale.max() >= 128 and _is_broken(attempt):
-        return max(decline, tail_start(scale <= 1) - 3, 0)
+        return (
+            streak
+            if length - streak >= _FEWEST_IN_A_ROW or history.at_floor[-1]
+            else max(since, length - _MOST_ENTRIES_BACK)
+        )
+    if not history.announced and scale[-1] <= 1 and scale.max() >= _WORKING_SCALE and _is_broken(attempt):
+        return max(decline, tail_start(scale <= 1) - _FEWEST_IN_A_ROW, 0)
     return None
 
 
@@ -143,9 +160,11 @@ def _is_mid_run(attempt: Attempt, history: History, start: int) -> bool:
     first, step = attempt.first, history.step[start]
     if first is None or not history.readings_before[start]:
         # A search begins at 2^15 or above, so an excerpt that opens far below that has a past.
-        return not attempt.started and first is None and bool(128 <= history.scale[start] <= 4096)
+        return (
+            not attempt.started and first is None and bool(_WORKING_SCALE <= history.scale[start] <= _FAR_BELOW_START)
+        )
     if first.step is None or np.isnan(step):
-        return bool(history.readings_before[start] >= 20)
+        return bool(history.readings_before[start] >= _STARTUP_READINGS)
     return bool(step - (first.step if attempt.started or attempt.from_scratch else 0) >= _STARTUP_STEPS)
 
 
@@ -195,15 +214,15 @@ def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Li
 
 def _is_fatal(attempt: Attempt, fall: _Fall, limits: Limits) -> bool:
     history = fall.history
-    is_long = history.skipped[fall.first : fall.stop].sum() >= 3 or fall.at_floor
+    is_long = history.skipped[fall.first : fall.stop].sum() >= _FEWEST_IN_A_ROW or fall.at_floor
     is_unbroken = is_long and bool(history.joined[fall.first + 1 : fall.stop].all())
     return fall.end_scale < limits["hopeless_scale"] ** 2 or (
-        (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < 10
+        (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < _LOW_SCALE
     )
 
 
 def _what_happened(fall: _Fall) -> str:
-    if not fall.end_scale < 10:
+    if not fall.end_scale < _LOW_SCALE:
         skipped = fall.history.skipped[fall.start : fall.stop].sum()
         return f"The loss scaler skipped {wording.count(skipped, 'step')} in a row"
     if fall.at_floor:
@@ -214,7 +233,7 @@ def _what_happened(fall: _Fall) -> str:
 def _moments(attempt: Attempt, fall: _Fall, others: Sequence[_Fall]) -> Iterator[Moment]:
     history = fall.history
     name = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
-    if not fall.end_scale < 10:
+    if not fall.end_scale < _LOW_SCALE:
         yield Moment("steps are skipped from here", history.point(fall.first))
         yield Moment("they still are", history.point(fall.stop - 1))
         return
@@ -267,7 +286,7 @@ def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> I
         return
     if _has_finite_loss(attempt):
         yield "The forward pass was finite and the backward pass was not, at any scale, so the weights stood still."
-        if scale == 0 and attempt.ending.cause and attempt.ending.cause.cause is Cause.SCALE_ZERO:
+        if scale == 0 and attempt.ending.failure and attempt.ending.failure.cause is Cause.SCALE_ZERO:
             yield (
                 f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps were all skipped: an update at such "
                 "a scale would have made the loss NaN."
@@ -306,7 +325,8 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     if proof.cause is not Cause.SCALE_ZERO:
         return finding
     has_begun = attempt.track is not None and bool(attempt.track.value.any())
-    onset, earliest = _estimate(point._replace(step=None if point.step is None else point.step - has_begun), halvings)
+    last_done = point._replace(step=point.step - 1) if has_begun and point.step is not None else point
+    onset, earliest = _estimate(last_done, halvings)
     when = (
         f"about {round(halvings, -1):,} skipped updates before the crash"
         if onset.step is None

@@ -38,6 +38,23 @@ THRESHOLDS = {
         0.02, "Share of a planned run that may be flat, where no rate shows whether it is warming up."
     ),
 }
+_FEWEST_READINGS = 3
+_RECENT_READINGS = 5
+_WARM_UP_STEPS, _WARM_UP_EPOCHS = 200, 5
+_SIGMAS = 4
+_CONVERGED_LOSS = 0.01
+"""From this low, a loss or its gradient reaches 0 by learning."""
+_ROUNDED_LOSS, _FEWEST_DIGITS = 0.1, 4
+"""A smaller loss, or one with fewer digits, can repeat by rounding."""
+_REAL_NORMS, _OPENING_NORMS = 10, 50
+"""So many different norms, among the first so many, are no placeholders."""
+_OPENING_PARTS = 50
+"""A loss opens with the first of this many parts."""
+_LARGEST_HIDDEN_GAIN = 0.08
+"""If noise could hide a gain of more than this share, the loss is not known to be flat."""
+_LOW_LOSS, _MOST_SCATTER, _MOST_SCATTER_IF_LOW = 0.5, 0.25, 0.05
+"""A low, noisy loss that stays flat is what fine-tuning a diffusion model looks like."""
+_VALIDATION_CHANGE = 0.02
 
 
 class _Clue(Enum):
@@ -47,81 +64,109 @@ class _Clue(Enum):
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     loss = judged_loss(attempt)
-    if loss is None or loss.role is not Role.LOSS or len(loss) < 3 or is_a_game(attempt):
+    if loss is None or loss.role is not Role.LOSS or len(loss) < _FEWEST_READINGS or is_a_game(attempt):
         return
-    norms = [norm.finite for norm in attempt.with_role(Role.GRAD_NORM)]
-    zero_from = tail_start(loss.value == 0)
-    # Zeros in both the loss and the norm are no accident, so fewer will do.
-    needed = int(min(limits["readings"], 3) if norms and zero_from < len(loss) else limits["readings"])
-    no_gradient = bool(norms) and all(len(norm) >= needed and not norm.value[-needed:].any() for norm in norms)
-    is_sudden = not zero_from or median(loss.value[max(zero_from - 5, 0) : zero_from]) > 0.01
-    if len(loss) - zero_from >= needed and (no_gradient or not norms) and is_sudden:
-        how = (
-            f"dropped to exactly 0 at {wording.place(loss.point(zero_from))}"
-            if zero_from
-            else "is exactly 0 throughout"
-        )
-        yield _frozen(loss, zero_from, f"{how}{', with a grad norm of 0' if no_gradient else ''}", _Clue.ZERO_LOSS)
-        return
+    for detect in (_zero_loss, _constant_loss, _unchanged_validation, _flat_loss):
+        if finding := detect(attempt, loss, limits):
+            yield finding
+            return
 
-    spans_a_while = loss.step[-1] - loss.step[0] >= 200 or loss.epoch[-1] - loss.epoch[0] >= 4
-    if len(loss) >= limits["readings"] and spans_a_while and not np.ptp(loss.value) and abs(loss.value[0]) > 0.1:
-        yield _frozen(loss, 0, f"is {loss.value[0]:.6g} at every reading")
-        return
 
-    if validation := _unchanged_validation(attempt, loss):
-        what = f"is {validation.value[0]:.7g} at all {len(validation)} evaluations"
-        rates = attempt.with_role(Role.LR)
-        yield _frozen(validation, 0, what, *[_Clue.RATE_ZERO] * (bool(rates) and not rates[0].value.any()))
-        return
+def _zeros_needed(attempt: Attempt, loss: Series, limits: Limits) -> int:
+    """Returns how many zeros in a row count. Zeros in both the loss and the norm are no accident, so fewer do."""
+    in_both = attempt.with_role(Role.GRAD_NORM) and loss.value[-1] == 0
+    return int(min(limits["readings"], _FEWEST_READINGS) if in_both else limits["readings"])
 
+
+def _has_no_gradient(attempt: Attempt, loss: Series, limits: Limits) -> bool:
+    norms, needed = [norm.finite for norm in attempt.with_role(Role.GRAD_NORM)], _zeros_needed(attempt, loss, limits)
+    return bool(norms) and all(len(norm) >= needed and not norm.value[-needed:].any() for norm in norms)
+
+
+def _zero_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
+    start, no_gradient = tail_start(loss.value == 0), _has_no_gradient(attempt, loss, limits)
+    if len(loss) - start < _zeros_needed(attempt, loss, limits) or (
+        attempt.with_role(Role.GRAD_NORM) and not no_gradient
+    ):
+        return None
+    if start and median(loss.value[:start][-_RECENT_READINGS:]) <= _CONVERGED_LOSS:
+        return None
+    how = f"dropped to exactly 0 at {wording.place(loss.point(start))}" if start else "is exactly 0 throughout"
+    return _frozen(loss, start, how + (", with a grad norm of 0" if no_gradient else ""), _Clue.ZERO_LOSS)
+
+
+def _constant_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
+    is_long = loss.step[-1] - loss.step[0] >= _WARM_UP_STEPS or loss.epoch[-1] - loss.epoch[0] + 1 >= _WARM_UP_EPOCHS
+    if len(loss) >= limits["readings"] and is_long and not np.ptp(loss.value) and abs(loss.value[0]) > _ROUNDED_LOSS:
+        return _frozen(loss, 0, f"is {loss.value[0]:.6g} at every reading")
+    return None
+
+
+def _unchanged_validation(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
+    """Finds a validation loss that is the same to many digits, with training in between, so not merely reprinted."""
     rates = attempt.with_role(Role.LR)
-    start = max(loss.count_before(norms[0].point(tail_start(norms[0].value == 0))), 0) if no_gradient else 0
+    clues = [_Clue.RATE_ZERO] if rates and not rates[0].value.any() else []
+    for series in attempt.with_role(Role.VAL_LOSS):
+        printed = f"{series.value[0]:.7g}"
+        digits = len(printed.strip("-0.").replace(".", ""))
+        if len(series) < _FEWEST_READINGS or np.ptp(series.value) != 0 or digits < _FEWEST_DIGITS:
+            continue
+        readings_between = np.diff(np.searchsorted(loss.position, series.position))
+        if (readings_between >= 2).all() or (np.diff(series.epoch) >= 1).all():
+            return _frozen(series, 0, f"is {printed} at all {len(series)} evaluations", *clues)
+    return None
+
+
+def _flat_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
+    """Finds a loss that is level from its first quarter to its last, where something shows that it should not be."""
+    no_gradient, start = _has_no_gradient(attempt, loss, limits), 0
+    if no_gradient:
+        norm = attempt.with_role(Role.GRAD_NORM)[0].finite
+        start = loss.count_before(norm.point(tail_start(norm.value == 0)))
     values = bounded(loss.value[start:])
     quarter = len(values) // 4
     if quarter < 2:
-        return
-    early, late, scatter = median(values[:quarter]), median(values[-quarter:]), noise(values)
-    chance = 4 * scatter / quarter**0.5
-    is_flat = abs(early - late) <= max(limits["flat"] * abs(early), chance)
-    if not is_flat or (start and abs(late) < 0.01):
-        return
+        return None
+    early, late, chance = median(values[:quarter]), median(values[-quarter:]), _SIGMAS * noise(values) / quarter**0.5
+    if abs(early - late) > max(limits["flat"] * abs(early), chance) or (start and abs(late) < _CONVERGED_LOSS):
+        return None
     stays = f"stays at {wording.number(late)}"
-    is_long = len(values) >= limits["flat_readings"] and not loss.step[-1] - loss.step[0] < 200
-    # While a scaler searches, the rate is 0 too, but then the norms are not real.
-    has_gradients = any((norm.value > 0).sum() >= 10 and len(np.unique(norm.value[:50])) >= 10 for norm in norms)
+    is_long = len(values) >= limits["flat_readings"] and not loss.step[-1] - loss.step[0] < _WARM_UP_STEPS
     if no_gradient:
-        yield _frozen(loss, start, f"{stays} and the grad norm is exactly 0")
-    elif (
-        rates
-        and not any(rate.value.any() for rate in rates)
-        and (is_long or has_gradients or attempt.ending.kind == "finished")
+        return _frozen(loss, start, f"{stays} and the grad norm is exactly 0")
+    if _has_no_rate(attempt, is_long):
+        return _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", _Clue.RATE_ZERO)
+    had_time = is_long or loss.epoch[-1] - loss.epoch[0] >= _WARM_UP_EPOCHS
+    if not attempt.from_scratch or not had_time or _may_be_warming_up(attempt, loss, limits["warm_up"]):
+        return None
+    if (
+        chance <= _LARGEST_HIDDEN_GAIN * abs(late)
+        and _never_moved(loss, late, limits)
+        and not _validation_moves(attempt)
     ):
-        yield _frozen(loss, 0, f"{stays} and the learning rate is 0 throughout", _Clue.RATE_ZERO)
-    elif (
-        attempt.from_scratch
-        and (is_long or loss.epoch[-1] - loss.epoch[0] >= 5)
-        and not _may_be_warming_up(attempt, loss, limits["warm_up"])
-    ):
-        opening = median(values[: max(len(values) // 50, 1)]) - late
-        never_moved = max(abs(opening), values[0] - late) <= max(4 * scatter, 2 * limits["flat"] * abs(late))
-        # A low, noisy loss that stays flat is what fine-tuning a diffusion model looks like.
-        noisiest = 0.25 if abs(late) >= 0.5 else 0 if loss.average is Average.RUNNING else 0.05
-        is_clear = chance <= 0.08 * abs(late) and scatter <= noisiest * abs(late)
-        if never_moved and is_clear and not _validation_moves(attempt):
-            yield _frozen(loss, 0, f"{stays} from the first reading to the last")
-
-
-def _unchanged_validation(attempt: Attempt, loss: Series) -> Series | None:
-    """The same to the last of many digits, with training in between. A line may also just repeat the latest one."""
-    for series in attempt.with_role(Role.VAL_LOSS):
-        values = series.value
-        if len(values) < 3 or np.ptp(values) != 0 or not len(f"{values[0]:.7g}".strip("-0.").replace(".", "")) >= 4:
-            continue
-        apart = np.diff(np.searchsorted(loss.position, series.position))
-        if (apart >= 2).all() or (np.diff(series.epoch) >= 1).all():
-            return series
+        return _frozen(loss, 0, f"{stays} from the first reading to the last")
     return None
+
+
+def _has_no_rate(attempt: Attempt, is_long: bool) -> bool:
+    """Whether the rate is 0 throughout. It also is while a scaler searches, but that is brief and has no real norms."""
+    rates = attempt.with_role(Role.LR)
+    if not rates or any(rate.value.any() for rate in rates):
+        return False
+    norms = [norm.finite.value for norm in attempt.with_role(Role.GRAD_NORM)]
+    has_gradients = any(min((norm > 0).sum(), len(np.unique(norm[:_OPENING_NORMS]))) >= _REAL_NORMS for norm in norms)
+    return is_long or has_gradients or attempt.ending.kind == "finished"
+
+
+def _never_moved(loss: Series, level: float, limits: Limits) -> bool:
+    """Whether the loss opened at the level where it ends, and is quiet enough for that to mean something."""
+    values, scatter = bounded(loss.value), noise(bounded(loss.value))
+    opening = median(values[: max(len(values) // _OPENING_PARTS, 1)])
+    if max(abs(opening - level), values[0] - level) > max(_SIGMAS * scatter, 2 * limits["flat"] * abs(level)):
+        return False
+    if abs(level) >= _LOW_LOSS:
+        return scatter <= _MOST_SCATTER * abs(level)
+    return scatter <= (0 if loss.average is Average.RUNNING else _MOST_SCATTER_IF_LOW * abs(level))
 
 
 def _may_be_warming_up(attempt: Attempt, loss: Series, share: float) -> bool:
@@ -133,7 +178,7 @@ def _may_be_warming_up(attempt: Attempt, loss: Series, share: float) -> bool:
 
 def _validation_moves(attempt: Attempt) -> bool:
     changes = [
-        np.ptp(bounded(s.finite.value)) > 0.02 * abs(s.finite.value[0])
+        np.ptp(bounded(s.finite.value)) > _VALIDATION_CHANGE * abs(s.finite.value[0])
         for s in attempt.with_role(Role.VAL_LOSS)
         if len(s.finite)
     ]

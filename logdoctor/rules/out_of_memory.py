@@ -14,7 +14,7 @@ Inside a container, "another process" may be this one. An error that the trainer
 A smaller batch. If it came late, look for tensors that are kept between steps, or one unusually long sample.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 
 from logdoctor.model import wording
@@ -25,7 +25,6 @@ from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import ending_finding, when, where_in_code, who
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
-from logdoctor.timeline.particulars import memory_figures
 
 THRESHOLDS = {
     "late_steps": Threshold(100, "After this many steps the ordinary batch is known to fit."),
@@ -58,11 +57,11 @@ _TIP_FOR_CLUE = {
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     if cause is None or cause.cause not in KINDS:
         yield from _caught(attempt)
         return
-    figures = memory_figures(cause)
+    figures = cause.memory
     notes = list(_meaning(figures, limits["foreign_share"]))
     if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
         late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
@@ -103,7 +102,7 @@ def _size(gib: float) -> str:
     return f"{wording.number(gib)} GiB" if gib >= 1 else f"{wording.number(gib * 1024)} MiB"
 
 
-def _meaning(figures: dict[str, float], foreign_share: float) -> Iterator[tuple[str, _Clue | None]]:
+def _meaning(figures: Mapping[str, float], foreign_share: float) -> Iterator[tuple[str, _Clue | None]]:
     if not figures.keys() >= {"wanted", "total", "free"}:
         return
     wanted, total, free = figures["wanted"], figures["total"], figures["free"]

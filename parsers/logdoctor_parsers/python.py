@@ -155,6 +155,10 @@ PARSER = Parser(
         ErrorClue.HANDLED: r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b",
         ErrorClue.ROUTINE: r"^(?:StopIteration|Empty):",
         ErrorClue.PLANNED_EXIT: r"^SystemExit:",
+        ErrorClue.DIVISION_BY_ZERO: r"^ZeroDivisionError:",
+        FrameClue.SAVING_CHECKPOINT: r"(?i) in (?!\S*(?:fig|im(?:a?g|save)|plot|audio|wav|sample|backward))"
+        r"\S*(?:save|dump|write_?(?:end|file))\S*$",
+        FrameClue.LOADING_CHECKPOINT: r"(?i) in (?:_?(?:legacy_)?load(?:_file)?|\S*load_(?:from_)?c(?:heck|k)p\S*)$",
         FrameClue.ENTRY_POINT: r" in (?:<module>|_run_module_as_main)$|\brunpy\b",
         FrameClue.LIBRARY: r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)"
         r"|runpy\.py",

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from logdoctor.rules import RULES
 from support import ROOT, SAMPLES, diagnosis, overflow, problems, step_lines
 
 NAN = math.nan
@@ -218,7 +219,7 @@ def test_keras_is_not_sent_to_pytorchs_tools():
 
 def test_a_nan_under_an_unknown_name_is_pointed_out():
     report = diagnosis("".join(f"step {i} loss {3 / i:.3f} wobble {NAN if i > 20 else 0.5}\n" for i in range(1, 41)))
-    assert report["verdict"] == "healthy"
+    assert report["first_nan"] is None
     assert "wobble is NaN from step 21 on" in report["findings"][0]["summary"]
 
 
@@ -243,12 +244,12 @@ SAMPLE_VERDICTS = {
     "crash": ("failed", "crash"),
     "crash-then-resumed": ("degraded", "crash"),
     "distributed-failure": ("failed", "killed"),
-    "grad-explosion": ("failed", "loss-divergence", "grad-explosion"),
+    "grad-explosion": ("failed", "loss-divergence"),
     "healthy-fp16": ("healthy", None),
     "healthy-gan": ("healthy", None),
     "killed-by-ctrl-c": ("failed", "killed"),
     "loss-divergence": ("failed", "lr-schedule"),
-    "loss-scale-collapse": ("failed", "first-nan", "loss-scale-collapse"),
+    "loss-scale-collapse": ("failed", "first-nan"),
     "loss-spike": ("degraded", "loss-spike"),
     "lr-schedule": ("degraded", "lr-schedule"),
     "nan-between-log-lines": ("failed", "first-nan"),
@@ -267,10 +268,10 @@ SAMPLE_VERDICTS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.log")), ids=lambda path: path.stem)
 def test_each_sample_shows_what_it_is_named_for(path):
-    verdict, *roots = SAMPLE_VERDICTS[path.stem]
     report = diagnosis(path.read_bytes())
-    assert report["verdict"] == verdict
-    assert report["root_cause"] in roots
+    assert (report["verdict"], report["root_cause"]) == SAMPLE_VERDICTS[path.stem]
+    if path.stem in RULES:
+        assert path.stem in problems(report)
     assert f"`{path.name}`" in (SAMPLES / "README.md").read_text(encoding="utf-8")
 
 
@@ -325,3 +326,18 @@ def test_a_guard_between_log_lines_is_not_dated_exactly():
     report = diagnosis(blocks + "Traceback (most recent call last):\nRuntimeError:  [!] NaN loss with loss.\n")
     assert "between steps 76 and 100" in report["findings"][0]["summary"]
     assert report["chain"][-1]["label"].endswith("at this step or before")
+
+
+@pytest.mark.parametrize(("limit", "found"), [(0.4, set()), (0.1, {"lr-schedule", "loss-divergence"})])
+def test_the_schedule_is_blamed_only_for_what_the_user_calls_divergence(tmp_path, limit, found):
+    losses = [*falling(80), *[1.45 + index % 2 / 99 for index in range(20)]]
+    log = "".join(f"step {i}/100 loss {loss:.4f} lr {i * 1e-4:.4e}\n" for i, loss in enumerate(losses, 1))
+    config = tmp_path / "logdoctor.toml"
+    config.write_text(f"version = 1\n[rules.loss-divergence]\nprogress_lost = {limit}\n")
+    assert set(problems(diagnosis(log, config=config))) == found
+
+
+def test_a_rule_that_is_off_is_not_listed_as_checked(tmp_path):
+    config = tmp_path / "logdoctor.toml"
+    config.write_text("version = 1\n[rules.loss-spike]\nenabled = false\n")
+    assert diagnosis(run(falling()), config=config)["checked"][0] == "the loss, for NaN, divergence and standstill"

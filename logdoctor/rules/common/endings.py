@@ -7,7 +7,6 @@ from logdoctor.model.findings import Finding, Moment
 from logdoctor.model.timeline import Attempt, Failure, Frame, Point
 from logdoctor.model.vocabulary import Cause
 from logdoctor.timeline.ending import VICTIMS
-from logdoctor.timeline.particulars import collective, own_frame
 
 _MESSAGE_WIDTH = 160
 _MOST_GROUPS = 5
@@ -32,7 +31,7 @@ def has_place(point: Point) -> bool:
 
 
 def when(attempt: Attempt, failure: Failure) -> str:
-    """With a space in front, or empty."""
+    """Returns a phrase such as ` after step 40`, with its leading space, or nothing."""
     point, track = failure.point, attempt.track
     if attempt.ending.after_finish:
         return " after the end of training"
@@ -77,13 +76,13 @@ def describe_frame(frame: Frame) -> str:
 
 
 def where_in_code(failure: Failure) -> list[str]:
-    frame = own_frame(failure)
+    frame = failure.own_frame
     return [f"Deepest frame in your code: {describe_frame(frame)}."] if frame else []
 
 
 def briefly(failure: Failure) -> str:
     if failure.cause is Cause.PEER_TIMEOUT:
-        return f"waiting in {name}" if (name := collective(failure)) else "waiting for another rank"
+        return f"waiting in {name}" if (name := failure.collective) else "waiting for another rank"
     if failure.cause is Cause.ERROR:
         return failure.exception or "an error"
     return _BRIEFLY.get(failure.cause) or failure.exception or failure.cause.replace("_", " ")
@@ -95,7 +94,7 @@ def by_rank(attempt: Attempt) -> list[str]:
     for failure in sorted(attempt.ending.failures, key=lambda failure: failure.from_launcher):
         if failure.rank is not None and failure.cause is not Cause.WRAPPER:
             first.setdefault(failure.rank, briefly(failure))
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     if cause and cause.rank in first and cause.rank is not None:
         first[cause.rank] = briefly(cause)
     groups: dict[str, list[int]] = {}
@@ -104,7 +103,9 @@ def by_rank(attempt: Attempt) -> list[str]:
     if len(first) < 2 or (len(groups) == 1 and cause and cause.cause in VICTIMS):
         return []
     told = [f"{wording.ranks(members)}: {what}" for what, members in groups.items()]
-    return [wording.sentence("; ".join(told[:_MOST_GROUPS] + ["and more"] * (len(told) > _MOST_GROUPS)))]
+    if len(told) > _MOST_GROUPS:
+        told = [*told[:_MOST_GROUPS], "and more"]
+    return [wording.sentence("; ".join(told))]
 
 
 def ending_finding(
@@ -115,7 +116,7 @@ def ending_finding(
     unknowns: tuple[str, ...] = (),
     traits: frozenset[Enum] = frozenset(),
 ) -> Finding:
-    cause = attempt.ending.cause
+    cause = attempt.ending.failure
     assert cause is not None
     explanation = [wording.sentence(cause.explanation)] if cause.explanation else []
     return Finding(

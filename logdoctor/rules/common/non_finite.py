@@ -13,11 +13,15 @@ from logdoctor.rules.common.levels import tail_start
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS
 from logdoctor.timeline.series import is_total
 
+_MOST_REPEATS = 64
+"""How often one step may be printed."""
 _RECENT_READINGS = 1000
 """Enough to hold several steps, even where a bar is redrawn many times for each."""
 
 
 class Sighting(NamedTuple):
+    """The first harmful non-finite value in one series, or in one kind of message."""
+
     point: Point
     role: Role
     metric: str
@@ -112,8 +116,8 @@ def _finite_after(attempt: Attempt, point: Point, needed: int) -> Point | None:
     if main is None or not len(main) or not np.isfinite(main.value[-1]):
         return None
     index = main.count_before(point._replace(position=point.position + 1))
-    if point.step is not None:
-        index += int((main.step[index : index + 64] <= point.step).sum()) * (main.source != point.source)
+    if point.step is not None and main.source != point.source:
+        index += int((main.step[index : index + _MOST_REPEATS] <= point.step).sum())
     return main.point(index) if len(main) - index >= needed else None
 
 
@@ -156,7 +160,9 @@ def _in_guards(attempt: Attempt, limits: Limits) -> Iterator[Sighting]:
         until = None if stops else _finite_after(attempt, guards[-1].point, 1 if guards[-1].means.skipped else 2)
         if role is not Role.LOSS:
             # Bad gradients are harmless if finite values follow, or while a few steps are being skipped.
-            guards = [guard for guard in guards if not _finite_after(attempt, guard.point, 2)] or guards[-1:] * stops
+            guards = [guard for guard in guards if not _finite_after(attempt, guard.point, 2)] or (
+                guards[-1:] if stops else []
+            )
             droppable = all(g.means.skipped for g in guards) or bool(attempt.has_scaler and role is Role.GRAD_NORM)
             if until or not guards or (not stops and droppable and len(guards) < 3 * limits["persistence"]):
                 continue

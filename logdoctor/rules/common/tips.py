@@ -33,19 +33,11 @@ class Context:
         """Returns ` (--name)` for the first of these settings that the trainer has, or nothing."""
         return next((f" ({self.options[key]})" for key in keys if key in self.options), "")
 
-    def setting(self, name: str) -> float:
-        """Returns a numeric setting, or 0 if the log shows none."""
-        try:
-            value = float(self.attempt.settings.get(name, 0))
-        except ValueError:
-            return 0
-        return value if math.isfinite(value) else 0
-
     @property
     def failure(self) -> Failure:
         """What ended the attempt. Only for the rules about endings."""
-        assert self.attempt.ending.cause is not None
-        return self.attempt.ending.cause
+        assert self.attempt.ending.failure is not None
+        return self.attempt.ending.failure
 
     @property
     def precision(self) -> str | None:
@@ -95,9 +87,8 @@ def _epoch_of(step: int, attempt: Attempt) -> str:
     if not per_epoch or not last or last.step is None or last.epoch is None or last.batch is None:
         return ""
     epoch = int(last.epoch) + (last.batch - (last.step - step)) // per_epoch
-    interval = attempt.settings.get("checkpoint interval", "")
-    every = int("".join(filter(str.isdecimal, interval)) or 0)
-    if interval.startswith("epochs") and every and epoch > 0:
+    every = attempt.settings.epochs_per_checkpoint
+    if every and epoch > 0:
         saved = (epoch - 1) // every * every
         return f", which is in epoch {epoch}: with a save every {every} epochs, that is epoch {saved}"
     return f", which is in epoch {epoch}"
@@ -105,7 +96,7 @@ def _epoch_of(step: int, attempt: Attempt) -> str:
 
 def known_fix(context: Context) -> list[Advice]:
     """Returns the fix that a parser knows for the error that ended the attempt, if any."""
-    failure = context.attempt.ending.cause
+    failure = context.attempt.ending.failure
     return [Advice("fix-error", failure.fix)] if failure and failure.fix else []
 
 
@@ -133,14 +124,14 @@ def lower_rate(finding: Finding, context: Context) -> Advice:
     option = context.option("lr")
     if Trait.RATE_RISING in finding.traits:
         return Advice("lower-lr", f"Lower the peak learning rate to well below its value at the onset{option}.")
-    rate = context.setting("learning rate")
+    rate = context.attempt.settings.number("learning rate")
     target = f", say from {wording.number(rate)} to {wording.number(rate / 10)}" if rate else ""
     warm_up = f"warm up for longer{context.option('warmup')}"
     return Advice("lower-lr", f"Lower the learning rate{target}{option}, or {warm_up}.")
 
 
 def clip(context: Context) -> Advice:
-    if 0 < context.setting("clipping") <= _LOOSEST_CLIPPING:
+    if (context.attempt.settings.number("clipping") or math.inf) <= _LOOSEST_CLIPPING:
         threshold = context.attempt.settings["clipping"]
         text = f"Clipping at {threshold} was not enough: also skip any step whose grad norm is far above the usual."
         return Advice("skip-bad-steps", text)
