@@ -330,7 +330,7 @@ def test_a_guard_between_log_lines_is_not_dated_exactly():
 
 @pytest.mark.parametrize(("limit", "found"), [(0.4, set()), (0.1, {"lr-schedule", "loss-divergence"})])
 def test_the_schedule_is_blamed_only_for_what_the_user_calls_divergence(tmp_path, limit, found):
-    losses = [*falling(80), *[1.45 + index % 2 / 99 for index in range(20)]]
+    losses = [*falling(80), *[1.65 + index % 2 / 99 for index in range(20)]]
     log = "".join(f"step {i}/100 loss {loss:.4f} lr {i * 1e-4:.4e}\n" for i, loss in enumerate(losses, 1))
     config = tmp_path / "logdoctor.toml"
     config.write_text(f"version = 1\n[rules.loss-divergence]\nprogress_lost = {limit}\n")
