@@ -65,8 +65,8 @@ def _occurrences(cue: bytes, data: NDArray[np.uint8], at: NDArray[np.intp]) -> N
         if not len(at):
             return at
     inside = word_bytes(cue)
-    in_a_word: NDArray[np.bool_] = inside[data[at - 1]] & inside[data.take(at + len(cue), mode="clip")]
-    return at[~in_a_word]
+    in_a_word = inside[data[at - 1]] & inside[data.take(at + len(cue), mode="clip")]
+    return np.asarray(at[~in_a_word], np.intp)
 
 
 def _hashes(grams: NDArray[np.uint32]) -> NDArray[np.uint32]:
