@@ -61,7 +61,8 @@ def _occurrences(cue: bytes, data: NDArray[np.uint8], at: NDArray[np.intp]) -> N
     """Returns those of the offsets at which the cue stands, and not inside a word."""
     # From the end, since what shares a cue's hash mostly shares its start.
     for offset in reversed(range(len(cue))):
-        at = at[data[offset:].take(at, mode="clip") == cue[offset]]
+        matches: NDArray[np.bool_] = data[offset:].take(at, mode="clip") == cue[offset]
+        at = at[matches]
         if not len(at):
             return at
     inside = word_bytes(cue)
