@@ -234,10 +234,6 @@ class Ending:
     after_finish: bool = False
     """Training had ended as planned when the process died."""
 
-    @property
-    def cause(self) -> Failure | None:
-        return self.failure
-
 
 class Settings(dict[str, str]):
     """The settings that a log reveals, as printed, with typed access to those that are computed with."""

@@ -137,7 +137,7 @@ def _checkpoint(saved: Saved) -> CheckpointData:
 
 def _ending(sources: Sequence[Source], ending: Ending) -> EndingData:
     """Returns the field `ending`, with the last lines of the traceback."""
-    failure, point = ending.raised or ending.cause, ending.point
+    failure, point = ending.raised or ending.failure, ending.point
     lines = []
     if failure and failure.is_traceback:
         lines = sources[failure.point.source].text.between(failure.start, failure.point.position, _TRACEBACK_LINES)
@@ -145,8 +145,8 @@ def _ending(sources: Sequence[Source], ending: Ending) -> EndingData:
         "kind": ending.kind,
         "exception": _quote(ending.raised.exception) if ending.raised else None,
         "message": _quote(failure.message) if failure and not failure.cut_off else None,
-        "rank": ending.cause.rank if ending.cause else None,
-        "host": _quote(ending.cause.host) if ending.cause else None,
+        "rank": ending.failure.rank if ending.failure else None,
+        "host": _quote(ending.failure.host) if ending.failure else None,
         "source": Quote(sources[point.source].name) if point else None,
         "line": point.line if point else None,
         "traceback": [Quote(line.text) for line in lines],

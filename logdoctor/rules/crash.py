@@ -23,7 +23,7 @@ from enum import Enum, auto
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
 from logdoctor.model.timeline import Attempt, Failure
-from logdoctor.model.vocabulary import Cause, ErrorClue
+from logdoctor.model.vocabulary import FROM_OUTSIDE, VICTIMS, Cause, ErrorClue
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import (
     briefly,
@@ -38,7 +38,6 @@ from logdoctor.rules.common.endings import (
 from logdoctor.rules.common.links import Link, lasting_errors, numeric_causes, usual_link
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
-from logdoctor.timeline.ending import FROM_OUTSIDE, VICTIMS
 
 THRESHOLDS = {
     "loop": Threshold(3, "Attempts in a row that die no further on than the first. Two can be one manual retry.")
@@ -81,17 +80,17 @@ class _Clue(Enum):
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     yield from _caught(attempt)
-    cause = attempt.ending.failure
-    if cause is None:
+    failure = attempt.ending.failure
+    if failure is None:
         return
     length, looping = _loop_length(attempt), frozenset({_Clue.CRASH_LOOP})
     loop = f"It died {length} times in a row without getting further." if length >= limits["loop"] else ""
-    if cause.cause not in _FOR_OTHER_RULES:
-        finding = _crash(attempt, cause)
+    if failure.cause not in _FOR_OTHER_RULES:
+        finding = _crash(attempt, failure)
         yield replace(finding, summary=f"{finding.summary} {loop}", traits=looping) if loop else finding
-    elif loop and cause.cause not in FROM_OUTSIDE - {Cause.SIGKILL}:
-        moments = (Moment("the same failure again", cause.point),)
-        yield Finding(severity="error", summary=loop, moments=moments, onset=cause.point, traits=looping)
+    elif loop and failure.cause not in FROM_OUTSIDE - {Cause.SIGKILL}:
+        moments = (Moment("the same failure again", failure.point),)
+        yield Finding(severity="error", summary=loop, moments=moments, onset=failure.point, traits=looping)
 
 
 def _caught(attempt: Attempt) -> Iterator[Finding]:
@@ -103,28 +102,28 @@ def _caught(attempt: Attempt) -> Iterator[Finding]:
         yield Finding(severity="info", summary=summary, moments=(Moment("not fatal", caught[0].point),))
 
 
-def _crash(attempt: Attempt, cause: Failure) -> Finding:
-    subject, time = who(cause), when(attempt, cause)
-    details, unknowns = where_in_code(cause), []
-    label = cause.exception or "the error"
-    if cause.cause in _NATIVE:
-        quoted = cause.cause in (Cause.ABORT, Cause.HARDWARE) and cause.message
-        summary = f"{subject} {_NATIVE[cause.cause]}{time}" + (f": {shortened(cause.message)}" if quoted else "")
-        label = briefly(cause)
-    elif cause.cause is Cause.WRAPPER and (cause.from_launcher or not cause.exception):
-        what = f"exited with code {cause.code}" if cause.code else "failed"
+def _crash(attempt: Attempt, failure: Failure) -> Finding:
+    subject, time = who(failure), when(attempt, failure)
+    details, unknowns = where_in_code(failure), []
+    label = failure.exception or "the error"
+    if failure.cause in _NATIVE:
+        quoted = failure.cause in (Cause.ABORT, Cause.HARDWARE) and failure.message
+        summary = f"{subject} {_NATIVE[failure.cause]}{time}" + (f": {shortened(failure.message)}" if quoted else "")
+        label = briefly(failure)
+    elif failure.cause is Cause.WRAPPER and (failure.from_launcher or not failure.exception):
+        what = f"exited with code {failure.code}" if failure.code else "failed"
         summary, label = f"{subject} {what}{time}, and this log does not show why", "the failure is reported"
         details, unknowns = [], ["The error itself. Look above this excerpt, in stderr, or in the failed rank's log."]
-    elif cause.cut_off and cause.exception is None:
+    elif failure.cut_off and failure.exception is None:
         summary, label = f"{subject} crashed{time}, and its traceback is cut off before the exception", "the traceback"
         unknowns = ["The exception, which is the traceback's last line."]
-    elif cause.exception or cause.message:
-        summary = f"{subject} crashed{time} with {said(cause)}"
+    elif failure.exception or failure.message:
+        summary = f"{subject} crashed{time} with {said(failure)}"
     else:
         summary = f"{subject} crashed{time}"
-    if cause.cause is Cause.DEVICE_ASSERT:
+    if failure.cause is Cause.DEVICE_ASSERT:
         details = ["CUDA reports it late, so the Python traceback may point at an innocent line."]
-    elif cause.exception and cause.signal:
+    elif failure.exception and failure.signal:
         details = []  # a signal handler raised it, wherever the main process happened to be
     return ending_finding(attempt, summary, label, tuple(details), tuple(unknowns))
 
@@ -137,8 +136,8 @@ def _loop_length(attempt: Attempt) -> int:
 
 
 def _death(attempt: Attempt) -> tuple[Cause, str | None] | None:
-    cause = attempt.ending.failure
-    return (cause.cause, cause.exception) if cause else None
+    failure = attempt.ending.failure
+    return (failure.cause, failure.exception) if failure else None
 
 
 def _got_further(attempt: Attempt, earlier: Attempt) -> bool:

@@ -20,28 +20,27 @@ from dataclasses import replace
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment
 from logdoctor.model.timeline import Attempt, Failure
-from logdoctor.model.vocabulary import Cause, ErrorClue
+from logdoctor.model.vocabulary import VICTIMS, Cause, ErrorClue
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import briefly, ending_finding, fate, said, when, who
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
-from logdoctor.timeline.ending import VICTIMS
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.failure
-    victims = [failure for failure in attempt.ending.failures if failure.cause in VICTIMS]
-    if cause is None or not victims:
+    failure = attempt.ending.failure
+    victims = [one for one in attempt.ending.failures if one.cause in VICTIMS]
+    if failure is None or not victims:
         return
-    if cause.cause in VICTIMS:
-        yield _unexplained(attempt, cause, victims)
-    elif cause.from_launcher:
+    if failure.cause in VICTIMS:
+        yield _unexplained(attempt, failure, victims)
+    elif failure.from_launcher:
         yield Finding(
             severity="error",
             summary=wording.sentence(f"{_named(victims, 'the other ranks')} could not go on without it"),
             moments=(Moment(f"{who(victims[0], 'another rank')} {fate(victims[0])}, a consequence", victims[0].point),),
-            onset=cause.point,
-            rank=cause.rank,
+            onset=failure.point,
+            rank=failure.rank,
         )
 
 
@@ -53,22 +52,22 @@ def _named(failures: Sequence[Failure], otherwise: str) -> str:
     return wording.ranks(ranks) if (ranks := _ranks(failures)) else otherwise
 
 
-def _unexplained(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> Finding:
+def _unexplained(attempt: Attempt, failure: Failure, victims: Sequence[Failure]) -> Finding:
     """No rank shows an error of its own."""
-    time = when(attempt, cause)
-    reporters = _named([victim for victim in victims if victim.cause is cause.cause], "a rank")
-    if cause.cause is Cause.PEER_TIMEOUT:
-        summary = f"The job hung{time}: {reporters} timed out {_waiting(cause, victims)}"
-    elif ErrorClue.PEER_LEFT in cause.clues:
+    time = when(attempt, failure)
+    reporters = _named([victim for victim in victims if victim.cause is failure.cause], "a rank")
+    if failure.cause is Cause.PEER_TIMEOUT:
+        summary = f"The job hung{time}: {reporters} timed out {_waiting(failure, victims)}"
+    elif ErrorClue.PEER_LEFT in failure.clues:
         summary = f"The job broke apart{time}: {reporters} lost contact with another rank"
     else:
-        summary = f"Communication between the ranks failed{time}: {reporters} raised {said(cause)}"
-    suspects, suspicion = _suspects(attempt, cause, victims)
+        summary = f"Communication between the ranks failed{time}: {reporters} raised {said(failure)}"
+    suspects, suspicion = _suspects(attempt, failure, victims)
     details = [suspicion]
-    if (seconds := cause.seconds_waited) is not None:
+    if (seconds := failure.seconds_waited) is not None:
         details.append(f"The hang began at least {wording.duration(seconds)} before that message.")
     unknowns = ("What stopped the rank that the others waited for. Its own log and its node's `dmesg` may say.",)
-    finding = ending_finding(attempt, summary, briefly(cause), tuple(details), unknowns)
+    finding = ending_finding(attempt, summary, briefly(failure), tuple(details), unknowns)
     return replace(finding, rank=min(suspects) if len(suspects) == 1 else None)
 
 
@@ -78,15 +77,15 @@ def _operations(victims: Sequence[Failure]) -> set[str]:
     return set(first.values())
 
 
-def _waiting(cause: Failure, victims: Sequence[Failure]) -> str:
-    return "in different collectives" if len(_operations(victims)) > 1 else briefly(cause)
+def _waiting(failure: Failure, victims: Sequence[Failure]) -> str:
+    return "in different collectives" if len(_operations(victims)) > 1 else briefly(failure)
 
 
-def _suspects(attempt: Attempt, cause: Failure, victims: Sequence[Failure]) -> tuple[set[int], str]:
+def _suspects(attempt: Attempt, failure: Failure, victims: Sequence[Failure]) -> tuple[set[int], str]:
     failures, waiting = attempt.ending.failures, _ranks(victims)
     known = {None, *waiting}
     exits = (one for one in failures if one.from_launcher and one.code and one.rank not in known)
-    if waiting and cause.cause is Cause.PEER_LOST and (left := next(exits, None)):
+    if waiting and failure.cause is Cause.PEER_LOST and (left := next(exits, None)):
         return _ranks([left]), wording.sentence(
             f"{who(left)} had exited with code {left.code} without printing an error"
         )

@@ -52,22 +52,24 @@ _TIPS = {
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.failure
-    if cause is None or cause.cause not in _WHAT:
+    failure = attempt.ending.failure
+    if failure is None or failure.cause not in _WHAT:
         return
-    what, label = _WHAT[cause.cause]
-    summary = f"{_victim(cause)} {what.format(when=when(attempt, cause), signal=cause.signal or 'a signal')}"
-    yield ending_finding(attempt, summary, label, unknowns=(_SENDER[cause.cause],) if cause.cause in _SENDER else ())
+    what, label = _WHAT[failure.cause]
+    summary = f"{_victim(failure)} {what.format(when=when(attempt, failure), signal=failure.signal or 'a signal')}"
+    yield ending_finding(
+        attempt, summary, label, unknowns=(_SENDER[failure.cause],) if failure.cause in _SENDER else ()
+    )
 
 
-def _victim(cause: Failure) -> str:
-    if cause.cause not in _SENDER:
+def _victim(failure: Failure) -> str:
+    if failure.cause not in _SENDER:
         return "the run"
-    if cause.from_launcher:
-        return who(cause)
-    if cause.exception and cause.explanation:
-        return "a worker process" + ("" if cause.rank is None else f" of {who(cause)}")
-    return who(cause) if cause.cause is Cause.SIGKILL else "the run"
+    if failure.from_launcher:
+        return who(failure)
+    if failure.exception and failure.explanation:
+        return "a worker process" + ("" if failure.rank is None else f" of {who(failure)}")
+    return who(failure) if failure.cause is Cause.SIGKILL else "the run"
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:

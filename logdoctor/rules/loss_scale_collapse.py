@@ -87,8 +87,8 @@ class _Fall(NamedTuple):
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.failure
-    proof = cause if cause and cause.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) else None
+    failure = attempt.ending.failure
+    proof = failure if failure and failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) else None
     falls = [
         fall for history in histories(attempt) if (fall := _find_fall(attempt, history, limits, proof is not None))
     ]

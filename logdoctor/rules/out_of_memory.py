@@ -57,27 +57,27 @@ _TIP_FOR_CLUE = {
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    cause = attempt.ending.failure
-    if cause is None or cause.cause not in KINDS:
+    failure = attempt.ending.failure
+    if failure is None or failure.cause not in KINDS:
         yield from _caught(attempt)
         return
-    figures = cause.memory
+    figures = failure.memory
     notes = list(_meaning(figures, limits["foreign_share"]))
-    if cause.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
+    if failure.cause is Cause.GPU_MEMORY and _steps_taken(attempt) >= limits["late_steps"]:
         late = "It had trained for a while, so suspect an unusually large batch, or memory that grows."
         notes.append((late, _Clue.LATE))
-    if cause.cause is Cause.HOST_MEMORY and "wanted" in figures:
+    if failure.cause is Cause.HOST_MEMORY and "wanted" in figures:
         is_huge = figures["wanted"] >= limits["huge_host_gib"]
         notes.append((f"It asked for {_size(figures['wanted'])} at once.", _Clue.HUGE_ALLOCATION if is_huge else None))
-    is_inferred = cause.signal == "SIGBUS"
-    what = "died of a bus error" if is_inferred else f"ran out of {KINDS[cause.cause]}"
+    is_inferred = failure.signal == "SIGBUS"
+    what = "died of a bus error" if is_inferred else f"ran out of {KINDS[failure.cause]}"
     why = ", probably for lack of shared memory" if is_inferred else ""
     # A worker's death is raised from a signal handler, whose frames say nothing.
-    frames = [] if cause.cause is Cause.SHARED_MEMORY else where_in_code(cause)
+    frames = [] if failure.cause is Cause.SHARED_MEMORY else where_in_code(failure)
     yield ending_finding(
         attempt,
-        f"{who(cause)} {what}{when(attempt, cause)}{why}",
-        "bus error" if is_inferred else f"out of {KINDS[cause.cause]}",
+        f"{who(failure)} {what}{when(attempt, failure)}{why}",
+        "bus error" if is_inferred else f"out of {KINDS[failure.cause]}",
         details=(*(text for text, _ in notes), *frames),
         traits=frozenset(trait for _, trait in notes if trait),
     )

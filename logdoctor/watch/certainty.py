@@ -3,7 +3,6 @@
 from logdoctor.model.vocabulary import Cause
 from logdoctor.pipeline import Analysis
 from logdoctor.rules import RULES
-from logdoctor.timeline.survival import is_final
 
 _BRIEF, _LONG = 30, 300
 """Quiet intervals to wait: if the ending is the last thing printed, and if other output followed it."""
@@ -36,6 +35,6 @@ def quiet_intervals_to_end(analysis: Analysis) -> int | None:
     lines_after = analysis.sources[0].lines - last.line
     if ending.kind == "killed" or any(failure.from_launcher for failure in ending.failures):
         return _BRIEF if lines_after <= _LAUNCHER_LINES else _LONG
-    if ending.kind == "finished" or any(map(is_final, ending.failures)):
+    if ending.kind == "finished" or any(failure.is_final for failure in ending.failures):
         return _BRIEF if not lines_after else _LONG
     return None

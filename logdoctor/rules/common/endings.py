@@ -5,8 +5,7 @@ from enum import Enum
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Moment
 from logdoctor.model.timeline import Attempt, Failure, Frame, Point
-from logdoctor.model.vocabulary import Cause
-from logdoctor.timeline.ending import VICTIMS
+from logdoctor.model.vocabulary import VICTIMS, Cause
 
 _MESSAGE_WIDTH = 160
 _MOST_GROUPS = 5
@@ -91,16 +90,16 @@ def briefly(failure: Failure) -> str:
 def by_rank(attempt: Attempt) -> list[str]:
     """`Ranks 0-6: waiting in all-reduce; rank 7: out of memory.`"""
     first: dict[int, str] = {}
-    for failure in sorted(attempt.ending.failures, key=lambda failure: failure.from_launcher):
-        if failure.rank is not None and failure.cause is not Cause.WRAPPER:
-            first.setdefault(failure.rank, briefly(failure))
-    cause = attempt.ending.failure
-    if cause and cause.rank in first and cause.rank is not None:
-        first[cause.rank] = briefly(cause)
+    for one in sorted(attempt.ending.failures, key=lambda one: one.from_launcher):
+        if one.rank is not None and one.cause is not Cause.WRAPPER:
+            first.setdefault(one.rank, briefly(one))
+    failure = attempt.ending.failure
+    if failure and failure.rank in first and failure.rank is not None:
+        first[failure.rank] = briefly(failure)
     groups: dict[str, list[int]] = {}
     for rank, what in sorted(first.items()):
         groups.setdefault(what, []).append(rank)
-    if len(first) < 2 or (len(groups) == 1 and cause and cause.cause in VICTIMS):
+    if len(first) < 2 or (len(groups) == 1 and failure and failure.cause in VICTIMS):
         return []
     told = [f"{wording.ranks(members)}: {what}" for what, members in groups.items()]
     if len(told) > _MOST_GROUPS:
@@ -116,16 +115,16 @@ def ending_finding(
     unknowns: tuple[str, ...] = (),
     traits: frozenset[Enum] = frozenset(),
 ) -> Finding:
-    cause = attempt.ending.failure
-    assert cause is not None
-    explanation = [wording.sentence(cause.explanation)] if cause.explanation else []
+    failure = attempt.ending.failure
+    assert failure is not None
+    explanation = [wording.sentence(failure.explanation)] if failure.explanation else []
     return Finding(
         severity="error",
         summary=wording.sentence(summary),
-        moments=(Moment(label, cause.point), *_consequences(attempt, cause)),
-        onset=cause.point,
-        last_good=cause.point,
-        rank=cause.rank,
+        moments=(Moment(label, failure.point), *_consequences(attempt, failure)),
+        onset=failure.point,
+        last_good=failure.point,
+        rank=failure.rank,
         details=(*explanation, *details, *by_rank(attempt)),
         unknowns=unknowns,
         traits=traits,
@@ -133,12 +132,12 @@ def ending_finding(
     )
 
 
-def _consequences(attempt: Attempt, cause: Failure) -> list[Moment]:
+def _consequences(attempt: Attempt, failure: Failure) -> list[Moment]:
     raised, moments = attempt.ending.raised, []
-    if raised and raised.point != cause.point:
+    if raised and raised.point != failure.point:
         moments.append(Moment(f"{raised.exception}, a consequence", raised.point))
     victims = (one for one in attempt.ending.failures if one.cause in VICTIMS and one is not raised)
-    if cause.cause not in VICTIMS and (victim := next(victims, None)):
+    if failure.cause not in VICTIMS and (victim := next(victims, None)):
         moments.append(Moment(f"{who(victim, 'another rank')} {fate(victim)}, a consequence", victim.point))
     return moments
 
