@@ -1,0 +1,101 @@
+"""Logs that raise `first-nan`, and near misses that do not."""
+
+import math
+
+import pytest
+
+from rule_cases import (
+    NAN,
+    assert_fires,
+    assert_silent,
+    falling,
+    run,
+)
+from support import diagnosis, problems
+
+FIRES = {
+    "one NaN loss that passes": (run([*falling(50), NAN, *falling()[51:]]), "degraded", {"first-nan"}),
+    "an infinite loss": (run([*falling(50), math.inf]), "failed", {"first-nan"}),
+    "a last NaN norm with no scaler": (run(falling(9), [1] * 8 + [NAN]), "failed", {"first-nan"}),
+    "NaN norms that outlast a scaler": (run(falling(), [1] * 60 + [NAN] * 40, "fp16=True\n"), "failed", {"first-nan"}),
+}
+SILENT = {
+    "a NaN norm that a scaler skipped": run(falling(9), [1] * 8 + [NAN], "fp16=True\n"),
+    "a NaN norm that finite ones follow": run(falling(9), [1, 1, math.inf, 1, NAN, 1, 1, 1, 1]),
+}
+
+
+@pytest.mark.parametrize("case", FIRES)
+def test_fires(case):
+    assert_fires(*FIRES[case])
+
+
+@pytest.mark.parametrize("case", SILENT)
+def test_stays_silent(case):
+    assert_silent(SILENT[case])
+
+
+def test_a_gradient_that_went_first_is_named_with_the_range_between_lines():
+    report = diagnosis(run([*falling(21), NAN], [1] * 20 + [NAN] * 2, interval=25))
+    assert report["first_nan"] | {"source": ""} == {
+        "step": 500,
+        "earliest_step": 476,
+        "metric": "grad_norm",
+        "source": "",
+        "line": 21,
+    }
+    assert report["headline"] == "The grad norm became NaN between steps 476 and 500, and the loss at step 525."
+
+
+@pytest.mark.parametrize(
+    ("banner", "leaves"),
+    [("FP16 Run: True\n", True), ("FP16 Run: False\n", False), ("bf16=True\n", False), ("", False)],
+)
+def test_only_an_fp16_run_is_told_to_leave_fp16(banner, leaves):
+    report = diagnosis(run([*falling(50), NAN, NAN], banner=banner))
+    assert ("leave-fp16" in [step["id"] for step in problems(report)["first-nan"]["advice"]]) == leaves
+
+
+@pytest.mark.parametrize(("node", "remedy"), [("SqrtBackward0", "epsilon"), ("LogSoftmaxBackward0", "its inputs")])
+def test_an_operation_that_anomaly_detection_named_is_not_searched_for(node, remedy):
+    error = f"RuntimeError: Function '{node}' returned nan values in its 0th output.\n"
+    report = diagnosis(run(falling()) + "Traceback (most recent call last):\n" + error)
+    advice = {step["id"]: step["text"] for step in report["advice"]}
+    assert "find-operation" not in advice
+    assert node in advice["guard-operation"]
+    assert remedy in advice["guard-operation"]
+    assert not any("Which operation" in line for line in report["not_in_log"])
+
+
+def test_keras_is_not_sent_to_pytorchs_tools():
+    epochs = [f"Epoch {i}/3\n50/50 - 2s - loss: {loss} - 2s/epoch\n" for i, loss in enumerate([0.9, 0.7, NAN], 1)]
+    advice = {step["id"]: step["text"] for step in diagnosis("".join(epochs))["advice"]}
+    assert "enable_check_numerics" in advice["find-operation"]
+    assert "torch" not in advice["find-operation"]
+
+
+def test_a_nan_under_an_unknown_name_is_pointed_out():
+    report = diagnosis("".join(f"step {i} loss {3 / i:.3f} wobble {NAN if i > 20 else 0.5}\n" for i in range(1, 41)))
+    assert report["first_nan"] is None
+    assert "wobble is NaN from step 21 on" in report["findings"][0]["summary"]
+
+
+@pytest.mark.parametrize(("loss", "verdict"), [("nan", "failed"), ("1.2345", "healthy")])
+def test_a_closing_table_of_metrics_is_enough(loss, verdict):
+    report = diagnosis(f"***** train metrics *****\n  epoch      =  3.0\n  train_loss =  {loss}\n")
+    assert (report["verdict"], report["ending"]["kind"]) == (verdict, "finished")
+
+
+def test_a_trainers_own_word_that_the_loss_exploded():
+    report = diagnosis(run(falling(58)) + "Loss exploded to nan at step 58\n")
+    assert (report["verdict"], report["first_nan"]["step"]) == ("failed", 58)
+
+
+def test_a_guard_between_log_lines_is_not_dated_exactly():
+    blocks = "".join(
+        f"   --> STEP: {step}/400 -- GLOBAL_STEP: {step}\n     | > loss: {loss}  ({loss})\n\n"
+        for step, loss in [(25, 2.5), (50, 2.1), (75, 1.9)]
+    )
+    report = diagnosis(blocks + "Traceback (most recent call last):\nRuntimeError:  [!] NaN loss with loss.\n")
+    assert "between steps 76 and 100" in report["findings"][0]["summary"]
+    assert report["chain"][-1]["label"].endswith("at this step or before")

@@ -1,0 +1,49 @@
+"""Logs that raise `loss-divergence`, and near misses that do not."""
+
+import numpy as np
+import pytest
+
+from rule_cases import (
+    assert_fires,
+    assert_silent,
+    falling,
+    run,
+)
+
+FIRES = {
+    "far worse than untrained from the second step": (
+        run([2.3, *[400, 650, 380, 520] * 9]),
+        "failed",
+        {"loss-divergence"},
+    ),
+    "a loss back at chance": (run(falling() + [2.9, 3.0] * 15), "failed", {"loss-divergence"}),
+    "a negative loss that jumps": (
+        run([-5 - x / 50 for x in falling()[::-1]] + [-1.0, -1.02] * 9),
+        "failed",
+        {"loss-divergence"},
+    ),
+    "a climb in a few lines": (run([25.3, 410.2, 9800.5, 2.1e5, 6e6]), "failed", {"loss-divergence"}),
+    "a slow climb from the start": (run([2.3, 2.5, 2.9, 3.6, 4.4, 5.9, 7.7, 9.8, 13]), "failed", {"loss-divergence"}),
+    "a step up in an excerpt": (run([1.1, 1.05, 1.02, 5.6, 7.9], first=900), "failed", {"loss-divergence"}),
+    "an absurd loss": (run([1.2e20, 1.3e20, 1.1e20]), "failed", {"loss-divergence"}),
+    "a fall without bound": (run([0.6, -3, -900, -8e5, -9e8]), "failed", {"loss-divergence"}),
+    "worse after resuming": (
+        run(falling()) + "Resuming from checkpoint last.pt\n" + run([9, 9.1] * 10, first=80),
+        "failed",
+        {"loss-divergence"},
+    ),
+}
+SILENT = {
+    "a first loss divided by the logging interval": run([0.023, *falling()], interval=100),
+    "a sum over the epoch so far": run(np.cumsum(falling(40))),
+}
+
+
+@pytest.mark.parametrize("case", FIRES)
+def test_fires(case):
+    assert_fires(*FIRES[case])
+
+
+@pytest.mark.parametrize("case", SILENT)
+def test_stays_silent(case):
+    assert_silent(SILENT[case])

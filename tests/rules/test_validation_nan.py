@@ -1,0 +1,28 @@
+"""Logs that raise `validation-nan`, and near misses that do not."""
+
+import pytest
+
+from rule_cases import (
+    NAN,
+    assert_fires,
+    assert_silent,
+    falling,
+    with_validation,
+)
+
+FIRES = {
+    "NaN in validation alone": (with_validation(falling(), [2, 1.5, NAN, NAN]), "degraded", {"validation-nan"}),
+}
+SILENT = {
+    "finite validation": with_validation(falling(), [2, 1.5, 1.3]),
+}
+
+
+@pytest.mark.parametrize("case", FIRES)
+def test_fires(case):
+    assert_fires(*FIRES[case])
+
+
+@pytest.mark.parametrize("case", SILENT)
+def test_stays_silent(case):
+    assert_silent(SILENT[case])
