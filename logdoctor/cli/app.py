@@ -13,6 +13,7 @@ from logdoctor.cli.scan import scan
 from logdoctor.cli.watch import watch
 from logdoctor.errors import InputError
 from logdoctor.version import __version__
+from logdoctor.watch.feeds import pass_through
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (diagnose, watch, scan, export, formats, rules):
@@ -37,19 +38,13 @@ def _options(
     """
 
 
-def _keep_the_pipe_open(code: object) -> None:
-    """A mistyped option of `watch -` must not break the trainer that writes into it."""
-    if code == ExitCode.BAD_INPUT and sys.argv[1:2] == ["watch"] and "-" in sys.argv and not sys.stdin.isatty():
-        from logdoctor.watch.feeds import pass_through
-
-        pass_through(lambda data: None)
-
-
 def run() -> None:
     try:
         app(prog_name="logdoctor")
     except SystemExit as leaving:
-        _keep_the_pipe_open(leaving.code)
+        # A mistyped option of `watch -` must not break the trainer that writes into it.
+        if leaving.code == ExitCode.BAD_INPUT and sys.argv[1:2] == ["watch"] and "-" in sys.argv and not os.isatty(0):
+            pass_through(lambda data: None)
         raise
     except (InputError, OSError) as error:
         complain(str(error))

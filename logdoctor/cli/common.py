@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from enum import IntEnum, StrEnum, auto
+from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -28,12 +28,6 @@ class ExitCode(IntEnum):
     INTERRUPTED = 130
 
 
-class FailOn(StrEnum):
-    FAILED = auto()
-    DEGRADED = auto()
-    NEVER = auto()
-
-
 Logs = Annotated[
     list[str],
     typer.Argument(metavar="LOG...", help="One run: its log, its several files, its folder, a URL, or - for stdin."),
@@ -46,12 +40,14 @@ NoRedact = Annotated[
     bool,
     typer.Option("--no-redact", help="Keep credentials, and in Markdown and HTML also names, hosts and addresses."),
 ]
-FailOnOption = Annotated[FailOn, typer.Option(help="The verdict from which the exit code is 1.")]
+FailOn = Annotated[
+    Literal["failed", "degraded", "never"], typer.Option(help="The verdict from which the exit code is 1.")
+]
 
 
-def exit_code(verdicts: set[str], fail_on: FailOn = FailOn.FAILED) -> ExitCode:
+def exit_code(verdicts: set[str], fail_on: FailOn = "failed") -> ExitCode:
     """Returns the exit code for the verdicts of one or more runs."""
-    failing = {FailOn.FAILED: ("failed",), FailOn.DEGRADED: ("failed", "degraded"), FailOn.NEVER: ()}[fail_on]
+    failing = {"failed": ("failed",), "degraded": ("failed", "degraded"), "never": ()}[fail_on]
     if not verdicts.isdisjoint(failing):
         return ExitCode.RUN_FAILED
     return ExitCode.UNKNOWN if verdicts == {"unknown"} else ExitCode.FINE
@@ -83,8 +79,7 @@ def progress_bar(description: str, total: int | None, threshold: int = 0) -> Ite
     try:
         yield advance
     finally:
-        if progress.live.is_started:
-            progress.stop()
+        progress.live.stop()
 
 
 def read_with_progress(logs: Sequence[str], config: Path | None) -> Draft:

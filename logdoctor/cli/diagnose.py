@@ -1,23 +1,12 @@
 """`logdoctor diagnose` and `logdoctor export`."""
 
 import sys
-from enum import StrEnum, auto
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from logdoctor.cli.common import (
-    ConfigFile,
-    ExitCode,
-    FailOn,
-    FailOnOption,
-    Logs,
-    NoRedact,
-    complain,
-    exit_code,
-    read_with_progress,
-)
+from logdoctor.cli.common import ConfigFile, ExitCode, FailOn, Logs, NoRedact, complain, exit_code, read_with_progress
 from logdoctor.render.files import refuse_outputs, write_atomically
 from logdoctor.render.machine_readable import readings_csv, readings_jsonl, report_json
 from logdoctor.render.terminal.diagnosis import render_text
@@ -28,24 +17,13 @@ from logdoctor.report.finished import FinishedReport
 _CHARTED = "loss, grad norm, loss scale, learning rate or step time"
 
 
-class ReportFormat(StrEnum):
-    TEXT = auto()
-    MARKDOWN = auto()
-    JSON = auto()
-
-
-class ExportFormat(StrEnum):
-    CSV = auto()
-    JSONL = auto()
-
-
 def diagnose(
     logs: Logs,
-    format: Annotated[ReportFormat, typer.Option(help="What goes to stdout.")] = ReportFormat.TEXT,
+    format: Annotated[Literal["text", "markdown", "json"], typer.Option(help="What goes to stdout.")] = "text",
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the HTML post-mortem.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the chart, as .png or .svg.")] = None,
     no_redact: NoRedact = False,
-    fail_on: FailOnOption = FailOn.FAILED,
+    fail_on: FailOn = "failed",
     config: ConfigFile = None,
 ) -> None:
     """Say what went wrong first in one run, how we know, and what to try."""
@@ -53,18 +31,18 @@ def diagnose(
     draft = read_with_progress(logs, config)
     refuse_outputs(html, plot, draft.source_names)
     report = FinishedReport(draft, Audience.OWNER, not no_redact)
-    if format is ReportFormat.TEXT:
+    if format == "text":
         show(render_text(report, width_of(sys.stdout)), sys.stdout)
-    elif format is ReportFormat.JSON:
+    elif format == "json":
         emit(report_json(report), sys.stdout)
-    if format is ReportFormat.MARKDOWN or html or plot:
+    if format == "markdown" or html or plot:
         _hand_on(FinishedReport(draft, Audience.OTHERS, not no_redact), format, html, plot)
     sys.exit(exit_code({report.data["verdict"]}, fail_on))
 
 
-def _hand_on(report: FinishedReport, format: ReportFormat, html: Path | None, plot: Path | None) -> None:
+def _hand_on(report: FinishedReport, format: str, html: Path | None, plot: Path | None) -> None:
     """Writes the outputs that are meant for others. Each imports its libraries only if it is asked for."""
-    if format is ReportFormat.MARKDOWN:
+    if format == "markdown":
         from logdoctor.render.markdown import render_markdown
 
         emit(render_markdown(report).encode(), sys.stdout)
@@ -83,14 +61,14 @@ def _hand_on(report: FinishedReport, format: ReportFormat, html: Path | None, pl
 
 def export(
     logs: Logs,
-    format: Annotated[ExportFormat, typer.Option(help="What goes to stdout.")] = ExportFormat.CSV,
+    format: Annotated[Literal["csv", "jsonl"], typer.Option(help="What goes to stdout.")] = "csv",
     no_redact: NoRedact = False,
     config: ConfigFile = None,
 ) -> None:
     """Print every reading of one run: source, line, attempt, rank, step, epoch, name, role, value."""
     report = FinishedReport(read_with_progress(logs, config), Audience.OWNER, not no_redact)
     frame = report.readings()
-    for text in readings_csv(frame) if format is ExportFormat.CSV else readings_jsonl(frame):
+    for text in readings_csv(frame) if format == "csv" else readings_jsonl(frame):
         if not emit(text.encode(errors="replace"), sys.stdout):
             break
     for note in (*report.data["notes"], *report.data["errors"]):

@@ -1,13 +1,12 @@
 """`logdoctor scan`."""
 
 import sys
-from enum import StrEnum, auto
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from logdoctor.cli.common import ConfigFile, FailOn, FailOnOption, NoRedact, exit_code, progress_bar
+from logdoctor.cli.common import ConfigFile, FailOn, NoRedact, exit_code, progress_bar
 from logdoctor.errors import InputError
 from logdoctor.render.machine_readable import sweep_csv, sweep_json
 from logdoctor.render.terminal.styled import emit, show, width_of
@@ -15,15 +14,9 @@ from logdoctor.render.terminal.styled import emit, show, width_of
 _GIGABYTE = 1e9
 
 
-class ScanFormat(StrEnum):
-    TEXT = auto()
-    JSON = auto()
-    CSV = auto()
-
-
 def scan(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Folders, files, globs or URLs.")],
-    format: Annotated[ScanFormat, typer.Option(help="What goes to stdout.")] = ScanFormat.TEXT,
+    format: Annotated[Literal["text", "json", "csv"], typer.Option(help="What goes to stdout.")] = "text",
     html: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write an index and each run's post-mortem.")
     ] = None,
@@ -33,7 +26,7 @@ def scan(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")] = None,
     max_size: Annotated[float, typer.Option(metavar="GB", min=0, help="List a larger run under errors, unread.")] = 4,
     no_redact: NoRedact = False,
-    fail_on: FailOnOption = FailOn.FAILED,
+    fail_on: FailOn = "failed",
     config: ConfigFile = None,
 ) -> None:
     """Triage many runs: worst first, then what the failures share."""
@@ -42,9 +35,9 @@ def scan(
 
     options = Options(html, jobs, scheduler, max_size * _GIGABYTE, not no_redact, config)
     sweep = scan_runs(paths, options, lambda total: progress_bar("Scanning", total, threshold=1))
-    if format is ScanFormat.JSON:
+    if format == "json":
         emit(sweep_json(sweep), sys.stdout)
-    elif format is ScanFormat.CSV:
+    elif format == "csv":
         emit(sweep_csv(sweep).encode(errors="replace"), sys.stdout)
     else:
         show(sweep_text(sweep, width_of(sys.stdout)), sys.stdout)

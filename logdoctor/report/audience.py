@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass, replace
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from logdoctor.model import wording
 from logdoctor.report.redact import Redactor
@@ -45,8 +45,7 @@ class Redaction:
 
     def apply(self, value: _Value) -> _Value:
         """Returns a copy of `value` with all its text redacted. Cut or escape text only afterwards."""
-        redacted: _Value = _map_text(value, self._redact)
-        return redacted
+        return cast(_Value, _map_text(value, self._redact))
 
     def statement(self) -> str:
         """Returns the sentence that tells a reader how much has been redacted so far."""
@@ -61,7 +60,7 @@ class Redaction:
         """Returns one text redacted. A quote stays a quote, since a sweep redacts its runs' reports again."""
         is_quote = isinstance(text, Quote)
         if self._enabled:
-            text = self._redactor(text) if is_quote else self._redactor.sentence(text)
+            text = self._redactor(text, ours=not is_quote)
         if self._audience is Audience.OTHERS:
             text = _UNPRINTABLE.sub(lambda found: " " if found.group() in "\r\n" else "\ufffd", text)
         return Quote(text) if is_quote else text

@@ -96,7 +96,7 @@ _NEIGHBOURHOOD = 8
 class Redactor:
     """`learn` finds the names of users and hosts, so that they are also masked where nothing marks them as such.
 
-    Call it on the log's own text, and use `sentence` for a sentence of ours that may quote the log.
+    Call it on the log's own text.
     """
 
     def __init__(self, identities: bool) -> None:
@@ -109,8 +109,6 @@ class Redactor:
 
     def learn(self, texts: Iterable[str], hosts: Iterable[str] = ()) -> None:
         """Finds the names of users and hosts in text from the log."""
-        if not self._identities:
-            return
         # A password must not be taken for a name.
         text = Redactor(identities=False)("\n".join(texts))
         self._log_text += f"{text}\n"
@@ -121,14 +119,6 @@ class Redactor:
             if not (short := host.partition(".")[0]).isalpha():
                 self._remember(short, is_host=True)
 
-    def __call__(self, text: str) -> str:
-        """Returns text from the log, redacted."""
-        return self._redact(text, ours=False)
-
-    def sentence(self, text: str) -> str:
-        """Returns a sentence of ours, redacted. A name that is an ordinary word there, such as `resume`, stays."""
-        return self._redact(text, ours=True)
-
     def _remember(self, name: str, is_host: bool) -> None:
         """Notes a name to mask everywhere, unless it is too short or too common."""
         first_word = re.match(r"[^\W_]+", name)
@@ -136,8 +126,11 @@ class Redactor:
             self._is_host.setdefault(name.lower(), is_host)
             self._lengths.setdefault(first_word.group().lower(), set()).add(len(name))
 
-    def _redact(self, text: str, ours: bool) -> str:
-        """Returns the text with credentials masked, and then identities if they are to be."""
+    def __call__(self, text: str, ours: bool = False) -> str:
+        """Returns the text with credentials masked, and then identities if they are to be.
+
+        In a sentence of `ours`, a name that is an ordinary word there, such as `resume`, stays.
+        """
         for pattern in _CREDENTIALS:
             text = self._replace(pattern, text, lambda found: MASK)
         for pattern in _NAMED_SECRETS:
@@ -213,11 +206,8 @@ class Redactor:
 
     def _is_quoted(self, text: str, start: int, end: int) -> bool:
         """Whether a plain word in our sentence is part of a path, is given as a host, or came from the log."""
-        before, name, after = (
-            text[max(start - _NEIGHBOURHOOD, 0) : start],
-            text[start:end],
-            text[end : end + _NEIGHBOURHOOD],
-        )
+        before = text[max(start - _NEIGHBOURHOOD, 0) : start]
+        name, after = text[start:end], text[end : end + _NEIGHBOURHOOD]
         if before.endswith(("/", "\\", "@")) or after.startswith(("/", "\\", "@")):
             return True
         if self._is_host[name.lower()] and before.endswith((" on ", "host ", "node ", "(")):
@@ -249,9 +239,8 @@ def _is_secret(name: str, value: str) -> bool:
     if re.search(_SURELY_SECRET, name):
         return "pass" in name.lower() or not re.fullmatch(_METRIC, value)
     is_random = re.fullmatch(r"[\w+/=-]{16,}", value) and len(re.findall(r"\d[A-Za-z]|[a-z][A-Z]", value)) > 1
-    return bool(
-        is_random or (name.lower().lstrip("-") == "token" and re.fullmatch(r"(?=.*\d)[A-Za-z][\w.-]{7,}", value))
-    )
+    is_plain_token = name.lower().lstrip("-") == "token" and re.fullmatch(r"(?=.*\d)[A-Za-z][\w.-]{7,}", value)
+    return bool(is_random or is_plain_token)
 
 
 def _is_private_host(name: str) -> bool:

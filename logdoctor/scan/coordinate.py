@@ -38,7 +38,10 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
 
     runs = find_runs(paths, add_error)
     if folder:
-        _make_folder(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be made ({error.strerror})") from None
         refuse_overwriting(folder / "index.html", (file for run in runs for file in run.files))
     jobs = [Job(run, str(Path.cwd()), config, options.redact, folder is not None, options.most_bytes) for run in runs]
     finished = run_on_dask(jobs, options.scheduler) if options.scheduler else run_locally(jobs, options.processes)
@@ -59,11 +62,3 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
 
         write_atomically(folder / "index.html", render_index(Sweep(diagnosed, errors, Audience.OTHERS, options.redact)))
     return Sweep(diagnosed, errors, Audience.OWNER, options.redact)
-
-
-def _make_folder(folder: Path) -> None:
-    """Makes the folder for the pages, unless it exists."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made ({error.strerror})") from None

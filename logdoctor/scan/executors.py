@@ -6,9 +6,10 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from typing import Any
 
 from logdoctor.errors import InputError, missing_extra
@@ -27,30 +28,24 @@ def run_locally(jobs: Sequence[Job], processes: int | None) -> Iterator[list[Out
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = deque(jobs)
     while waiting:
-        suspects: list[Job] = []
-        yield from _until_a_process_dies(waiting, min(processes or cores, len(waiting)), suspects)
+        suspects = yield from _until_a_process_dies(waiting, min(processes or cores, len(waiting)))
         for job in suspects:
-            guilty: list[Job] = []
-            yield from _until_a_process_dies(deque([job]), 1, guilty)
-            if guilty:
+            if (yield from _until_a_process_dies(deque([job]), 1)):
                 yield [Unreadable(job.run.files[0], _DIED)]
 
 
-def _until_a_process_dies(waiting: deque[Job], processes: int, suspects: list[Job]) -> Iterator[list[Outcome]]:
-    """Yields outcomes of the waiting jobs. If a process dies, adds those under way to `suspects` and stops."""
+def _until_a_process_dies(waiting: deque[Job], processes: int) -> Generator[list[Outcome], None, list[Job]]:
+    """Yields outcomes of the waiting jobs. Returns those that were under way when a process died, if one did."""
     running: dict[Future[list[Outcome]], Job] = {}
-    with ProcessPoolExecutor(processes, initializer=_die_with_the_parent) as pool:
-        try:
-            while waiting or running:
-                while waiting and len(running) < _JOBS_PER_PROCESS * processes:
-                    future = pool.submit(do_job, waiting[0])
-                    running[future] = waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    outcomes = future.result()
-                    del running[future]
-                    yield outcomes
-        except BrokenProcessPool:
-            suspects += running.values()
+    with suppress(BrokenProcessPool), ProcessPoolExecutor(processes, initializer=_die_with_the_parent) as pool:
+        while waiting or running:
+            while waiting and len(running) < _JOBS_PER_PROCESS * processes:
+                future = pool.submit(do_job, waiting[0])
+                running[future] = waiting.popleft()
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield future.result()
+                del running[future]
+    return list(running.values())
 
 
 def _die_with_the_parent() -> None:

@@ -1,7 +1,7 @@
 """The work for one run. It is the same in a local process and on a cluster, and sends back no log text but quotes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -40,23 +40,21 @@ Outcome = Diagnosed | Unreadable
 def do_job(job: Job) -> list[Outcome]:
     """Returns a run's outcome, one for each file if they prove to be different runs, or none for a stray file."""
     try:
-        diagnosed = _diagnose(job, job.run.files)
+        diagnosed = _diagnose(job)
     except DifferentRuns:
-        return [
-            outcome for file in job.run.files for outcome in do_job(job._replace(run=job.run._replace(files=(file,))))
-        ]
+        alone = (job._replace(run=Run((file,), job.run.expected)) for file in job.run.files)
+        return [outcome for each in alone for outcome in do_job(each)]
     except InputError as error:
-        is_expected = job.run.expected or not isinstance(error, NotALog)
-        return (
-            [Unreadable(job.run.files[0], str(error).replace(os.path.join(job.folder, ""), ""))] if is_expected else []
-        )
+        is_stray = isinstance(error, NotALog) and not job.run.expected
+        return [] if is_stray else [Unreadable(job.run.files[0], str(error).replace(os.path.join(job.folder, ""), ""))]
     except Exception as error:  # one log must not cost the others
         return [Unreadable(job.run.files[0], f"internal error: {type(error).__name__}: {error}")]
     return [diagnosed] if job.run.expected or diagnosed.run.data["verdict"] != "unknown" else []
 
 
-def _diagnose(job: Job, names: Sequence[str]) -> Diagnosed:
-    """Returns the diagnosis of the files, under the names that the user gave."""
+def _diagnose(job: Job) -> Diagnosed:
+    """Returns the diagnosis of the run's files, under the names that the user gave."""
+    names = job.run.files
     paths = {name if is_url(name) else os.path.join(job.folder, name): name for name in names}
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > job.most_bytes:
@@ -64,9 +62,8 @@ def _diagnose(job: Job, names: Sequence[str]) -> Diagnosed:
     config = parse_config(job.config)
     with ExitStack() as stack:
         sources = read_sources(list(paths), recogniser_for(config), stack)
-        draft = analyse(
-            [replace(source, name=paths.get(source.name, source.name)) for source in sources], config
-        ).draft()
+        as_named = [replace(source, name=paths.get(source.name, source.name)) for source in sources]
+        draft = analyse(as_named, config).draft()
     run = SweepRun.of(FinishedReport(draft, Audience.OWNER, job.redact), with_curve=job.with_html)
     if not job.with_html:
         return Diagnosed(run, "")

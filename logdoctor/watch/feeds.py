@@ -11,7 +11,8 @@ from typing import IO
 
 from logdoctor.errors import InputError
 
-_READ_BYTES = 4 << 20
+READ_BYTES = 4 << 20
+"""A shorter read than this has reached the end of what was written."""
 _FINGERPRINT_BYTES = 256
 _STALE_SECONDS = 3600
 
@@ -21,25 +22,18 @@ class Replaced(Exception):
 
 
 class FileFeed:
-    closed = False
-
     def __init__(self, path: str) -> None:
+        self.ended = threading.Event()
+        """Never set: a file can always grow."""
         self._path = path
         self._file: IO[bytes] | None = None
         self._recent = b""
-
-    @property
-    def exists(self) -> bool:
-        return self._file is not None
 
     @property
     def age(self) -> float:
         """Seconds since it was last written to. A file server's clock may be off by minutes, so only an hour counts."""
         age = time.time() - os.fstat(self._file.fileno()).st_mtime if self._file else 0
         return age if age > _STALE_SECONDS else 0
-
-    def wait(self, seconds: float) -> None:
-        time.sleep(seconds)
 
     def read(self) -> bytes:
         """Some new bytes, or none if there are none yet."""
@@ -57,7 +51,7 @@ class FileFeed:
         # A file that was truncated may already have grown past the old offset.
         file.seek(file.tell() - len(self._recent))
         if file.read(len(self._recent)) == self._recent:
-            data = file.read(_READ_BYTES)
+            data = file.read(READ_BYTES)
             self._recent = (self._recent + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
             if data or os.path.samestat(os.fstat(file.fileno()), os.stat(self._path)):
                 return data
@@ -69,7 +63,6 @@ class FileFeed:
 class PipeFeed:
     """Copies stdin to stdout on a thread of its own, so that no analysis can hold up or break the writer."""
 
-    exists = True
     age = 0.0
 
     def __init__(self) -> None:
@@ -77,22 +70,15 @@ class PipeFeed:
         self._lock = threading.Lock()
         self._written = self._taken = 0
         self._error: OSError | None = None
-        self._ended = threading.Event()
+        self.ended = threading.Event()
         threading.Thread(target=self._pass_through, daemon=True).start()
-
-    @property
-    def closed(self) -> bool:
-        return self._ended.is_set()
-
-    def wait(self, seconds: float | None) -> None:
-        self._ended.wait(seconds)
 
     def read(self) -> bytes:
         if self._error:
             raise InputError(f"the text cannot be kept in a temporary file ({self._error.strerror}); set TMPDIR")
         with self._lock:
             self._backlog.seek(self._taken)
-            data = self._backlog.read(min(self._written - self._taken, _READ_BYTES))
+            data = self._backlog.read(min(self._written - self._taken, READ_BYTES))
             self._taken += len(data)
             if self._taken == self._written:
                 self._backlog.truncate(0)
@@ -103,7 +89,7 @@ class PipeFeed:
         try:
             pass_through(self._keep)
         finally:
-            self._ended.set()
+            self.ended.set()
 
     def _keep(self, data: bytes) -> None:
         try:

@@ -35,9 +35,6 @@ class Rhythm:
         """True once per silence. Pauses that it has made before, as for evaluation, raise the bar."""
         if self._warned or len(self._gaps) < _FEWEST_GAPS:
             return False
-        self._warned = self.silence(now) > max(
-            _SILENT_INTERVALS * self._interval,
-            _SILENT_TIMES_USUAL * median(self._gaps),
-            _SILENT_TIMES_LONGEST * max(self._gaps),
-        )
+        pause = max(_SILENT_TIMES_USUAL * median(self._gaps), _SILENT_TIMES_LONGEST * max(self._gaps))
+        self._warned = self.silence(now) > max(_SILENT_INTERVALS * self._interval, pause)
         return self._warned

@@ -23,16 +23,12 @@ class LiveRun:
             self._reader.feed(data)
         elif data:
             self._head += data
-            self._read_afresh()
-
-    def _read_afresh(self) -> None:
-        """Starts over with the longer head, which may show another encoding or format than the shorter one did."""
-        outdated = self._reader
-        try:
-            self._reader = SourceReader(self._name, self._head, self._recogniser)
-        except NotALog:
-            raise InputError(f"{self._name}: watch follows text. For such a file, use logdoctor diagnose") from None
-        outdated.close()
+            # The longer head may show another encoding or format than the shorter one did, so start over.
+            self._reader.close()
+            try:
+                self._reader = SourceReader(self._name, self._head, self._recogniser)
+            except NotALog:
+                raise InputError(f"{self._name}: watch follows text. For such a file, use logdoctor diagnose") from None
 
     def finish(self) -> None:
         self._reader.feed(b"", is_last=True)

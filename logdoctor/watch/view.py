@@ -1,18 +1,16 @@
 """What `watch` shows while it runs: a live status at a terminal, and plain lines otherwise."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
+
+from rich.console import Console
+from rich.live import Live
 
 from logdoctor.model import wording
 from logdoctor.render.terminal.sparkline import sparklines
-from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, as_rich_text, show, width_of
+from logdoctor.render.terminal.styled import VERDICT_STYLES, as_rich_text, show, width_of
 from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.finished import FinishedReport
-
-if TYPE_CHECKING:
-    from rich.live import Live
 
 
 class View:
@@ -20,23 +18,16 @@ class View:
         self.stream = stream
         self._redaction = Redaction(Audience.OWNER, redact)
         self._live: Live | None = None
-        if may_redraw and stream.isatty():
-            from rich import console, live
-
-            self._live = live.Live(console=console.Console(file=stream), auto_refresh=False, transient=True)
-            self._live.start()
+        self._redraws = may_redraw and stream.isatty()
 
     def say(self, text: str, style: str = "") -> None:
-        """Prints a line with the time, above the status."""
-        line: Styled = [(f"logdoctor {time.strftime('%H:%M:%S')} ", "dim"), (self._redaction.apply(text), style)]
-        if self._live:
-            self._live.console.print(as_rich_text([line], self.stream))
-        else:
-            show([line], self.stream)
+        """Prints a line with the time, in place of the status."""
+        self.clear()
+        show([[(f"logdoctor {time.strftime('%H:%M:%S')} ", "dim"), (self._redaction.apply(text), style)]], self.stream)
 
     def status(self, report: FinishedReport, silence: float) -> None:
         """Redraws the verdict, the progress and the sparklines, at a terminal."""
-        if not self._live:
+        if not self._redraws:
             return
         verdict, total = report.data["verdict"], report.data["attempts"][-1]["total_steps"]
         where = wording.place(report.latest_point) if report.latest_point else "no training output yet"
@@ -46,23 +37,12 @@ class View:
             [(verdict.upper(), VERDICT_STYLES[verdict]), (about, "dim")],
             *sparklines(report.latest_trends, width_of(self.stream)),
         ]
+        self._live = self._live or Live(console=Console(file=self.stream), auto_refresh=False, transient=True)
+        self._live.start()
         self._live.update(as_rich_text(lines, self.stream), refresh=True)
 
     def clear(self) -> None:
         """Removes the status until its next update."""
-        if self._live:
-            self._live.update("", refresh=True)
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Takes the status away meanwhile, so that another program's output is not drawn over."""
-        self.clear()
-        yield
-        if self._live:
-            print(file=self.stream)
-
-    def stop(self) -> None:
-        """Removes the status for good."""
         if self._live:
             self._live.stop()
             self._live = None

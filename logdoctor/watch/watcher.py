@@ -4,7 +4,7 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,20 +20,16 @@ from logdoctor.render.terminal.styled import show, width_of
 from logdoctor.report.audience import Audience
 from logdoctor.report.finished import Draft, FinishedReport
 from logdoctor.watch.certainty import is_certainly_dead, quiet_intervals_to_end, will_be_requeued
-from logdoctor.watch.feeds import FileFeed, PipeFeed, Replaced
+from logdoctor.watch.feeds import READ_BYTES, FileFeed, PipeFeed, Replaced
 from logdoctor.watch.rhythm import Rhythm
 from logdoctor.watch.run import LiveRun
 from logdoctor.watch.view import View
 
 _COMMAND_SECONDS = 300
 _HTML_SHARE_OF_TIME = 0.1
-_CATCH_UP_SECONDS = 5
-_SHORT_READ_BYTES = 1 << 20
-"""A shorter read than this has reached the end of what was written."""
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     interval: float
     exit_on_failure: bool
     on_failure: str | None
@@ -56,16 +52,24 @@ def watch_run(log: str, options: Options) -> str | None:
     if log != STDIN:
         if is_url(log) or (Path(log).exists() and not Path(log).is_file()):
             raise InputError(f"{log}: watch follows one local file, or - for a pipe")
-        return _Watcher(log, FileFeed(log), View(sys.stdout, options.redact, may_redraw=True), options).run()
+        return _watch(log, FileFeed(log), View(sys.stdout, options.redact, may_redraw=True), options)
     _outlive_the_trainer()
     feed, view = PipeFeed(), View(sys.stderr, options.redact, may_redraw=False)
     try:
-        return _Watcher("stdin", feed, view, options).run()
+        return _watch(log, feed, view, options)
     except Exception as error:
-        if not feed.closed:
+        if not feed.ended.is_set():
             view.say(f"no longer watching, but the text still passes through: {error}", "yellow")
-            feed.wait(None)
+            feed.ended.wait()
         raise
+
+
+def _watch(log: str, feed: FileFeed | PipeFeed, view: View, options: Options) -> str | None:
+    """Follows the feed, cleans up, and returns the verdict."""
+    if options.html:
+        refuse_overwriting(options.html, [log])
+    with closing(_Watcher("stdin" if log == STDIN else log, feed, view, options)) as watcher:
+        return watcher.follow()
 
 
 def _outlive_the_trainer() -> None:
@@ -88,30 +92,21 @@ class _Watcher:
         self._has_fired = self._html_is_stale = False
         self._next_html = 0.0
         self._latest: _Update | None = None
+        self._config = load_config(options.config)
+        self._run = LiveRun(name, self._config)
 
-    def run(self) -> str | None:
-        """Follows the run, cleans up, and returns the verdict."""
-        try:
-            if self._options.html:
-                refuse_overwriting(self._options.html, [STDIN if isinstance(self._feed, PipeFeed) else self._name])
-            self._config = load_config(self._options.config)
-            self._run = LiveRun(self._name, self._config)
-            try:
-                return self._follow()
-            finally:
-                self._run.close()
-        finally:
-            self._view.stop()
+    def close(self) -> None:
+        self._run.close()
+        self._view.clear()
 
-    def _follow(self) -> str | None:
+    def follow(self) -> str | None:
         """Updates until the run ends or Ctrl-C, prints the report, and returns the verdict."""
-        interrupted, first = False, True
+        interrupted = False
         try:
+            if isinstance(self._feed, FileFeed) and not Path(self._name).exists():
+                self._view.say(f"waiting for {self._name} to appear")
             while not self._update():
-                if first and not self._feed.exists:
-                    self._view.say(f"waiting for {self._name} to appear")
-                first = False
-                self._feed.wait(self._options.interval)
+                self._feed.ended.wait(self._options.interval)
         except KeyboardInterrupt:
             interrupted = True
         if self._latest is None:
@@ -122,7 +117,7 @@ class _Watcher:
         analysis, draft, report = self._diagnose()
         if report.data["verdict"] == "failed" and not interrupted and not will_be_requeued(analysis):
             self._fire(report)
-        self._view.stop()
+        self._view.clear()
         show([[], *render_text(report, width_of(self._view.stream))], self._view.stream)
         self._write_html(draft)
         return report.data["verdict"]
@@ -135,7 +130,7 @@ class _Watcher:
 
     def _update(self) -> bool:
         """Reads what is new and acts on it. Returns whether to stop."""
-        was_closed, is_fresh = self._feed.closed, self._catch_up()
+        was_closed, is_fresh = self._feed.ended.is_set(), self._catch_up()
         now = time.monotonic()
         if is_fresh:
             self._rhythm.heard(now - self._feed.age if self._latest is None else now)
@@ -155,15 +150,13 @@ class _Watcher:
         if isinstance(self._feed, FileFeed) and (intervals := quiet_intervals_to_end(analysis)):
             return self._rhythm.has_settled(now, intervals)
         if self._rhythm.went_silent(now):
-            self._view.say(
-                f"warning: no output for {wording.duration(self._rhythm.silence(now))}. The run may hang, or be gone.",
-                "yellow",
-            )
+            silence = wording.duration(self._rhythm.silence(now))
+            self._view.say(f"warning: no output for {silence}. The run may hang, or be gone.", "yellow")
         return False
 
     def _catch_up(self) -> bool:
         """Reads up to the end of the text. Returns whether there was any."""
-        is_fresh, deadline = False, time.monotonic() + max(self._options.interval, _CATCH_UP_SECONDS)
+        is_fresh = False
         while True:
             try:
                 data = self._feed.read()
@@ -172,12 +165,11 @@ class _Watcher:
                 self._run.close()
                 self._run, self._latest, is_fresh = LiveRun(self._name, self._config), None, False
                 self._announced.clear()
-                self._view.clear()
                 continue
             self._run.feed(data)
             is_fresh |= bool(data)
             # A failure early in a long file may have been resumed from, so nothing is judged before the end is reached.
-            if not data or (time.monotonic() > deadline and len(data) < _SHORT_READ_BYTES and not self._feed.closed):
+            if len(data) < READ_BYTES:
                 return is_fresh
 
     def _announce(self, report: FinishedReport, at_once: bool) -> None:
@@ -186,31 +178,22 @@ class _Watcher:
         for key, finding in current.items():
             if key not in self._announced and (at_once or key in self._pending):
                 self._announced.add(key)
-                self._view.say(
-                    f"{finding['severity']}: {finding['rule']}: {finding['summary']}",
-                    "red" if finding["severity"] == "error" else "yellow",
-                )
+                style = "red" if finding["severity"] == "error" else "yellow"
+                self._view.say(f"{finding['severity']}: {finding['rule']}: {finding['summary']}", style)
         self._pending = set(current)
 
     def _fire(self, report: FinishedReport) -> None:
         """Runs the --on-failure command, at most once."""
-        if self._has_fired:
+        if self._has_fired or not self._options.on_failure:
             return
         self._has_fired = True
-        if not self._options.on_failure:
-            return
         self._view.say("the failure is certain: running the --on-failure command", "red")
-        stdin = report_json(report, indent=None).encode()
+        command, stdin = self._options.on_failure, report_json(report, indent=None).encode()
         try:
-            with self._view.paused():
-                code = subprocess.run(
-                    self._options.on_failure, shell=True, input=stdin, stdout=2, timeout=_COMMAND_SECONDS
-                ).returncode
+            if code := subprocess.run(command, shell=True, input=stdin, stdout=2, timeout=_COMMAND_SECONDS).returncode:
+                self._view.say(f"the --on-failure command exited with {code}", "red")
         except (OSError, subprocess.TimeoutExpired) as error:
             self._view.say(f"the --on-failure command failed: {type(error).__name__}", "red")
-        else:
-            if code:
-                self._view.say(f"the --on-failure command exited with {code}", "red")
 
     def _write_html(self, draft: Draft) -> None:
         """Rewrites the HTML report, and sets when that may next be done."""
@@ -219,10 +202,9 @@ class _Watcher:
         from logdoctor.render.html.post_mortem import render_html
 
         began = time.monotonic()
+        page = render_html(FinishedReport(draft, Audience.OTHERS, self._options.redact))
         try:
-            write_atomically(
-                self._options.html, render_html(FinishedReport(draft, Audience.OTHERS, self._options.redact))
-            )
+            write_atomically(self._options.html, page)
         except InputError as error:
             self._view.say(str(error), "yellow")
         self._html_is_stale = False

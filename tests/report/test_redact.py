@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -123,13 +124,14 @@ def test_versions_metrics_and_code_stay(text):
 def test_a_name_that_is_a_word_is_left_in_our_sentences():
     redactor = Redactor(identities=True)
     redactor.learn(["/home/resume/a.py", "OSError: quota of resume is used up"], hosts=["later"])
-    assert redactor.sentence("Resume from /data/resume/ckpt. Later ones may hold the fault.") == (
+    sentence = partial(redactor, ours=True)
+    assert sentence("Resume from /data/resume/ckpt. Later ones may hold the fault.") == (
         "Resume from /data/USER/ckpt. Later ones may hold the fault."
     )
-    assert redactor.sentence("Rank 1 on later died: quota of resume is used up") == (
+    assert sentence("Rank 1 on later died: quota of resume is used up") == (
         "Rank 1 on HOST1 died: quota of USER is used up"
     )
-    assert redactor.sentence("Try it on one node: that rules out the network.").endswith("that rules out the network.")
+    assert sentence("Try it on one node: that rules out the network.").endswith("that rules out the network.")
 
 
 def test_distinct_values_are_counted_once():

@@ -96,9 +96,7 @@ def test_bad_logs_are_listed_and_cost_nothing_else(tmp_path):
 @pytest.mark.skipif(multiprocessing.get_all_start_methods()[0] != "fork", reason="the fault reaches workers by forking")
 def test_a_log_that_kills_its_process_costs_no_other_result(monkeypatch):
     diagnose = work._diagnose
-    monkeypatch.setattr(
-        work, "_diagnose", lambda job, names: os._exit(9) if "spike" in names[0] else diagnose(job, names)
-    )
+    monkeypatch.setattr(work, "_diagnose", lambda job: os._exit(9) if "spike" in job.run.files[0] else diagnose(job))
     names = [str(SAMPLES / f"{name}.log") for name in ("crash", "loss-spike", "nan-guard", "overfitting", "slowdown")]
     jobs = [work.Job(Run((name,), True), "/", {}, True, False, 1e9) for name in names]
     outcomes = [outcome for each in run_locally(jobs, 2) for outcome in each]
