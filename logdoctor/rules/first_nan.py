@@ -27,7 +27,7 @@ from logdoctor.model.vocabulary import Average, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.levels import bounded, median, tail_start
 from logdoctor.rules.common.links import Timing
-from logdoctor.rules.common.non_finite import Sighting, harmful_sightings, has_lasted, is_outside_the_total
+from logdoctor.rules.common.non_finite import Sighting, harmful_sightings, has_lasted, is_outside_the_total, note
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 
@@ -52,6 +52,9 @@ _CHECK_INPUTS = Advice(
     "check-inputs",
     "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
 )
+_NOT_JUDGED = (
+    "It is not known as a loss or a grad norm, so it was not judged. If it is one, give it that role in logdoctor.toml."
+)
 
 
 class _Clue(Enum):
@@ -64,12 +67,10 @@ class _Clue(Enum):
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     sightings = harmful_sightings(attempt, limits)
     if not sightings:
-        yield from _harmless(attempt)
+        yield from filter(None, (_skipped_steps(attempt), _unknown_metric(attempt), _unused_term(attempt)))
         return
-    first = sightings[0]
     # The step by which it had certainly happened comes from the earliest line, even where a later one has a number.
-    stepless = [s for s in sightings if s.point.step is None and s.point.precedes(first.point)]
-    first = stepless[0] if stepless else first
+    first = next((s for s in sightings if s.point.step is None and s.point.precedes(sightings[0].point)), sightings[0])
     recovered = all(sighting.until for sighting in sightings)
     earliest = _earliest_step(attempt, first)
     follower = _loss_that_followed(first, sightings)
@@ -157,8 +158,8 @@ def _summary(
         when = f"at step {step}" if earliest == step else f"between steps {earliest} and {step}"
         text = f"{first.name} became {first.word}{on_rank} {when}"
     elif first.guard:
-        after = first.last_good and first.last_good.has_counters
-        when = f"after {wording.place(first.last_good)}" if first.last_good and after else f"at {where}"
+        good = first.last_good
+        when = f"after {wording.place(good)}" if good and good.has_counters else f"at {where}"
         text = f"{first.name} became NaN{on_rank}, caught {when}"
     elif first.last_good:
         text = f"{first.name} became {first.word}{on_rank} at {where}"
@@ -166,22 +167,16 @@ def _summary(
         text = f"{first.name} was already {first.word}{on_rank} at {where}, its first reading in this log"
     if follower and not _at_same_step(follower.point, first.point):
         text += f", and {follower.name} at {wording.place(follower.point)}"
-    if until:
-        text += (
-            f"; it was finite again from {wording.place(until)}"
-            if until != first.point
-            else "; that update was skipped"
-        )
+    if until == first.point:
+        text += "; that update was skipped"
+    elif until:
+        text += f"; it was finite again from {wording.place(until)}"
     return wording.sentence(text)
-
-
-def _names_the_operation(sighting: Sighting) -> bool:
-    return sighting.guard is not None and sighting.guard.is_backward_node
 
 
 def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Enum]:
     traits: set[Enum] = {_Clue.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
-    if _names_the_operation(first):
+    if first.guard and first.guard.is_backward_node:
         traits.add(_Clue.OPERATION_NAMED)
     if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= _FIRST_STEPS):
         return frozenset({*traits, Trait.AT_START})
@@ -205,10 +200,8 @@ def _what_broke(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting]
     if first.role is Role.GRAD_NORM and shows_that_step and not masked:
         yield "The loss of that step was still finite, so the backward pass broke first."
         if attempt.has_scaler is False and any(sighting.role is Role.LOSS for sighting in sightings):
-            yield (
-                "No loss scaler was there to skip the step, and clipping does not remove a NaN, so it went "
-                "into the weights."
-            )
+            unskipped = "No loss scaler was there to skip the step"
+            yield f"{unskipped}, and clipping does not remove a NaN, so it went into the weights."
     yield from _which_terms(attempt, first, sightings)
 
 
@@ -237,45 +230,37 @@ def _how_it_came(attempt: Attempt, first: Sighting, traits: frozenset[Enum], rec
 
 def _unknowns(attempt: Attempt, first: Sighting, earliest: int | None) -> Iterator[str]:
     if first.last_good is None and earliest is None and not first.guard:
-        yield "The step at which the NaN began." + (
-            "" if attempt.skips else " Include the lines from before this excerpt."
-        )
+        more = "" if attempt.skips else " Include the lines from before this excerpt."
+        yield f"The step at which the NaN began.{more}"
     elif earliest != first.point.step or earliest is None:
         yield "The exact step of the NaN. Log every step to see it."
     missing = "" if attempt.with_role(Role.GRAD_NORM) else "the grad norm and "
-    if not _names_the_operation(first):
+    if not (first.guard and first.guard.is_backward_node):
         yield f"Which operation made the NaN. Next time log {missing}each loss term."
 
 
-def _harmless(attempt: Attempt) -> Iterator[Finding]:
+def _skipped_steps(attempt: Attempt) -> Finding | None:
     for norm in attempt.with_role(Role.GRAD_NORM):
-        if len(bad := np.flatnonzero(~np.isfinite(norm.value))):
-            yield Finding(
-                severity="info",
-                summary=f"{wording.count(len(bad), 'non-finite grad norm')} did no harm: under mixed precision "
-                "such a step is skipped.",
-                moments=(Moment("a skipped step", norm.point(int(bad[0]))),),
-            )
-            break
+        if bad := norm.take(~np.isfinite(norm.value)):
+            summary = f"{wording.count(len(bad), 'non-finite grad norm')} did no harm"
+            return note(f"{summary}: under mixed precision such a step is skipped.", "a skipped step", bad.point(0))
+    return None
+
+
+def _unknown_metric(attempt: Attempt) -> Finding | None:
     for other in attempt.with_role(Role.OTHER):
         if 0 < (first := tail_start(np.isnan(other.value))) <= len(other) - 3:
-            yield Finding(
-                severity="info",
-                summary=f"{other.name} is NaN from {wording.place(other.point(first))} on. It is not known as a loss "
-                "or a grad norm, so it was not judged. If it is one, give it that role in logdoctor.toml.",
-                moments=(Moment(f"{other.name} is NaN", other.point(first)),),
-            )
-            break
+            label, point = f"{other.name} is NaN", other.point(first)
+            return note(f"{label} from {wording.place(point)} on. {_NOT_JUDGED}", label, point)
+    return None
+
+
+def _unused_term(attempt: Attempt) -> Finding | None:
     for loss in attempt.with_role(Role.LOSS):
-        if len(bad := np.flatnonzero(~np.isfinite(loss.value))) and is_outside_the_total(attempt, loss):
-            summary = (
-                f"{loss.name} is NaN in {wording.count(len(bad), 'reading')}, but the total loss is finite, "
-                "so it is not trained on."
-            )
-            yield Finding(
-                severity="info", summary=summary, moments=(Moment(f"{loss.name} is NaN", loss.point(int(bad[0]))),)
-            )
-            break
+        if (bad := loss.take(~np.isfinite(loss.value))) and is_outside_the_total(attempt, loss):
+            label, harmless = f"{loss.name} is NaN", "the total loss is finite, so it is not trained on"
+            return note(f"{label} in {wording.count(len(bad), 'reading')}, but {harmless}.", label, bad.point(0))
+    return None
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:

@@ -28,6 +28,7 @@ from logdoctor.model.timeline import Attempt, Failure, Point
 from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.levels import runs, tail_start
+from logdoctor.rules.common.non_finite import note
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS, Rule
 from logdoctor.rules.common.scales import HIGHEST_START, USUAL_START, ZERO, History, exponent, histories
 from logdoctor.rules.common.tips import Context
@@ -75,7 +76,7 @@ class _Fall(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        return self.stop == len(self.history.scale)
+        return self.stop == len(self.history)
 
     @property
     def end_scale(self) -> float:
@@ -89,9 +90,7 @@ class _Fall(NamedTuple):
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     failure = attempt.ending.failure
     proof = failure if failure and failure.cause in (Cause.SCALE_ZERO, Cause.SCALE_FLOOR) else None
-    falls = [
-        fall for history in histories(attempt) if (fall := _find_fall(attempt, history, limits, proof is not None))
-    ]
+    falls = list(filter(None, (_find_fall(attempt, history, limits, bool(proof)) for history in histories(attempt))))
     if falls:
         worst, *others = sorted(falls, key=lambda fall: (not fall.is_final, np.nan_to_num(fall.end_scale, nan=np.inf)))
         finding = _collapse(attempt, worst, others, limits)
@@ -110,29 +109,26 @@ def _goes_on(attempt: Attempt, history: History) -> bool:
 def _find_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> _Fall | None:
     start = _final_fall(attempt, history, limits, proved)
     if start is not None:
-        return _Fall(history, start, len(history.scale))
+        return _Fall(history, start, len(history))
     for joined_from, stop in reversed(runs(history.joined)):
         high, low = history.scale[joined_from - 1], history.scale[stop - 1]
         # An overflow message shows the scale after its own halving.
         halvings = exponent(high) - exponent(low) + (1 if history.announced else 0)
-        if not low < _LOW_SCALE or halvings < limits["halvings"]:
-            continue
-        if (high >= _HIGH_SCALE and _is_mid_run(attempt, history, joined_from - 1)) or low < limits[
-            "hopeless_scale"
-        ] ** 2:
+        began_high = high >= _HIGH_SCALE and _is_mid_run(attempt, history, joined_from - 1)
+        if low < _LOW_SCALE and halvings >= limits["halvings"] and (began_high or low < limits["hopeless_scale"] ** 2):
             return _Fall(history, joined_from - 1, stop)
     return None
 
 
 def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> int | None:
     """Where the collapse that ends the history begins."""
-    scale, length = history.scale, len(history.scale)
+    scale, length = history.scale, len(history)
     is_tiny = scale[-1] < limits["hopeless_scale"]
     if _goes_on(attempt, history) and not is_tiny:
         return None
     streak = history.last_streak
     if not scale[-1] <= 1 and history.announced and not proved:
-        return streak if history.skipped[streak:].sum() >= limits["skipped_steps"] else None
+        return streak if history.count[streak:].sum() >= limits["skipped_steps"] else None
     decline = tail_start(np.diff(scale) <= 0)
     since = decline if history.announced else streak
     # Where the log shows no good step at all, any fall below 1 counts.
@@ -141,11 +137,8 @@ def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool
     # A printed scale that never was anything but 0 only means that there is no scaler.
     is_hopeless = is_tiny and (history.announced or scale.max() > scale[-1] or _is_broken(attempt))
     if is_hopeless or still_falls or history.at_floor[-1] or (proved and history.announced):
-        return (
-            streak
-            if length - streak >= _FEWEST_IN_A_ROW or history.at_floor[-1]
-            else max(since, length - _MOST_ENTRIES_BACK)
-        )
+        is_streak = length - streak >= _FEWEST_IN_A_ROW or history.at_floor[-1]
+        return streak if is_streak else max(since, length - _MOST_ENTRIES_BACK)
     if not history.announced and scale[-1] <= 1 and scale.max() >= _WORKING_SCALE and _is_broken(attempt):
         return max(decline, tail_start(scale <= 1) - _FEWEST_IN_A_ROW, 0)
     return None
@@ -158,11 +151,11 @@ def _is_broken(attempt: Attempt) -> bool:
 
 def _is_mid_run(attempt: Attempt, history: History, start: int) -> bool:
     first, step = attempt.first, history.step[start]
-    if first is None or not history.readings_before[start]:
+    if first is None:
         # A search begins at 2^15 or above, so an excerpt that opens far below that has a past.
-        return (
-            not attempt.started and first is None and bool(_WORKING_SCALE <= history.scale[start] <= _FAR_BELOW_START)
-        )
+        return not attempt.started and _WORKING_SCALE <= float(history.scale[start]) <= _FAR_BELOW_START
+    if not history.readings_before[start]:
+        return False
     if first.step is None or np.isnan(step):
         return bool(history.readings_before[start] >= _STARTUP_READINGS)
     return bool(step - (first.step if attempt.started or attempt.from_scratch else 0) >= _STARTUP_STEPS)
@@ -176,11 +169,8 @@ def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Li
     before, after = int(history.readings_before[fall.first]), int(history.readings_before[fall.stop - 1])
     until = track.point(after) if track and not lasts and after < len(track) else None
     what = _what_happened(fall) + _loss_meanwhile(attempt)
-    since = (
-        f"with overflows from {wording.place(shown)} on"
-        if history.announced
-        else f"a fall that had begun by {wording.place(shown)}"
-    )
+    where = wording.place(shown)
+    since = f"with overflows from {where} on" if history.announced else f"a fall that had begun by {where}"
     finding = Finding(
         severity="error" if is_fatal else "warning",
         summary=f"{what}, {since}{'; training then went on' if until else ''}.",
@@ -196,34 +186,23 @@ def _collapse(attempt: Attempt, fall: _Fall, others: Sequence[_Fall], limits: Li
     halvings = USUAL_START - exponent(history.scale[0])
     if not history.announced or fall.first or halvings <= _MOST_UNSEEN_HALVINGS:
         return finding
-    onset, earliest = _estimate(shown, halvings)
     unit = "steps" if shown.step is not None else "skipped updates"
-    estimate = f"overflows begin (estimate: {halvings:,} halvings from 65536 reach the first scale shown)"
-    return replace(
-        finding,
-        summary=f"{what}. It began about {round(halvings - 1, -1):,} {unit} before the first overflow shown.",
-        sequel="",
-        moments=(Moment(estimate, None, onset.step), *finding.moments),
-        onset=onset,
-        onset_estimated=onset.step is not None,
-        last_good=None,
-        earliest_step=earliest,
-        unknowns=(_where_to_look(earliest), *finding.unknowns),
-    )
+    summary = f"{what}. It began about {round(halvings - 1, -1):,} {unit} before the first overflow shown."
+    dated = _dated_back(finding, shown, halvings, "from 65536 reach the first scale shown")
+    return replace(dated, summary=summary, sequel="")
 
 
 def _is_fatal(attempt: Attempt, fall: _Fall, limits: Limits) -> bool:
     history = fall.history
-    is_long = history.skipped[fall.first : fall.stop].sum() >= _FEWEST_IN_A_ROW or fall.at_floor
+    is_long = history.count[fall.first : fall.stop].sum() >= _FEWEST_IN_A_ROW or fall.at_floor
     is_unbroken = is_long and bool(history.joined[fall.first + 1 : fall.stop].all())
-    return fall.end_scale < limits["hopeless_scale"] ** 2 or (
-        (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < _LOW_SCALE
-    )
+    is_stuck = (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < _LOW_SCALE
+    return is_stuck or fall.end_scale < limits["hopeless_scale"] ** 2
 
 
 def _what_happened(fall: _Fall) -> str:
     if not fall.end_scale < _LOW_SCALE:
-        skipped = fall.history.skipped[fall.start : fall.stop].sum()
+        skipped = fall.history.count[fall.start : fall.stop].sum()
         return f"The loss scaler skipped {wording.count(skipped, 'step')} in a row"
     if fall.at_floor:
         return "The loss scale was stuck at its floor"
@@ -247,22 +226,28 @@ def _moments(attempt: Attempt, fall: _Fall, others: Sequence[_Fall]) -> Iterator
             yield Moment(label, other.history.point(other.stop - 1))
 
 
-def _estimate(shown: Point, halvings: int) -> tuple[Point, int | None]:
-    if shown.step is None:
-        return shown._replace(epoch=None, batch=None), None
-    step = shown.step - halvings + 1
-    return Point(shown.source, shown.position, max(step, 0)), max(step - (HIGHEST_START - USUAL_START), 0)
-
-
-def _where_to_look(earliest: int | None) -> str:
-    lines = (
-        "the first overflows" if earliest is None else f"the lines from step {max(earliest - 100, 0) // 100 * 100} on"
+def _dated_back(finding: Finding, shown: Point, halvings: int, reasoning: str) -> Finding:
+    """Returns the finding with an estimated onset: `shown` is the last of so many halvings, one to a step."""
+    onset, earliest, lines = shown._replace(epoch=None, batch=None), None, "the first overflows"
+    if shown.step is not None:
+        onset = onset._replace(step=max(shown.step - halvings + 1, 0))
+        earliest = max(shown.step - halvings + 1 - (HIGHEST_START - USUAL_START), 0)
+        lines = f"the lines from step {max(earliest - 100, 0) // 100 * 100} on"
+    estimate = Moment(f"overflows begin (estimate: {halvings:,} halvings {reasoning})", None, onset.step)
+    unknown = f"The true onset, which is earlier if the decline was ever interrupted. Include {lines}."
+    return replace(
+        finding,
+        moments=(estimate, *finding.moments),
+        onset=onset,
+        onset_estimated=onset.step is not None,
+        last_good=None,
+        earliest_step=earliest,
+        unknowns=(unknown, *finding.unknowns),
     )
-    return f"The true onset, which is earlier if the decline was ever interrupted. Include {lines}."
 
 
 def _has_finite_loss(attempt: Attempt) -> bool:
-    return attempt.loss is not None and len(attempt.loss) > 0 and bool(np.isfinite(attempt.loss.value[-1]))
+    return bool(attempt.loss and np.isfinite(attempt.loss.value[-1]))
 
 
 def _loss_meanwhile(attempt: Attempt) -> str:
@@ -272,9 +257,7 @@ def _loss_meanwhile(attempt: Attempt) -> str:
 
 
 def _traits(attempt: Attempt) -> frozenset[Trait]:
-    return frozenset(
-        {Trait.UPDATES_SKIPPED, Trait.FINITE_LOSS} if _has_finite_loss(attempt) else {Trait.UPDATES_SKIPPED}
-    )
+    return frozenset([Trait.UPDATES_SKIPPED, *([Trait.FINITE_LOSS] if _has_finite_loss(attempt) else [])])
 
 
 def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> Iterator[str]:
@@ -287,35 +270,27 @@ def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> I
     if _has_finite_loss(attempt):
         yield "The forward pass was finite and the backward pass was not, at any scale, so the weights stood still."
         if scale == 0 and attempt.ending.failure and attempt.ending.failure.cause is Cause.SCALE_ZERO:
-            yield (
-                f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps were all skipped: an update at such "
-                "a scale would have made the loss NaN."
-            )
+            last = f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps"
+            yield f"{last} were all skipped: an update at such a scale would have made the loss NaN."
     elif scale < 1:
         yield "At a scale this small, scaling is not the cause: the NaN comes from the model or the data."
 
 
 def _unknown_values(attempt: Attempt) -> Iterator[str]:
-    missing = [
-        name
-        for name, role in (("the loss", Role.LOSS), ("the grad norm", Role.GRAD_NORM))
-        if not attempt.with_role(role)
-    ]
+    names = {Role.LOSS: "the loss", Role.GRAD_NORM: "the grad norm"}
+    missing = [name for role, name in names.items() if not attempt.with_role(role)]
     if missing and (not attempt.loss or _has_finite_loss(attempt)):
-        yield wording.sentence(
-            f"{wording.listed(missing)}, which would show what broke first. Log "
-            f"{'them' if missing[1:] else 'it'} next time"
-        )
+        them = "them" if len(missing) > 1 else "it"
+        yield wording.sentence(f"{wording.listed(missing)}, which would show what broke first. Log {them} next time")
 
 
 def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
-    """The step before the crash took the scale to 0."""
+    """Returns the collapse that only the crash shows. If the scale is 0, the step before the crash took it there."""
     point, halvings = proof.point, USUAL_START - ZERO
+    by_step = "" if point.step is None else f" by step {point.step}"
     finding = Finding(
         severity="error",
-        summary=wording.sentence(
-            f"The loss scale collapsed{'' if point.step is None else f' by step {point.step}'}: {proof.explanation}"
-        ),
+        summary=wording.sentence(f"The loss scale collapsed{by_step}: {proof.explanation}"),
         moments=(),
         onset=point,
         unknowns=tuple(_unknown_values(attempt)),
@@ -324,47 +299,26 @@ def _from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     )
     if proof.cause is not Cause.SCALE_ZERO:
         return finding
-    has_begun = attempt.track is not None and bool(attempt.track.value.any())
-    last_done = point._replace(step=point.step - 1) if has_begun and point.step is not None else point
-    onset, earliest = _estimate(last_done, halvings)
-    when = (
-        f"about {round(halvings, -1):,} skipped updates before the crash"
-        if onset.step is None
-        else f"near step {onset.step}, about {round(halvings, -1):,} skipped steps before the crash"
-    )
-    return replace(
-        finding,
-        summary=f"The loss scale collapsed to 0{_loss_meanwhile(attempt)}. It began {when}.",
-        moments=(
-            Moment(f"overflows begin (estimate: {halvings:,} halvings take 65536 to 0)", None, onset.step),
-            *(
-                [Moment("the loss is still finite", attempt.loss.point(-1))]
-                if attempt.loss and _has_finite_loss(attempt)
-                else ()
-            ),
-        ),
-        onset=onset,
-        onset_estimated=onset.step is not None,
-        earliest_step=earliest,
-        details=(
-            "No overflow line is shown, but only a scale of 0 gives this error."
-            + ("" if onset.step is None else f" The scale was below 1 by step {onset.step + USUAL_START} for certain."),
-            *_details(attempt, 0, False, True),
-        ),
-        unknowns=(_where_to_look(earliest), *finding.unknowns),
-    )
+    if attempt.loss and _has_finite_loss(attempt):
+        finding = replace(finding, moments=(Moment("the loss is still finite", attempt.loss.point(-1)),))
+    if point.step is not None and attempt.track is not None and attempt.track.value.any():
+        point = point._replace(step=point.step - 1)
+    finding = _dated_back(finding, point, halvings, "take 65536 to 0")
+    when = f"about {round(halvings, -1):,} skipped updates"
+    how_we_know = "No overflow line is shown, but only a scale of 0 gives this error."
+    if finding.onset and finding.onset.step is not None:
+        when = f"near step {finding.onset.step}, about {round(halvings, -1):,} skipped steps"
+        how_we_know += f" The scale was below 1 by step {finding.onset.step + USUAL_START} for certain."
+    summary = f"The loss scale collapsed to 0{_loss_meanwhile(attempt)}. It began {when} before the crash."
+    return replace(finding, summary=summary, details=(how_we_know, *_details(attempt, 0, several=False, is_fatal=True)))
 
 
 def _routine(attempt: Attempt) -> Finding:
     skips = attempt.skips[0]
     total = sum(float(each.count.sum()) for each in attempt.skips)
     scale = "" if np.isnan(skips.scale[-1]) else f", the last to a scale of {wording.number(skips.scale[-1])}"
-    return Finding(
-        severity="info",
-        summary=f"{wording.count(total, 'overflow')}{scale}: normal. A loss scaler finds and keeps its scale by "
-        "skipping a step now and then.",
-        moments=(Moment("the first overflow", skips.point(0)),),
-    )
+    why = "A loss scaler finds and keeps its scale by skipping a step now and then."
+    return note(f"{wording.count(total, 'overflow')}{scale}: normal. {why}", "the first overflow", skips.point(0))
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
@@ -378,10 +332,10 @@ def is_certain(attempt: Attempt) -> bool:
     """Whether some scaler has skipped every step for long, or has long been far below any usable scale."""
     for history in histories(attempt):
         start = history.last_streak if history.announced else tail_start(history.scale < 1)
-        if len(history.scale) - start < CERTAIN_LINES:
+        if len(history) - start < CERTAIN_LINES:
             continue
         steps = np.nan_to_num(history.step[-1] - history.step[start]) + 1
-        is_unbroken = history.announced and history.skipped[start:].sum() >= CERTAIN_STEPS
+        is_unbroken = history.announced and history.count[start:].sum() >= CERTAIN_STEPS
         if is_unbroken or (steps >= CERTAIN_STEPS and history.scale[-1] < _CERTAIN_SCALE):
             return True
     return False

@@ -85,11 +85,9 @@ def _has_no_gradient(attempt: Attempt, loss: Series, limits: Limits) -> bool:
 
 def _zero_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
     start, no_gradient = tail_start(loss.value == 0), _has_no_gradient(attempt, loss, limits)
-    if len(loss) - start < _zeros_needed(attempt, loss, limits) or (
-        attempt.with_role(Role.GRAD_NORM) and not no_gradient
-    ):
-        return None
-    if start and median(loss.value[:start][-_RECENT_READINGS:]) <= _CONVERGED_LOSS:
+    has_gradient = attempt.with_role(Role.GRAD_NORM) and not no_gradient
+    has_converged = start and median(loss.value[:start][-_RECENT_READINGS:]) <= _CONVERGED_LOSS
+    if len(loss) - start < _zeros_needed(attempt, loss, limits) or has_gradient or has_converged:
         return None
     how = f"dropped to exactly 0 at {wording.place(loss.point(start))}" if start else "is exactly 0 throughout"
     return _frozen(loss, start, how + (", with a grad norm of 0" if no_gradient else ""), _Clue.ZERO_LOSS)
@@ -139,13 +137,9 @@ def _flat_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None
     had_time = is_long or loss.epoch[-1] - loss.epoch[0] >= _WARM_UP_EPOCHS
     if not attempt.from_scratch or not had_time or _may_be_warming_up(attempt, loss, limits["warm_up"]):
         return None
-    if (
-        chance <= _LARGEST_HIDDEN_GAIN * abs(late)
-        and _never_moved(loss, late, limits)
-        and not _validation_moves(attempt)
-    ):
-        return _frozen(loss, 0, f"{stays} from the first reading to the last")
-    return None
+    is_level = chance <= _LARGEST_HIDDEN_GAIN * abs(late) and _never_moved(loss, late, limits)
+    is_frozen = is_level and not _validation_moves(attempt)
+    return _frozen(loss, 0, f"{stays} from the first reading to the last") if is_frozen else None
 
 
 def _has_no_rate(attempt: Attempt, is_long: bool) -> bool:
@@ -177,12 +171,8 @@ def _may_be_warming_up(attempt: Attempt, loss: Series, share: float) -> bool:
 
 
 def _validation_moves(attempt: Attempt) -> bool:
-    changes = [
-        np.ptp(bounded(s.finite.value)) > _VALIDATION_CHANGE * abs(s.finite.value[0])
-        for s in attempt.with_role(Role.VAL_LOSS)
-        if len(s.finite)
-    ]
-    return any(changes)
+    losses = [bounded(series.finite.value) for series in attempt.with_role(Role.VAL_LOSS) if series.finite]
+    return any(np.ptp(values) > _VALIDATION_CHANGE * abs(values[0]) for values in losses)
 
 
 def _frozen(loss: Series, start: int, what: str, *traits: _Clue) -> Finding:

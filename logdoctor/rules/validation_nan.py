@@ -33,7 +33,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if not broken:
         return
     series = min(broken, key=lambda series: (_first_bad(series).line, not is_total(series.name)))
-    bad, onset = ~np.isfinite(series.value), _first_bad(series)
+    bad, onset, name = ~np.isfinite(series.value), _first_bad(series), wording.metric(series)
     first = int(np.argmax(bad))
     if bad.all() and len(bad) > 1:
         share = "at every evaluation"
@@ -44,10 +44,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     training = ", while the training loss stayed finite" if attempt.loss else ""
     yield Finding(
         severity="warning",
-        summary=wording.sentence(
-            f"{wording.metric(series)} was {wording.number(abs(series.value[first]))} {share}{training}"
-        ),
-        moments=(Moment(f"{wording.metric(series)} is not finite", onset),),
+        summary=wording.sentence(f"{name} was {wording.number(abs(series.value[first]))} {share}{training}"),
+        moments=(Moment(f"{name} is not finite", onset),),
         onset=onset,
         until=None if bad[-1] else series.point(-1),
         last_good=max(earlier, key=lambda point: point.place, default=None),

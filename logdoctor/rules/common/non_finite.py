@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Limits
+from logdoctor.model.findings import Finding, Limits, Moment
 from logdoctor.model.timeline import Attempt, Guard, Point, Series
 from logdoctor.model.vocabulary import Average, Role
 from logdoctor.rules.common.levels import tail_start
@@ -39,15 +39,20 @@ class Sighting(NamedTuple):
 
 
 def harmful_sightings(attempt: Attempt, limits: Limits) -> list[Sighting]:
-    losses = [s for series in _loss_series(attempt) if (s := _in_loss(attempt, series))]
-    guards = list(_in_guards(attempt, limits))
-    ends_badly = any(sighting.until is None for sighting in (*losses, *guards))
-    norms = [
-        s
-        for norm in attempt.with_role(Role.GRAD_NORM, every_rank=True)
-        if (s := _in_norm(attempt, norm, limits, ends_badly))
-    ]
-    return sorted([*losses, *norms, *guards], key=_order)
+    """Returns the first harmful non-finite value of each series and kind of message, the earliest first."""
+    # A summary can show a NaN that fell between the lines.
+    summaries = [series.measured for series in attempt.series if series.role is Role.LOSS and series.summary]
+    losses = [*attempt.with_role(Role.LOSS, every_rank=True), *summaries]
+    found = [*filter(None, (_in_loss(attempt, loss) for loss in losses)), *_in_guards(attempt, limits)]
+    ends_badly = any(sighting.until is None for sighting in found)
+    norms = attempt.with_role(Role.GRAD_NORM, every_rank=True)
+    found += filter(None, (_in_norm(attempt, norm, limits, ends_badly) for norm in norms))
+    return sorted(found, key=_order)
+
+
+def note(summary: str, label: str, point: Point) -> Finding:
+    """Returns an info about one line that looks alarming and is not."""
+    return Finding(severity="info", summary=summary, moments=(Moment(label, point),))
 
 
 def _order(sighting: Sighting) -> tuple[float, ...]:
@@ -58,35 +63,12 @@ def _order(sighting: Sighting) -> tuple[float, ...]:
     return (point.source, point.position, *role) if point.step is None else (-1, point.step, *role, point.position)
 
 
-def _loss_series(attempt: Attempt) -> Iterator[Series]:
-    """A summary can show a NaN that fell between the lines."""
-    yield from attempt.with_role(Role.LOSS, every_rank=True)
-    yield from (
-        series.measured
-        for series in attempt.series
-        if series.role is Role.LOSS and series.summary and len(series.measured)
-    )
-
-
-def _word(value: float) -> str:
-    return "NaN" if np.isnan(value) else "infinite"
-
-
 def _sighting(series: Series, first: int, until: Point | None) -> Sighting:
-    return Sighting(
-        *(
-            series.point(first),
-            series.role,
-            series.name,
-            wording.metric(series),
-            _word(series.value[first]),
-            series.rank,
-        ),
-        last_good=series.point(first - 1) if first else None,
-        until=until,
-        series=series,
-        hidden=series.hidden is not None and bool(series.hidden[first]),
-    )
+    name, word = wording.metric(series), "infinite" if np.isinf(series.value[first]) else "NaN"
+    last_good = series.point(first - 1) if first else None
+    hidden = series.hidden is not None and bool(series.hidden[first])
+    point, role, rank = series.point(first), series.role, series.rank
+    return Sighting(point, role, series.name, name, word, rank, last_good, until, series=series, hidden=hidden)
 
 
 def _in_loss(attempt: Attempt, series: Series) -> Sighting | None:
@@ -95,10 +77,9 @@ def _in_loss(attempt: Attempt, series: Series) -> Sighting | None:
     if not shown.any() or is_outside_the_total(attempt, series):
         return None
     first = int(np.argmax(shown))
-    past = len(bad) - int(np.argmax(bad[::-1])) if bad.any() else first
+    past = tail_start(~bad) if bad.any() else first
     until = series.point(past) if past < len(series) else _finite_after(attempt, series.point(-1), 3)
-    sighting = _sighting(series, first, until)
-    return sighting if bad[first] else sighting._replace(word="NaN", in_mean=True)
+    return _sighting(series, first, until)._replace(in_mean=not bad[first])
 
 
 def is_outside_the_total(attempt: Attempt, series: Series) -> bool:
@@ -122,15 +103,13 @@ def _finite_after(attempt: Attempt, point: Point, needed: int) -> Point | None:
 
 
 def _in_norm(attempt: Attempt, norm: Series, limits: Limits, ends_badly: bool) -> Sighting | None:
-    bad = ~np.isfinite(norm.value)
-    if not bad[-1]:
+    first = tail_start(~np.isfinite(norm.value))
+    count = len(norm) - first
+    others = attempt.with_role(Role.GRAD_NORM)
+    is_outlived = any(np.isfinite(other.value[-1]) and other.step[-1] > norm.step[-1] for other in others)
+    if not count or is_outlived or _finite_after(attempt, norm.point(-1), 20):
         return None
-    first = tail_start(bad)
-    count = len(bad) - first
-    others = [other for other in attempt.with_role(Role.GRAD_NORM) if np.isfinite(other.value[-1])]
-    if _finite_after(attempt, norm.point(-1), 20) or any(other.step[-1] > norm.step[-1] for other in others):
-        return None
-    if not skips_bad_steps(attempt, norm, first):
+    if not _skips_bad_steps(attempt, norm, first):
         return _sighting(norm, first, None)
     # A scaler drops these updates, so they are not yet a failure; and a NaN loss is then the first harm.
     span = np.nan_to_num(norm.step[-1] - norm.step[first], nan=count)
@@ -140,7 +119,7 @@ def _in_norm(attempt: Attempt, norm: Series, limits: Limits, ends_badly: bool) -
     return _sighting(norm, first, None) if persists and not told_by_the_scaler else None
 
 
-def skips_bad_steps(attempt: Attempt, norm: Series, first: int) -> bool:
+def _skips_bad_steps(attempt: Attempt, norm: Series, first: int) -> bool:
     """A scaler shows by being announced, by a bad norm that has passed before, or by a schedule that stands still."""
     if attempt.has_scaler is not None:
         return attempt.has_scaler

@@ -1,13 +1,12 @@
 """One scaler's history, from its overflow messages or from a printed scale, and the arithmetic of halving."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from logdoctor.model.arrays import Floats, Ints, Mask
-from logdoctor.model.timeline import Attempt, Point, whole
+from logdoctor.model.arrays import Mask
+from logdoctor.model.timeline import Attempt, Series, Skips
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.levels import tail_start
 
@@ -18,21 +17,16 @@ ZERO = -1075
 
 
 def exponent(scale: float) -> int:
-    """A message that names no scale counts as one at the usual start."""
+    """Returns the nearest power of 2. A message that names no scale counts as one at the usual start."""
     return USUAL_START if math.isnan(scale) else ZERO if scale <= 0 else round(math.log2(min(scale, 1e300)))
 
 
-class History(NamedTuple):
-    scaler: int | None
-    source: int
-    position: Ints
-    scale: Floats
-    step: Floats
-    skipped: Floats
-    at_floor: Mask
+@dataclass(frozen=True, eq=False)
+class History(Skips):
+    """The entries that show one scaler's scale."""
+
     joined: Mask
     """Whether an entry follows the one before with no good step in between."""
-    readings_before: Ints
     announced: bool
     """True for overflow messages, False for a scale that is printed now and then."""
 
@@ -41,46 +35,28 @@ class History(NamedTuple):
         """Where the final entries with no good step between them begin."""
         return max(tail_start(self.joined) - 1, 0)
 
-    def point(self, index: int) -> Point:
-        return Point(self.source, int(self.position[index]), whole(self.step[index]))
+
+def histories(attempt: Attempt) -> list[History]:
+    """Returns each scaler's history. A printed scale counts only where no overflow message names one."""
+    found = [_from_messages(skips, attempt.interval) for skips in attempt.skips]
+    if all(np.isnan(skips.scale).all() for skips in attempt.skips):
+        printed = [series.finite for series in attempt.with_role(Role.LOSS_SCALE)]
+        found += [_from_readings(series, attempt.track) for series in printed if series]
+    return found
 
 
-def histories(attempt: Attempt) -> Iterator[History]:
-    for skips in attempt.skips:
-        scale, gap = skips.scale, np.diff(skips.step)
-        joined = np.zeros(len(skips), bool)
-        is_near = np.where(
-            np.isnan(gap),
-            np.diff(skips.readings_before) <= 1,
-            gap <= np.maximum(skips.count[1:], max(attempt.interval or 1, 2)),
-        )
-        is_lower = (scale[1:] < scale[:-1]) | (scale[1:] == 0) | skips.at_floor[1:] | np.isnan(scale[1:])
-        joined[1:] = (is_near & is_lower) | ((scale[1:] == scale[:-1]) & (gap == skips.count[1:]))
-        yield History(
-            skips.scaler,
-            skips.source,
-            skips.position,
-            scale,
-            skips.step,
-            skips.count,
-            skips.at_floor,
-            joined,
-            skips.readings_before,
-            True,
-        )
-    if any(not np.isnan(skips.scale).all() for skips in attempt.skips):
-        return
-    for series in attempt.with_role(Role.LOSS_SCALE):
-        series = series.finite
-        if len(series):
-            scale = series.value
-            joined = np.concatenate(
-                [[False], (scale[1:] < scale[:-1]) | ((scale[1:] == scale[:-1]) & (scale[1:] == 0))]
-            )
-            before = (
-                np.searchsorted(attempt.track.position, series.position) if attempt.track else np.arange(len(series))
-            )
-            ones = np.ones(len(series))
-            yield History(
-                None, series.source, series.position, scale, series.step, ones, ones == 0, joined, before, False
-            )
+def _from_messages(skips: Skips, interval: int | None) -> History:
+    gap, count = np.diff(skips.step, prepend=np.nan), skips.count
+    change = np.diff(skips.scale, prepend=np.nan)
+    lines_between = np.diff(skips.readings_before, prepend=-np.inf)
+    is_near = np.where(np.isnan(gap), lines_between <= 1, gap <= np.maximum(count, max(interval or 1, 2)))
+    is_lower = (change < 0) | (skips.scale == 0) | skips.at_floor | np.isnan(skips.scale)
+    return History(**vars(skips), joined=(is_near & is_lower) | ((change == 0) & (gap == count)), announced=True)
+
+
+def _from_readings(scale: Series, track: Series | None) -> History:
+    change = np.diff(scale.value, prepend=np.nan)
+    joined = (change < 0) | ((change == 0) & (scale.value == 0))
+    before = np.searchsorted(track.position, scale.position) if track else np.arange(len(scale))
+    count, at_floor = np.ones(len(scale)), np.zeros(len(scale), bool)
+    return History(None, scale.source, scale.position, scale.value, scale.step, count, at_floor, before, joined, False)
