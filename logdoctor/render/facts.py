@@ -19,10 +19,8 @@ class Fact(NamedTuple):
 def key_facts(report: FinishedReport) -> list[Fact]:
     """Returns the facts that head a page."""
     data = report.data
-    trouble = (
-        [*_first_nan(data), *_onset(data, report.onset), _checkpoint(data), *_lost(data)] if data["root_cause"] else []
-    )
-    return [*trouble, *_extent(data), _ending(data)]
+    trouble = [*_first_nan(data), *_onset(data, report.onset), _checkpoint(data), *_lost(data)]
+    return [*(trouble if data["root_cause"] else []), *_extent(data), _ending(data)]
 
 
 def step_text(step: int | None, estimated: bool = False) -> str:
@@ -104,7 +102,6 @@ def _extent(data: ReportData) -> Iterator[Fact]:
 def _ending(data: ReportData) -> Fact:
     """Returns how and where the run ended."""
     ending = data["ending"]
-    places = [
-        f"{name} {value}" for name, value in (("rank", ending["rank"]), ("line", ending["line"])) if value is not None
-    ]
+    known = {"rank": ending["rank"], "line": ending["line"]}
+    places = [f"{name} {value}" for name, value in known.items() if value is not None]
     return Fact("Ending", ending["exception"] or ending_text(ending["kind"]), ", ".join(places))

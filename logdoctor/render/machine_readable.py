@@ -1,5 +1,7 @@
 """The outputs for programs: JSON, and tables as CSV or JSON Lines."""
 
+import csv
+import io
 import json
 import math
 from collections.abc import Iterator
@@ -30,32 +32,23 @@ def sweep_json(sweep: "Sweep") -> str:
 
 def sweep_csv(sweep: "Sweep") -> str:
     """Returns a row for each run, and for each log that could not be read."""
-    import pandas as pd
-
-    rows: list[dict[str, object]] = [
-        {
-            "source": data["sources"][0],
-            "verdict": data["verdict"],
-            "root_cause": data["root_cause"],
-            "onset_step": onset.step if onset else None,
-            "exception": data["ending"]["exception"],
-            "last_good_checkpoint": saved["path"] if (saved := data["last_good_checkpoint"]) else None,
-            "headline": data["headline"],
-        }
-        for data, onset, *_ in sweep.runs
-    ]
-    rows += [{"source": source, "verdict": "error", "headline": message} for source, message in sweep.errors]
-    defused = [{column: _defused(cell) for column, cell in row.items()} for row in rows]
-    return pd.DataFrame(defused, columns=_SWEEP_COLUMNS, dtype=object).to_csv(index=False, lineterminator="\n")
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(_SWEEP_COLUMNS)
+    for data, onset, *_ in sweep.runs:
+        saved = data["last_good_checkpoint"]
+        trouble = data["root_cause"], onset and onset.step, data["ending"]["exception"], saved and saved["path"]
+        table.writerow(map(_defused, (data["sources"][0], data["verdict"], *trouble, data["headline"])))
+    table.writerows(map(_defused, (source, "error", "", "", "", "", message)) for source, message in sweep.errors)
+    return text.getvalue()
 
 
 def readings_csv(readings: "pd.DataFrame") -> Iterator[str]:
     """Yields CSV in pieces. A missing counter is an empty cell, and a value that was printed as NaN is `nan`."""
     yield readings.head(0).to_csv(index=False, lineterminator="\n")
     for part in _in_parts(readings):
-        cells = part.assign(
-            source=part["source"].map(_defused), name=part["name"].map(_defused), value=part["value"].map(repr)
-        )
+        defused = {column: part[column].map(_defused) for column in ("source", "name")}
+        cells = part.assign(**defused, value=part["value"].map(repr))
         yield cells.to_csv(index=False, header=False, lineterminator="\n")
 
 

@@ -55,11 +55,8 @@ def _facts(report: FinishedReport) -> list[str]:
         f"| {fact.label} | {cell(inline(fact.value + (f' ({fact.note})' if fact.note else '')))} |"
         for fact in facts.key_facts(report)
     ]
-    return [
-        f"| Log | {cell(code(shorten_path(data['sources'][0], _NAME_WIDTH)) + inline(more + formats))} |",
-        "|---|---|",
-        *rows,
-    ]
+    log = code(shorten_path(data["sources"][0], _NAME_WIDTH)) + inline(more + formats)
+    return [f"| Log | {cell(log)} |", "|---|---|", *rows]
 
 
 def _shown_links(data: ReportData) -> list[Link]:
@@ -108,9 +105,8 @@ def _quote(evidence: Evidence) -> str:
 
 def _place(evidence: Evidence, data: ReportData) -> str:
     """Returns a line number, after the file's name if the run has several."""
-    return (f"{shorten_path(evidence['source'], _SHORT_NAME_WIDTH)}:" if data["sources"][1:] else "") + str(
-        evidence["line"]
-    )
+    name = f"{shorten_path(evidence['source'], _SHORT_NAME_WIDTH)}:" if data["sources"][1:] else ""
+    return f"{name}{evidence['line']}"
 
 
 def _advice(data: ReportData) -> list[str]:

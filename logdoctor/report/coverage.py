@@ -23,8 +23,8 @@ class Coverage(NamedTuple):
     source: str
     size: int
     unit: str
-    matches: dict[str, dict[str, int]]
-    """How often each pattern matched, by parser."""
+    matches: dict[str, list[str]]
+    """Each parser's patterns with their counts, such as `bar 1,200`."""
     series: list[SeriesCount]
     unread: list[Unread]
     suggested_format: str
@@ -35,10 +35,10 @@ def coverage_of(sources: Sequence[Source], timeline: Timeline, redact: bool) -> 
     """Returns the redacted coverage of each file."""
     redaction, result = Redaction(Audience.OWNER, redact), []
     for index, source in enumerate(sources):
-        matches: dict[str, dict[str, int]] = {}
+        matches: dict[str, list[str]] = {}
         for key, rows in sorted(source.matches.items(), key=lambda item: -len(item[1])):
             parser, _, pattern = key.partition(".")
-            matches.setdefault(parser, {})[pattern] = len(rows)
+            matches.setdefault(parser, []).append(f"{pattern} {len(rows):,}")
         own = [series for attempt in timeline.attempts for series in attempt.series if series.source == index]
         unread = redaction.apply(unread_lines(source, own))
         is_reading = unread and unread[0].times > 1 and re.search(r"\d\.\d", unread[0].text)

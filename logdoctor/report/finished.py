@@ -113,12 +113,8 @@ class FinishedReport:
     def _trends_of(self, attempt: Attempt) -> Trends:
         """Returns an attempt's loss, grad norm and loss scale, as far as it has them."""
         trouble = self._draft.diagnosis.trouble
-        candidates = {
-            "loss": attempt.loss,
-            "grad norm": next(iter(attempt.with_role(Role.GRAD_NORM)), None),
-            "loss scale": max(attempt.with_role(Role.LOSS_SCALE), key=len, default=None)
-            if attempt.has_scaler
-            else None,
-        }
+        grad_norm = next(iter(attempt.with_role(Role.GRAD_NORM)), None)
+        scale = max(attempt.with_role(Role.LOSS_SCALE), key=len, default=None) if attempt.has_scaler else None
+        candidates = {"loss": attempt.loss, "grad norm": grad_norm, "loss scale": scale}
         series = self._redaction.apply({label: series for label, series in candidates.items() if series})
         return Trends(series, trouble.onset if trouble and trouble.attempt == attempt.number else None)

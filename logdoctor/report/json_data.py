@@ -7,49 +7,38 @@ from typing import NamedTuple
 from logdoctor.model.findings import Diagnosis, Finding, Kind
 from logdoctor.model.timeline import Attempt, Ending, Point, Saved, Timeline
 from logdoctor.parsing.sources import Source
-from logdoctor.report import narrative
+from logdoctor.report import narrative, schema
 from logdoctor.report.audience import Quote
-from logdoctor.report.schema import (
-    SCHEMA_VERSION,
-    AttemptData,
-    CheckpointData,
-    EndingData,
-    Evidence,
-    FindingData,
-    FirstNanData,
-    Link,
-    ReportData,
-)
 
 _TRACEBACK_LINES = 40
 
-Cite = Callable[[Point], Evidence]
+Cite = Callable[[Point], schema.Evidence]
 """`evidence_at` for one run's sources."""
 
 
 class PlacedLink(NamedTuple):
     """A link of the chain and its exact place: a line can be megabytes long, so its number is not enough."""
 
-    link: Link
+    link: schema.Link
     point: Point | None
 
 
 def json_data(
     sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], cite: Cite
-) -> ReportData:
+) -> schema.ReportData:
     """Returns the JSON report, not yet redacted."""
     last = timeline.attempts[-1]
     readings = Counter[tuple[str, str]]()
     for series in (series for attempt in timeline.attempts for series in attempt.series if not series.summary):
         readings[series.name, series.role.value] += len(series)
     return {
-        "schema_version": SCHEMA_VERSION,
+        "schema_version": schema.SCHEMA_VERSION,
         "sources": [Quote(source.name) for source in sources],
         "formats": list(timeline.formats),
         "verdict": diagnosis.verdict,
         "headline": narrative.headline(timeline, diagnosis),
         "root_cause": diagnosis.root.rule if diagnosis.root else None,
-        "first_nan": _first_nan(sources, [*diagnosis.story, *diagnosis.problems]),
+        "first_nan": _first_nan([*diagnosis.story, *diagnosis.problems], cite),
         "ending": _ending(sources, last.ending),
         "last_good_checkpoint": _checkpoint(diagnosis.checkpoint) if diagnosis.checkpoint else None,
         "findings": [_finding(finding, cite) for finding in diagnosis.findings],
@@ -79,7 +68,7 @@ def chain_of(story: Sequence[Finding], cite: Cite) -> list[PlacedLink]:
         evidence = cite(point) if point else None
         if not (chain and evidence and chain[-1].link["evidence"] == evidence):
             step = point.step if point else moment.estimated_step
-            link = Link(rule=rule, step=step, estimated=point is None, label=label, evidence=evidence)
+            link = schema.Link(rule=rule, step=step, estimated=point is None, label=label, evidence=evidence)
             chain.append(PlacedLink(link, point))
         elif label not in chain[-1].link["label"]:
             chain[-1].link["label"] += f"; {label}"
@@ -97,13 +86,13 @@ def _quote(text: str | None) -> Quote | None:
     return Quote(text) if text else None
 
 
-def evidence_at(sources: Sequence[Source], point: Point) -> Evidence:
+def evidence_at(sources: Sequence[Source], point: Point) -> schema.Evidence:
     """Returns the file, line number and text at a point."""
     source = sources[point.source]
     return {"source": Quote(source.name), "line": point.line, "text": Quote(source.text.quote(point.position))}
 
 
-def _finding(finding: Finding, cite: Cite) -> FindingData:
+def _finding(finding: Finding, cite: Cite) -> schema.FindingData:
     """Returns one entry of `findings`."""
     return {
         "rule": finding.rule,
@@ -120,22 +109,20 @@ def _finding(finding: Finding, cite: Cite) -> FindingData:
     }
 
 
-def _first_nan(sources: Sequence[Source], findings: Sequence[Finding]) -> FirstNanData | None:
+def _first_nan(findings: Sequence[Finding], cite: Cite) -> schema.FirstNanData | None:
     """Returns the NaN of the first finding that has one."""
     for point, earliest, metric in filter(None, (finding.first_nan for finding in findings)):
-        source = Quote(sources[point.source].name)
-        return FirstNanData(
-            step=point.step, earliest_step=earliest, metric=Quote(metric), source=source, line=point.line
-        )
+        source, line = cite(point)["source"], point.line
+        return {"step": point.step, "earliest_step": earliest, "metric": Quote(metric), "source": source, "line": line}
     return None
 
 
-def _checkpoint(saved: Saved) -> CheckpointData:
+def _checkpoint(saved: Saved) -> schema.CheckpointData:
     """Returns the field `last_good_checkpoint`."""
     return {"path": _quote(saved.path), "step": saved.point.step, "epoch": saved.point.epoch}
 
 
-def _ending(sources: Sequence[Source], ending: Ending) -> EndingData:
+def _ending(sources: Sequence[Source], ending: Ending) -> schema.EndingData:
     """Returns the field `ending`, with the last lines of the traceback."""
     failure, point = ending.raised or ending.failure, ending.point
     lines = []
@@ -153,7 +140,7 @@ def _ending(sources: Sequence[Source], ending: Ending) -> EndingData:
     }
 
 
-def _attempt(attempt: Attempt) -> AttemptData:
+def _attempt(attempt: Attempt) -> schema.AttemptData:
     """Returns one entry of `attempts`."""
     raised = attempt.ending.raised
     return {

@@ -1,6 +1,8 @@
 """The finished report of many runs: worst first, and what the failed ones share."""
 
 import hashlib
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -53,14 +55,9 @@ class Sweep:
         self.shared = redaction.apply(_what_failures_share(ranked))
         self.redaction_statement = redaction.statement()
         self.verdict_counts = Counter(run.data["verdict"] for run in self.runs)
-        self.folder = _common_folder([run.data["sources"][0] for run in self.runs])
-
-
-def _common_folder(names: Sequence[str]) -> str:
-    """Returns the deepest folder that holds all the files, with its closing slash, or else nothing."""
-    first = names[0] if names else ""
-    folders = (first[: end + 1] for end in reversed(range(len(first))) if first[end] in "/\\")
-    return next((folder for folder in folders if all(name.startswith(folder) for name in names)), "")
+        shared_start = os.path.commonprefix([run.data["sources"][0] for run in self.runs])  # noqa: RUF071 (URLs too)
+        self.folder = re.sub(r"[^/\\]*$", "", shared_start)
+        """The deepest folder that holds all the runs, with its closing slash."""
 
 
 def _what_failures_share(runs: Sequence[SweepRun]) -> list[str]:

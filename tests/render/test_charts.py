@@ -74,8 +74,8 @@ def test_the_axis_suits_the_values(values, role, kind, label):
 @given(st.lists(st.floats(), min_size=1, max_size=12), st.sampled_from([Role.LOSS, Role.LOSS_SCALE, Role.LR]))
 def test_any_values_land_inside_the_panel_in_order(values, role):
     scale = scale_for(np.array(values), role)
-    heights = scale.height(np.array(sorted(filter(math.isfinite, values)), float))
-    assert all(-0.25 <= height <= 1.001 for height in heights)
+    heights = 1 - scale.depth(np.array(sorted(filter(math.isfinite, values)), float))
+    assert all(-0.001 <= height <= 1.001 for height in heights)
     assert all(low <= high + 1e-9 for low, high in pairwise(heights))
 
 

@@ -4,20 +4,32 @@ The panels share one set of axes and have no ticks of matplotlib's. That is seve
 and lets a page's crosshair know exactly where everything is.
 """
 
-from collections.abc import Sequence
-from typing import Any, Literal
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
 
+import matplotlib.style
 import numpy as np
+from markupsafe import Markup
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from logdoctor.model.arrays import Floats
-from logdoctor.render.charts.style import COLOURS, FONT_SIZE
 
 Numbers = Floats | Sequence[float]
+_TAG = re.compile(r"<[^>]*>(?:\s+(?=<))?")
 _POINTS_PER_INCH = 72
+FONT_SIZE = 11.5
+
+_STYLE_SHEET = files("logdoctor.render.html").joinpath("templates", "base.css").read_text("utf-8")
+COLOURS: dict[str, str] = dict(re.findall(r"--([\w-]+): (#\w{6})", _STYLE_SHEET.partition("@media")[0]))
+"""The pages' light theme, by the names of its CSS variables."""
+_VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 
 class Canvas:
@@ -29,13 +41,11 @@ class Canvas:
 
     def line(self, x: Numbers, y: Numbers, colour: str, width: float = 1, **style: Any) -> None:
         """Draws a line in one of the named colours."""
-        self._axes.add_artist(Line2D(x, y, color=COLOURS[colour], linewidth=width, clip_on=False, **style))
+        self._axes.plot(x, y, color=COLOURS[colour], linewidth=width, clip_on=False, **style)
 
     def dots(self, x: Numbers, y: Numbers | float, colour: str, marker: str, size: float, **style: Any) -> None:
         """Draws a marker at each point."""
-        if len(x):
-            y = np.broadcast_to(y, len(x))
-            self.line(x, y, colour, linestyle="none", marker=marker, markersize=size, **style)
+        self.line(x, np.broadcast_to(y, len(x)), colour, linestyle="none", marker=marker, markersize=size, **style)
 
     def bands(self, spans: Sequence[tuple[float, float]], top: float, bottom: float, colour: str, alpha: float) -> None:
         """Tints each span from `top` to `bottom`."""
@@ -45,21 +55,46 @@ class Canvas:
             patch = PathPatch(path, facecolor=COLOURS[colour], alpha=alpha, linewidth=0, clip_on=False, zorder=0)
             self._axes.add_artist(patch)
 
-    def text(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        colour: str = "muted",
-        align: Literal["left", "center", "right"] = "left",
-        size: float = FONT_SIZE,
-        **style: Any,
-    ) -> None:
+    def text(self, x: float, y: float, text: str, colour: str = "muted", size: float = FONT_SIZE, **style: Any) -> None:
         """Writes text with the middle of its line at `y`."""
-        self._axes.text(x, y + 0.35 * size, text, color=COLOURS[colour], ha=align, size=size, **style)
+        self._axes.text(x, y + 0.35 * size, text, color=COLOURS[colour], size=size, **style)
 
     def finish(self, height: float) -> Figure:
         """Returns the figure, cut to its height."""
         self._figure.set_size_inches(self.width / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
         self._axes.set(xlim=(0, self.width), ylim=(height, 0))
         return self._figure
+
+    def inline_svg(self, height: float) -> Markup:
+        """Returns SVG to stand inside a page: small, themed by CSS, and with no ids that could clash."""
+        written = io.StringIO()
+        self.finish(height).savefig(written, format="svg", transparent=True, metadata={"Date": None})
+        # Matplotlib has escaped all text, so whatever is in angle brackets is its own.
+        body = _TAG.sub(_tidy, written.getvalue().partition("</defs>")[2])
+        return Markup(f'<svg viewBox="0 0 {self.width:g} {height:g}" aria-hidden="true">{body}')
+
+
+@contextmanager
+def new_canvas(width: float, salt: str) -> Iterator[Canvas]:
+    """Provides a canvas that ignores matplotlibrc, so that one log gives the same bytes. `salt` seeds an SVG's ids."""
+    settings = {
+        "font.size": FONT_SIZE,
+        "svg.fonttype": "none",
+        "svg.hashsalt": salt,
+        "text.parse_math": False,
+        "path.simplify": False,
+        "lines.solid_capstyle": "butt",
+    }
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        # A metric may be named in any script, and a browser has fonts that matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield Canvas(width)
+
+
+def _tidy(found: re.Match[str]) -> str:
+    """Returns a tag without ids, fonts and long decimals, and with CSS variables for colours."""
+    tag = re.sub(r"\s+", " ", found.group().rstrip()).replace("xlink:href", "href")
+    tag = re.sub(r'^<g id="[^"]*"', "<g", tag)
+    tag = re.sub(r"font-family: [^;\"]*;? ?| transform=\"rotate\(-?0 [^)]*\)\"", "", tag)
+    tag = re.sub(r"#[0-9a-f]{6}\b", lambda colour: _VARIABLES.get(colour.group(), colour.group()), tag)
+    return re.sub(r"(?<=\d\.\d\d)\d+", "", tag)

@@ -1,25 +1,33 @@
 """Draws a chart: lettered flags, a panel for each kind of value, the run's events, and the shared axis."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import Role
-from logdoctor.render.charts.canvas import Canvas
-from logdoctor.render.charts.scale import Scale, scale_for
-from logdoctor.render.charts.style import CHARACTER_WIDTH, COLOURS, DASHES
+from logdoctor.render.charts.canvas import COLOURS, Canvas
+from logdoctor.render.charts.scale import Scale, scale_for, step_ticks
 from logdoctor.render.shorten import shorten
 from logdoctor.report.charts.model import Chart, Mark, Panel, Span, Trace
 
 # Sizes are in points.
 _GUTTER, _MARGIN, _INSET = 68, 8, 10
-_ROW = 18
+_ROW, _CROSS_SPACING = 18, 9
+_CHARACTER_WIDTH = 6.7
+DASHES: tuple[Any, ...] = (
+    "solid",
+    (0, (4, 1.5)),
+    (0, (1, 1.2)),
+    (0, (5, 1.2, 1, 1.2)),
+    (0, (8, 2)),
+    (0, (2.2, 2.2)),
+    (0, (5, 1.2, 1, 1.2, 1, 1.2)),
+)
 _FEW_READINGS = 60
 """Up to this many, each reading gets a dot."""
 _NAME_WIDTH = 32
+_FLAG_SHAPE = "round,pad=0.28,rounding_size=0.5"
 
 
 class Painter:
@@ -60,24 +68,16 @@ class Painter:
         top = self.y
         if len(bad):
             name = "NaN" if np.isnan(bad).all() else "inf" if np.isinf(bad).all() else "NaN, inf"
-            self._canvas.text(_GUTTER - 6, top + 9, name, "failed", "right", weight="bold")
+            self._canvas.text(_GUTTER - 6, top + 9, name, "failed", ha="right", weight="bold")
         first = top + 7 + (_ROW if len(bad) else 0)
         height = self._height(panel, values)
-        lowest = min([0, *(at for at, _ in scale.ticks if at < -0.1)])
-
-        def down(heights: Any) -> Floats:
-            return np.asarray(first + (1 - np.asarray(heights)) / (1 - lowest) * height)
-
         self.y = first + height + 7
-        for at, label in scale.ticks:
-            self._canvas.line(self._edges, down([at, at]), "grid", zorder=0.5)
-            self._canvas.text(_GUTTER - 6, float(down(at)), label, align="right")
+        for depth, label in scale.ticks:
+            self._canvas.line(self._edges, [first + depth * height] * 2, "grid", zorder=0.5)
+            self._canvas.text(_GUTTER - 6, first + depth * height, label, ha="right")
         for trace in panel.traces:
             for part in filter(None, (trace, trace.trend)):
-                finite = np.isfinite(part.value)
-                heights = np.full(len(part), np.nan)
-                heights[finite] = scale.height(part.value[finite])
-                self._trace(part, down(heights), crowded=len(panel.traces) > 3)
+                self._trace(part, first + scale.depth(part.value) * height, crowded=len(panel.traces) > 3)
         self._not_finite(panel, top)
         self._close_area(top)
 
@@ -101,12 +101,13 @@ class Painter:
         x = len(panel.title) * 7.6 + 22
         notes = [f"{scale.kind} axis"] if scale.kind != "linear" else []
         notes += ["bold line: median"] if any(trace.trend for trace in panel.traces) else []
-        for label, trace in (*_legend(panel), *((note, None) for note in notes)):
-            width = len(label) * CHARACTER_WIDTH + (28 if trace else 0)
+        legend = {"before a restart" if trace.abandoned else legend_label(trace): trace for trace in panel.traces}
+        for label, trace in (legend | dict.fromkeys(notes)).items():
+            width = len(label) * _CHARACTER_WIDTH + (28 if trace else 0)
             if x + width > self._canvas.width:
                 x, self.y = 0, self.y + 16
             if trace:
-                self._canvas.line([x, x + 11, x + 22], [self.y] * 3, width=1.8, markevery=[1], **_look(trace))
+                self._canvas.line([x, x + 11, x + 22], [self.y] * 3, markevery=[1], **_look(trace))
             self._canvas.text(x + (28 if trace else 0), self.y, label, style="normal" if trace else "italic")
             x += width + 12
         self.y += 14
@@ -117,19 +118,12 @@ class Painter:
         x, y = np.insert(self._across(trace.x), breaks, np.nan), np.insert(y, breaks, np.nan)
         look = _look(trace)
         if trace.trend:
-            look |= {
-                "linestyle": "solid",
-                "marker": "",
-                "alpha": 0.16 if crowded else 0.33,
-                "width": 1.3,
-                "zorder": 1.5,
-            }
+            look |= {"linestyle": "solid", "marker": "", "alpha": 0.16 if crowded else 0.33, "zorder": 1.5}
         elif len(trace) > _FEW_READINGS:
-            look |= {"width": 1.5, "markevery": max(len(trace) // 25, 1)}
+            look["markevery"] = len(trace) // 25
         else:
-            look |= {"width": 1.5, "marker": look["marker"] or "o", "markersize": 4.5 if look["marker"] else 2.6}
-        # A scale holds until the next reading.
-        self._canvas.line(x, y, drawstyle="steps-post" if trace.role is Role.LOSS_SCALE else "default", **look)
+            look |= {"marker": look["marker"] or "o", "markersize": 4.5 if look["marker"] else 2.6}
+        self._canvas.line(x, y, **look)
         drawn = np.pad(~np.isnan(y), 1)
         alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]
         if alone.sum() <= _FEW_READINGS:
@@ -148,10 +142,7 @@ class Painter:
             joined = np.pad(bad[1:] & bad[:-1] & (np.diff(trace.stroke) == 0), 1)
             spans += zip(x[bad & ~joined[:-1]] - 1, x[bad & ~joined[1:]] + 1, strict=True)
             places += x[bad].tolist()
-        crosses: list[float] = []
-        for place in sorted(places):
-            if not crosses or place - crosses[-1] >= 9:
-                crosses.append(place)
+        crosses = list({place // _CROSS_SPACING: place for place in sorted(places, reverse=True)}.values())
         self._canvas.bands(spans, top, self.y, "failed", 0.11)
         self._canvas.dots(crosses, top + 9, "failed", "x", 5, markeredgewidth=1.4)
 
@@ -164,7 +155,7 @@ class Painter:
             ("restart", events.restarts, "ink", ">", 6),
         )
         for label, x, colour, marker, size in (row for row in rows if len(row[1])):
-            self._canvas.text(_GUTTER - 6, self.y + 8, label, align="right")
+            self._canvas.text(_GUTTER - 6, self.y + 8, label, ha="right")
             self._canvas.dots(self._across(x), self.y + 8, colour, marker, size)
             if x is events.saved and events.last_good is not None:
                 self._last_good(float(self._across(events.last_good)))
@@ -178,7 +169,7 @@ class Painter:
         self.y += 14
         backing = {"facecolor": COLOURS["paper"], "linewidth": 0, "pad": 1}
         x = min(max(x, self._edges[0] + 30), self._edges[1] - 30)
-        self._canvas.text(x, self.y + 8, "last good", "healthy", "center", 11, bbox=backing)
+        self._canvas.text(x, self.y + 8, "last good", "healthy", 11, ha="center", bbox=backing)
 
     def _gaps(self) -> None:
         """Shades the stretches that have no readings."""
@@ -186,9 +177,8 @@ class Painter:
         for top, bottom in self._areas:
             self._canvas.bands(spans, top, bottom, "faded", 0.13)
         for start, stop in (span for span in spans if span[1] - span[0] > 100):
-            self._canvas.text(
-                (start + stop) / 2, self._areas[0][0] + 9, "not in the log", align="center", style="italic"
-            )
+            middle = (start + stop) / 2
+            self._canvas.text(middle, self._areas[0][0] + 9, "not in the log", ha="center", style="italic")
 
     def _verticals(self, places: Any, colour: str, dashes: Any) -> None:
         """Paints lines through the panels, but not through their headings."""
@@ -202,25 +192,20 @@ class Painter:
         marks = sorted(self._chart.marks, key=lambda mark: mark.x)
         self._verticals(sorted({mark.x for mark in marks if not mark.estimated}), "ink", "solid")
         self._verticals([mark.x for mark in marks if mark.estimated], "ink", DASHES[1])
-        for x, group in self._flags(marks):
-            estimated = all(mark.estimated for mark in group)
-            box = {
-                "boxstyle": "round,pad=0.28,rounding_size=0.5",
-                "facecolor": COLOURS["paper" if estimated else "ink"],
-                "edgecolor": COLOURS["ink"],
-                "linestyle": (0, (2.5, 1.5)) if estimated else "solid",
-            }
-            colour = "ink" if estimated else "paper"
-            self._canvas.text(x, y, _flag_text(group), colour, "center", 11, weight="bold", bbox=box)
+        for group in self._flags(marks):
+            x, estimated = sum(self._flag_span(group)) / 2, all(mark.estimated for mark in group)
+            colour, fill, dashes = ("ink", "paper", DASHES[5]) if estimated else ("paper", "ink", "solid")
+            box = {"boxstyle": _FLAG_SHAPE, "fc": COLOURS[fill], "ec": COLOURS["ink"], "linestyle": dashes}
+            self._canvas.text(x, y, _flag_text(group), colour, 11, ha="center", weight="bold", bbox=box)
 
-    def _flags(self, marks: list[Mark]) -> list[tuple[float, list[Mark]]]:
-        """Returns the middle and the marks of each flag. Marks too close for a flag each share one."""
+    def _flags(self, marks: list[Mark]) -> list[list[Mark]]:
+        """Returns the marks of each flag. Marks too close for a flag each share one."""
         groups: list[list[Mark]] = []
         for mark in marks:
             groups.append([mark])
             while groups[1:] and self._flag_span(groups[-1])[0] < self._flag_span(groups[-2])[1] + 2:
                 groups[-2:] = [groups[-2] + groups[-1]]
-        return [(sum(self._flag_span(group)) / 2, group) for group in groups]
+        return groups
 
     def _flag_span(self, group: list[Mark]) -> Span:
         """Returns the left and right edge of a flag."""
@@ -231,16 +216,15 @@ class Painter:
     def _axis(self) -> None:
         """Paints the ticks and the name of the shared axis."""
         y = self.y - 8
-        count = int((self.right - self.left) / (len(f"{self.span[1]:.0f}") * CHARACTER_WIDTH + 34))
-        locator = MaxNLocator(min(max(count, 2), 10), steps=[1, 2, 5, 10], integer=True)
-        ticks = [t for t in np.asarray(locator.tick_values(*self.span)).tolist() if self.span[0] <= t <= self.span[1]]
+        count = int((self.right - self.left) / (len(f"{self.span[1]:.0f}") * _CHARACTER_WIDTH + 34))
+        ticks = step_ticks(*self.span, min(max(count, 2), 10))
         self._canvas.dots(self._across(ticks), y + 2, "faded", "|", 4)
         for tick in ticks:
             label = f"{tick + 0:.0f}"
-            half = len(label) * CHARACTER_WIDTH / 2 + 1
+            half = len(label) * _CHARACTER_WIDTH / 2 + 1
             x = min(max(float(self._across(tick)), _GUTTER + half), self._canvas.width - half)
-            self._canvas.text(x, y + 14, label, align="center")
-        self._canvas.text(_GUTTER - 10, y + 14, self._chart.unit, "ink", "right")
+            self._canvas.text(x, y + 14, label, ha="center")
+        self._canvas.text(_GUTTER - 10, y + 14, self._chart.unit, "ink", ha="right")
         self.y = y + 26
 
 
@@ -252,19 +236,15 @@ def _look(trace: Trace) -> dict[str, Any]:
         "marker": "D" if trace.role is Role.VAL_LOSS else "",
         "markersize": 4,
         "markeredgewidth": 0,
+        "width": 1.5,
+        # A scale holds until the next reading.
+        "drawstyle": "steps-post" if trace.role is Role.LOSS_SCALE else "default",
     }
 
 
 def legend_label(trace: Trace) -> str:
     """Returns what a legend calls a trace."""
     return shorten(trace.name, _NAME_WIDTH) + trace.qualifier
-
-
-def _legend(panel: Panel) -> Iterator[tuple[str, Trace]]:
-    """Yields a panel's legend, with one entry for all that a restart went back over."""
-    abandoned = [trace for trace in panel.traces if trace.abandoned]
-    yield from ((legend_label(trace), trace) for trace in panel.traces if not trace.abandoned)
-    yield from (("before a restart", trace) for trace in abandoned[:1])
 
 
 def _flag_text(group: list[Mark]) -> str:

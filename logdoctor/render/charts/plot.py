@@ -3,9 +3,8 @@
 import io
 import textwrap
 
-from logdoctor.render.charts.canvas import Canvas
+from logdoctor.render.charts.canvas import Canvas, new_canvas
 from logdoctor.render.charts.draw import Painter
-from logdoctor.render.charts.style import chart_style
 from logdoctor.render.shorten import shorten, shorten_path
 from logdoctor.report.charts.model import Chart
 from logdoctor.report.finished import FinishedReport
@@ -18,26 +17,18 @@ _BORDER_INCHES = 0.25
 
 def render_plot(report: FinishedReport, kind: str) -> bytes | None:
     """Returns the picture as `png` or `svg`, or None if there is nothing to chart."""
-    charts = report.charts
-    if charts is None:
+    if not (charts := report.charts):
         return None
-    with chart_style("plot"):
-        canvas = Canvas(_WIDTH)
+    with new_canvas(_WIDTH, "plot") as canvas:
         y = Painter(canvas, charts.whole, _title(canvas, report.data)).paint().y
         y = _key(canvas, charts.whole, y + 12)
         if charts.close_up:
             canvas.text(0, y + 18, "Close-up of the onset", "ink", size=15, weight="bold")
             y = Painter(canvas, charts.close_up, y + 34).paint().y
         canvas.text(0, y + 12, f"Made by logdoctor. {report.redaction_statement.replace('`', '')}", size=10)
-        figure = canvas.finish(y + 20)
-        picture = io.BytesIO()
-        figure.savefig(
-            picture,
-            format=kind,
-            dpi=_DOTS_PER_INCH,
-            bbox_inches=figure.bbox_inches.padded(_BORDER_INCHES),
-            metadata={"Date": None, "Creator": None} if kind == "svg" else {"Software": None},
-        )
+        figure, picture = canvas.finish(y + 20), io.BytesIO()
+        border, undated = figure.bbox_inches.padded(_BORDER_INCHES), {"Date": None}
+        figure.savefig(picture, format=kind, dpi=_DOTS_PER_INCH, bbox_inches=border, metadata=undated)
     return picture.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""Value axes. Values are turned into heights here, because matplotlib's own scales overflow at 5e-324 and 1e308."""
+"""Value axes. Values are turned into depths here, because matplotlib's own scales overflow at 5e-324 and 1e308."""
 
 import math
 from collections.abc import Callable
@@ -12,17 +12,24 @@ from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import Role
 
 _WIDE_RATIO = 25
-_ZERO_ROW = -0.22
-"""Where 0 stands on a log axis, whose other values have heights from 0 to 1."""
+_ZERO_ROW = 0.18
+"""The share of a log axis that is set aside for 0, at the bottom."""
 
 Ticks = list[tuple[float, str]]
 
 
 class Scale(NamedTuple):
     kind: str
-    height: Callable[[Floats], Floats]
+    depth: Callable[[Floats], Floats]
+    """Gives each value's distance from the top, from 0 to 1, or NaN if the value is not finite."""
     ticks: Ticks
-    """Heights and their labels."""
+    """Depths and their labels."""
+
+
+def step_ticks(start: float, stop: float, most: int) -> list[float]:
+    """Returns round whole numbers from `start` to `stop`."""
+    ticks = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10], integer=True).tick_values(start, stop))
+    return [tick for tick in ticks.tolist() if start <= tick <= stop]
 
 
 def scale_for(values: Floats, role: Role) -> Scale:
@@ -30,7 +37,7 @@ def scale_for(values: Floats, role: Role) -> Scale:
     finite = values[np.isfinite(values)]
     if not len(finite) or finite.min() == finite.max():
         only = [(0.5, wording.number(float(value))) for value in finite[:1]]
-        return Scale("linear", lambda value: np.full(len(value), 0.5), only)
+        return Scale("linear", lambda value: np.where(np.isfinite(value), 0.5, np.nan), only)
     sizes = np.abs(finite[finite != 0])
     if not _spans_decades(sizes, role):
         return _linear(finite)
@@ -50,15 +57,14 @@ def _fitted(kind: str, warp: Callable[[Floats], Floats], ends: Floats, ticks: li
     if low == high:
         low, high = low - 1, high + 1
 
-    def height(value: Floats) -> Floats:
-        return np.asarray((warp(value) - low) / (high - low))
+    def depth(value: Floats) -> Floats:
+        return np.asarray((high - warp(np.where(np.isfinite(value), value, np.nan))) / (high - low))
 
-    heights = height(np.array([value for value, _ in ticks]))
     placed: Ticks = []
-    for at, (_, label) in zip(heights.tolist(), ticks, strict=True):
+    for at, (_, label) in zip(depth(np.array([value for value, _ in ticks])).tolist(), ticks, strict=True):
         if -0.04 <= at <= 1.04 and all(abs(at - other) > 0.16 for other, _ in placed):
             placed.append((at, label))
-    return Scale(kind, height, placed)
+    return Scale(kind, depth, placed)
 
 
 def _linear(values: Floats) -> Scale:
@@ -91,11 +97,12 @@ def _log(sizes: Floats, role: Role, has_zero: bool) -> Scale:
     ends = (high, low) if sum(low <= tick <= high for tick in ticks) < 3 else ()
     labels = [(tick, _label(tick)) for tick in (*ticks, *ends) if 0 < tick < math.inf]
     inner = _fitted("log", np.log10, np.array([low, high]), labels)
+    share = 1 - _ZERO_ROW if has_zero else 1
 
-    def height(value: Floats) -> Floats:
-        return np.where(value == 0, _ZERO_ROW, inner.height(np.where(value == 0, high, value)))
+    def depth(value: Floats) -> Floats:
+        return np.where(value == 0, 1, share * inner.depth(np.where(value == 0, high, value)))
 
-    return Scale("log", height, [(_ZERO_ROW, "0"), *inner.ticks] if has_zero else inner.ticks)
+    return Scale("log", depth, [(share * at, label) for at, label in inner.ticks] + ([(1, "0")] if has_zero else []))
 
 
 def _symlog(values: Floats, sizes: Floats) -> Scale:

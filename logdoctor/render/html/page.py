@@ -25,7 +25,6 @@ def render_page(name: str, **values: Any) -> str:
     return _environment().get_template(f"{name}.html").render(script=script, digest=digest, style=style, **values)
 
 
-@cache
 def _asset(name: str) -> Markup:
     """Returns a style sheet or script from the templates folder."""
     return Markup(files("logdoctor.render.html").joinpath("templates", name).read_text("utf-8"))

@@ -7,7 +7,7 @@ from logdoctor.model import wording
 from logdoctor.render import facts
 from logdoctor.render.shorten import shorten
 from logdoctor.render.terminal.sparkline import sparklines
-from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, bullets, wrapped
+from logdoctor.render.terminal.styled import VERDICT_STYLES, Styled, bullets, spaced, wrapped
 from logdoctor.report.finished import FinishedReport
 from logdoctor.report.schema import ReportData
 
@@ -32,9 +32,9 @@ _LOSS = rf"loss{_VALUE}"
 
 
 def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
-    """Yields the lines of the report, with a blank one between sections."""
+    """Returns the lines of the report."""
     data = report.data
-    sections = (
+    return spaced(
         _title(data, width),
         wrapped(data["headline"], width, style="bold"),
         _chain(data, width),
@@ -45,17 +45,13 @@ def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
         _other_findings(report, width),
         _caveats(data, width),
     )
-    for index, lines in enumerate(filter(None, map(list, sections))):
-        yield from [[], *lines] if index else lines
 
 
 def _title(data: ReportData, width: int) -> Iterator[Styled]:
     """Yields the verdict, the log's name, its formats and its steps."""
     sources, attempts = data["sources"], data["attempts"]
-    parts = [
-        sources[0] + (f" and {len(sources) - 1} more" if sources[1:] else ""),
-        ", ".join(data["formats"][:_MOST_FORMATS]),
-    ]
+    more = f" and {len(sources) - 1} more" if sources[1:] else ""
+    parts = [sources[0] + more, ", ".join(data["formats"][:_MOST_FORMATS])]
     steps = [step for attempt in attempts for step in (attempt["first_step"], attempt["last_step"]) if step is not None]
     if steps:
         parts.append(f"steps {min(steps)}–{max(steps)}" if min(steps) < max(steps) else f"step {steps[0]}")

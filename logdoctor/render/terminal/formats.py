@@ -1,11 +1,11 @@
 """What `logdoctor formats` and `logdoctor rules` print."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.unread import MOST_RECORDS
 from logdoctor.render.shorten import shorten
-from logdoctor.render.terminal.styled import Styled, columns, wrapped
+from logdoctor.render.terminal.styled import Styled, columns, spaced, wrapped
 from logdoctor.report.coverage import Coverage
 from logdoctor.rules import Rule
 
@@ -15,32 +15,28 @@ _METRIC_FILES = "CSV and TSV, JSON Lines, TensorBoard events, MLflow stores, tra
 
 
 def known_formats(parsers: Sequence[Parser], width: int) -> Iterator[Styled]:
-    """Yields the table of parsers, and the kinds of metric file."""
+    """Returns the table of parsers, and the kinds of metric file."""
     rows = [(p.name, f"{p.title}: {p.shows}" if p.shows else p.title) for p in sorted(parsers, key=lambda p: p.name)]
-    yield from columns([("Format", "What it reads"), *rows], width)
-    yield []
-    yield from wrapped(_METRIC_FILES, width, "Metric files: ", lead_style="bold")
+    metric_files = wrapped(_METRIC_FILES, width, "Metric files: ", lead_style="bold")
+    return spaced(columns([("Format", "What it reads"), *rows], width), metric_files)
 
 
 def what_was_read(files: Sequence[Coverage], width: int) -> Iterator[Styled]:
-    """Yields for each file the parsers that matched, the series that they gave, and the lines that none read."""
-    for index, file in enumerate(files):
-        yield from [[]] if index else []
-        yield [(file.source, "bold"), (f"  {file.size:,} {file.unit}", "dim")]
-        table = [
-            (parser, ", ".join(f"{pattern} {count:,}" for pattern, count in counts.items()))
-            for parser, counts in sorted(file.matches.items())
-        ]
-        if table:
-            yield from ([], *columns([("Parser", "Matches"), *table], width, "  "))
-        yield from ([], *_series(file, width), *_unread(file, width))
+    """Returns for each file the parsers that matched, the series that they gave, and the lines that none read."""
+    return spaced(*(section for file in files for section in _sections(file, width)))
+
+
+def _sections(file: Coverage, width: int) -> Iterator[Iterable[Styled]]:
+    """Yields the sections on one file."""
+    yield [[(file.source, "bold"), (f"  {file.size:,} {file.unit}", "dim")]]
+    table = [(parser, ", ".join(counts)) for parser, counts in sorted(file.matches.items())]
+    yield columns([("Parser", "Matches"), *table], width, "  ") if table else []
+    yield _series(file, width) if file.series else [[("  No series were found.", "")]]
+    yield _unread(file, width) if file.unread else []
 
 
 def _series(file: Coverage, width: int) -> Iterator[Styled]:
     """Yields the table of one file's series."""
-    if not file.series:
-        yield [("  No series were found.", "")]
-        return
     rows = [(shorten(s.name, _NAME_WIDTH), s.role.value, s.format, f"{s.readings:,}") for s in file.series]
     yield from columns([("Series", "Role", "Read by", "Readings"), *rows[:_MOST_SERIES]], width, "  ")
     if len(rows) > _MOST_SERIES:
@@ -49,10 +45,8 @@ def _series(file: Coverage, width: int) -> Iterator[Styled]:
 
 def _unread(file: Coverage, width: int) -> Iterator[Styled]:
     """Yields the commonest unread lines, and a format that would read the first."""
-    if not file.unread:
-        return
     scope = f", in the first {MOST_RECORDS:,}" if file.size > MOST_RECORDS else ""
-    yield from ([], [(f"  Unread lines that hold numbers{scope}", "bold")])
+    yield [(f"  Unread lines that hold numbers{scope}", "bold")]
     for times, line, text in file.unread:
         lead = f"  {times:>7,}×  line {line} │ "
         yield [(lead, "dim"), (shorten(text, width - len(lead)), "cyan")]
@@ -62,10 +56,9 @@ def _unread(file: Coverage, width: int) -> Iterator[Styled]:
 
 
 def rule_list(rules: Sequence[Rule], width: int) -> Iterator[Styled]:
-    """Yields the table of rules."""
-    yield from columns([("Rule", "Reports"), *((rule.id, rule.title) for rule in rules)], width)
-    yield []
-    yield [("`logdoctor rules ID` shows a rule's page.", "dim")]
+    """Returns the table of rules."""
+    table = columns([("Rule", "Reports"), *((rule.id, rule.title) for rule in rules)], width)
+    return spaced(table, [[("`logdoctor rules ID` shows a rule's page.", "dim")]])
 
 
 def rule_page(rule: Rule, width: int) -> Iterator[Styled]:

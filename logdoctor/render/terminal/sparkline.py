@@ -16,6 +16,7 @@ _LABEL_WIDTH = 13
 _RANGE_WIDTH = 22
 _FEWEST_READINGS = 3
 _RATIO_FOR_LOGS = 50
+_LEVEL_OF_A_CONSTANT = 0.4
 
 
 def sparklines(trends: Trends, width: int) -> Iterator[Styled]:
@@ -54,12 +55,10 @@ def _line(values: Floats, cell_of: Ints, cells: int) -> str:
     if (finite := np.isfinite(highest)).any():
         scaled = _scaled(highest[finite])
         span = np.ptp(scaled)
-        levels[finite] = (
-            np.round((scaled - scaled.min()) / span * (len(_BLOCKS) - 1)) if span else len(_BLOCKS) // 2 - 1
-        )
-    line = [" "] * cells
-    for cell, level, is_finite in zip(cell_of[starts].tolist(), levels.tolist(), finite.tolist(), strict=True):
-        line[cell] = _BLOCKS[level] if is_finite else _NOT_FINITE
+        shares = (scaled - scaled.min()) / span if span else _LEVEL_OF_A_CONSTANT
+        levels[finite] = np.round(shares * (len(_BLOCKS) - 1))
+    line = np.full(cells, " ")
+    line[cell_of[starts]] = np.where(finite, np.array(list(_BLOCKS))[levels], _NOT_FINITE)
     return "".join(line)
 
 

@@ -43,12 +43,19 @@ def bullets(heading: str, texts: Sequence[str], width: int) -> Iterator[Styled]:
 
 
 def columns(rows: Sequence[Sequence[str]], width: int, indent: str = "") -> Iterator[Styled]:
-    """Yields a table whose first row is the heading, and whose last column wraps."""
+    """Yields a table whose first row is the heading, and whose last column wraps. A verdict gets its colour."""
     widths = [max(len(row[index]) for row in rows) + 2 for index in range(len(rows[0]) - 1)]
     for number, row in enumerate(rows):
-        lead = indent + "".join(cell.ljust(size) for cell, size in zip(row, widths, strict=False))
         style = "" if number else "bold"
-        yield from list(wrapped(row[-1], width, lead, style, style)) or [[(lead.rstrip(), style)]]
+        cells = [(cell.ljust(size), VERDICT_STYLES.get(cell, style)) for cell, size in zip(row, widths, strict=False)]
+        first, *more = list(wrapped(row[-1], width, indent + " " * sum(widths), style)) or [[]]
+        yield from ([(indent, ""), *cells, *first[1:]], *more)
+
+
+def spaced(*sections: Iterable[Styled]) -> Iterator[Styled]:
+    """Yields the lines of the sections that have any, with a blank line between them."""
+    for index, lines in enumerate(filter(None, map(list, sections))):
+        yield from [[], *lines] if index else lines
 
 
 def _encodable(text: str, stream: TextIO) -> str:

@@ -37,13 +37,10 @@ def build_charts(
     timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], sources: Sequence[str]
 ) -> Charts | None:
     """Returns the charts, not yet redacted, or None if the log has nothing to chart."""
-    choice = choose(timeline, diagnosis)
-    parts = [part for metrics in choice.panels.values() for metric in metrics for part in metric.parts]
-    if not parts:
-        return None
+    chosen, left_out = choose(timeline, diagnosis)
+    parts = [part for metrics in chosen.values() for metric in metrics for part in metric.parts]
     axis = Axis(parts)
-    panels = _panels(choice.panels, axis, sources)
-    if not panels:
+    if not (panels := _panels(chosen, axis, sources)):
         return None
     marks = marks_of(timeline, diagnosis, chain, axis)
     events = events_of(timeline.attempts, diagnosis.checkpoint, axis)
@@ -57,15 +54,12 @@ def build_charts(
     close_up, root = None, diagnosis.root
     if root and (root.kind is Kind.NUMERIC or not root.is_ending):
         # Another attempt's readings at the same steps would hide what happened.
-        own = {title: _of_attempt(metrics, root.attempt) for title, metrics in choice.panels.items()}
+        own = {title: _of_attempt(metrics, root.attempt) for title, metrics in chosen.items()}
         in_chain = {letter(index) for index in range(len(chain))}
-        troubled = full._replace(
-            panels=_panels(own, axis, sources),
-            marks=[mark for mark in marks if mark.letter in in_chain],
-            events=events._replace(restarts=np.empty(0)),
-        )
+        own_marks, own_events = [m for m in marks if m.letter in in_chain], events._replace(restarts=np.empty(0))
+        troubled = Chart(axis.unit, span, _panels(own, axis, sources), own_marks, own_events, gaps)
         close_up = _close_up(troubled, root, timeline.attempts[root.attempt - 1], axis)
-    return Charts(_view(full, span), close_up, [Quote(name) for name in choice.left_out])
+    return Charts(_view(full, span), close_up, [Quote(name) for name in left_out])
 
 
 def loss_curve(timeline: Timeline) -> Curve:
@@ -104,9 +98,7 @@ def _panel(title: str, metrics: list[Metric], axis: Axis, sources: Sequence[str]
             qualifier += f", rank {metric.rank}"
         own_sources = {sources[series.source] for _, series in metric.parts}
         source = own_sources.pop() if len(own_sources) == 1 and len(sources) > 1 else ""
-        traces += [
-            replace(trace, style=style, source=source) for trace in _traces(metric, qualifier, axis) if len(trace)
-        ]
+        traces += [replace(own, style=style, source=source) for own in _traces(metric, qualifier, axis) if len(own)]
     return Panel(title, metrics[0].role, traces)
 
 
@@ -166,9 +158,8 @@ def _view(chart: Chart, span: Span) -> Chart:
     """Returns the part of a chart that lies in `span`, with no more points than can be seen."""
 
     marks = [mark for mark in chart.marks if span[0] <= mark.x <= span[1]]
-    gaps = [
-        (max(start, span[0]), min(stop, span[1])) for start, stop in chart.gaps if start < span[1] and stop > span[0]
-    ]
+    first, last = span
+    gaps = [(max(start, first), min(stop, last)) for start, stop in chart.gaps if start < last and stop > first]
     cited, gap_ends = np.array([mark.x for mark in marks]), np.array([stop for _, stop in gaps])
     buckets = min(_BUCKETS_IN_ALL // sum(len(panel.traces) for panel in chart.panels), _MOST_BUCKETS)
     panels = []

@@ -27,12 +27,7 @@ class Metric(NamedTuple):
     parts: list[tuple[Attempt, Series]]
 
 
-class Choice(NamedTuple):
-    panels: dict[str, list[Metric]]
-    left_out: list[str]
-
-
-def choose(timeline: Timeline, diagnosis: Diagnosis) -> Choice:
+def choose(timeline: Timeline, diagnosis: Diagnosis) -> tuple[dict[str, list[Metric]], list[str]]:
     """Returns the metrics of each panel by its title, and the names of those that found no room."""
     metrics = _metrics(timeline, diagnosis)
     mains = {attempt.loss.name for attempt in timeline.attempts if attempt.loss}
@@ -46,7 +41,7 @@ def choose(timeline: Timeline, diagnosis: Diagnosis) -> Choice:
     panels |= {title: [metric for metric in metrics if metric.role is role] for role, title in _TITLES.items()}
     panels = {title: _most_telling(found) for title, found in panels.items() if found}
     shown = {metric.name for found in panels.values() for metric in found}
-    return Choice(panels, list(dict.fromkeys(metric.name for metric in metrics if metric.name not in shown)))
+    return panels, list(dict.fromkeys(metric.name for metric in metrics if metric.name not in shown))
 
 
 def _metrics(timeline: Timeline, diagnosis: Diagnosis) -> list[Metric]:
@@ -59,9 +54,8 @@ def _metrics(timeline: Timeline, diagnosis: Diagnosis) -> list[Metric]:
             others = [series for series in attempt.with_role(role, every_rank=True) if series.rank in blamed]
             found = sorted([*attempt.with_role(role), *others], key=lambda s: (s.source not in cited, -len(s)))
             for series in found:
-                metric = metrics.setdefault(
-                    (series.name, role, series.rank), Metric(series.name, role, series.rank, [])
-                )
+                key = series.name, role, series.rank
+                metric = metrics.setdefault(key, Metric(*key, []))
                 # Where two files of one attempt repeat a series, one is enough.
                 if not metric.parts or metric.parts[-1][0] is not attempt:
                     metric.parts.append((attempt, series))

@@ -43,15 +43,12 @@ def events_of(attempts: Sequence[Attempt], last_good: Saved | None, axis: Axis) 
     """Returns where steps were skipped, checkpoints were saved and the run restarted."""
     skipped = [axis.place(a, skips.source, skips.position, skips.step) for a in attempts for skips in a.skips]
     saves = [(saved, axis.of_point(a, saved.point)) for a in attempts for saved in a.checkpoints]
-    restarts = [axis.of_point(a, a.first) for a in [a for a in attempts if a.first][1:] if a.first]
-    return Events(
-        _known(np.concatenate([[], *skipped])),
-        _known(np.array([x for _, x in saves], np.float64)),
-        _known(np.array(restarts, np.float64)),
-        next((x for saved, x in saves if saved == last_good), None),
-    )
+    restarts = [axis.of_point(a, a.first) for a in attempts if a.first][1:]
+    good = next((x for saved, x in saves if saved == last_good), None)
+    return Events(_known(np.concatenate([[], *skipped])), _known([x for _, x in saves]), _known(restarts), good)
 
 
-def _known(x: Floats) -> Floats:
+def _known(places: Floats | list[float | None]) -> Floats:
     """Returns the places that could be told."""
+    x = np.array(places, np.float64)
     return x[~np.isnan(x)]
