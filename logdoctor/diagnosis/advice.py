@@ -34,9 +34,7 @@ def ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, .
         for place, tip in enumerate(finding.advice)
     ]
     best = _best(tip for _, _, tip in sorted(turns, key=lambda turn: turn[:-1]))
-    if root and root.kind is Kind.NUMERIC:
-        return tuple(sorted(best, key=lambda tip: tip.id != RESUME))
-    return best
+    return tuple(sorted(best, key=lambda tip: tip.id != RESUME)) if root and root.kind is Kind.NUMERIC else best
 
 
 def _turn(place: int, finding: Finding) -> int:

@@ -3,7 +3,7 @@
 import re
 
 from logdoctor.model.findings import Finding
-from logdoctor.model.timeline import Attempt, Saved, Timeline
+from logdoctor.model.timeline import Attempt, Failure, Saved, Timeline
 from logdoctor.model.vocabulary import Cause, FrameClue
 
 _INNERMOST_FRAMES = 3
@@ -16,9 +16,9 @@ def last_good_checkpoint(timeline: Timeline, trouble: Finding) -> Saved | None:
     """A later restart does not change the answer, so only attempts up to the troubled one count."""
     attempt = timeline.attempts[trouble.attempt - 1]
     cut = _interrupted(attempt)
-    bad = [saved for saved in attempt.checkpoints if saved in cut or not _precedes(saved, trouble)]
+    bad = {saved for saved in attempt.checkpoints if saved in cut or not _precedes(saved, trouble)}
     spoilt = {_file(saved) for saved in bad if saved.path}
-    return _last(attempt, set(bad), spoilt) or _inherited(attempt, trouble, spoilt)
+    return _last(attempt, bad, spoilt) or _inherited(attempt, trouble, spoilt)
 
 
 def _last(attempt: Attempt, bad: set[Saved], spoilt: set[_File]) -> Saved | None:
@@ -52,14 +52,13 @@ def _interrupted(attempt: Attempt) -> set[Saved]:
     failure, saves = attempt.ending.failure, attempt.checkpoints
     if failure is None:
         return set()
-    begun = [saved for saved in saves if not saved.complete and not _has_training_after(saved, attempt)]
     # A save on the way out follows its cause, and may be confirmed later.
-    begun = [
-        saved for saved in begun if saved.point.source != failure.point.source or saved.point.precedes(failure.point)
-    ]
+    earlier = [one for one in saves if one.point.source != failure.point.source or one.point.precedes(failure.point)]
+    begun = [saved for saved in earlier if not saved.complete and not _has_training_after(saved, attempt)]
     if not begun or any(saved.complete and begun[-1].point.precedes(saved.point) for saved in saves):
         return set()
-    return {saved for saved in begun if _file(saved) == _file(begun[-1])} if _died_saving(attempt, begun[-1]) else set()
+    died_saving = _died_saving(attempt, attempt.ending.raised or failure, begun[-1])
+    return {saved for saved in begun if died_saving and _file(saved) == _file(begun[-1])}
 
 
 def _has_training_after(saved: Saved, attempt: Attempt) -> bool:
@@ -71,12 +70,9 @@ def _has_training_after(saved: Saved, attempt: Attempt) -> bool:
     return before < len(track) and not (before and track.step[-1] == track.step[before - 1])
 
 
-def _died_saving(attempt: Attempt, last: Saved) -> bool:
-    failure = attempt.ending.raised or attempt.ending.failure
-    assert failure is not None
-    if failure.cause is Cause.DISK_FULL or any(FrameClue.SAVING_CHECKPOINT in frame.clues for frame in failure.frames):
-        return True
-    if _confirms_saves(attempt, last):
+def _died_saving(attempt: Attempt, failure: Failure, last: Saved) -> bool:
+    was_saving = any(FrameClue.SAVING_CHECKPOINT in frame.clues for frame in failure.frames)
+    if was_saving or failure.cause is Cause.DISK_FULL or _confirms_saves(attempt, last):
         return True
     # With a line for every step, silence after the announcement means that no further step was taken.
     return not failure.frames and attempt.ending.kind == "killed" and (attempt.interval or 1) == 1

@@ -50,6 +50,5 @@ def _in_order(problems: Sequence[Finding]) -> list[Finding]:
         timing, onset = RULES[finding.rule].timing(finding, problems), finding.onset or Point(0, 0)
         return (timing, onset.step or 0) if all_have_steps else (timing, onset.source, onset.line)
 
-    symptoms = [finding for finding in problems if finding.kind is Kind.SYMPTOM]
-    endings = [finding for finding in problems if finding.kind is Kind.ENDING]
-    return sorted(numeric, key=began) + symptoms + endings
+    others = [finding for finding in problems if finding.kind is not Kind.NUMERIC]
+    return sorted(numeric, key=began) + sorted(others, key=lambda finding: finding.kind.value)

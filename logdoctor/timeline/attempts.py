@@ -104,9 +104,8 @@ def _is_above_its_own_output(failures: Sequence[Failure], progress: _Progress, s
 def _breaks_off(progress: _Progress, at: int, is_repeat: bool, resumed: bool) -> bool:
     """Whether the reading at this index does not continue the count of the one before."""
     last, following = progress.counter[at - 1 : at + 1]
-    return bool(
-        following < last or (following == last and is_repeat) or (resumed and not following <= last + progress.interval)
-    )
+    continues = following <= last + progress.interval
+    return bool(following < last or (following == last and is_repeat) or (resumed and not continues))
 
 
 def _after_failures(

@@ -4,14 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from logdoctor.model.timeline import Attempt, Point, Saved, Settings, Timeline
-from logdoctor.model.vocabulary import (
-    Checkpoint,
-    Overflow,
-    Readings,
-    Role,
-    Setting,
-    Start,
-)
+from logdoctor.model.vocabulary import Checkpoint, Overflow, Readings, Role, Start
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
 from logdoctor.parsing.sources import Source
@@ -64,14 +57,12 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
     series = [series for part in parts for series in part.series]
     series = promote_summaries(without_doubles(series) if len(parts) > 1 else series)
     main = main_series(series)
-    lead = next(
-        (part for part in parts if main and part.source == main.source), max(parts, key=lambda p: len(p.track or ()))
-    )
+    lead = max(parts, key=lambda part: (main is not None and part.source == main.source, len(part.track or ())))
     events = [(part, event) for part in parts for event in part.events]
     starts = [(part, event) for part, event in events if isinstance(event.means, Start)]
     resumes = [_saved(part, event) for part, event in starts if event.means == Start(resumed=True)]
     try:
-        settings = settings_of(event for _, event in events if isinstance(event.means, Setting))
+        settings = settings_of(event for _, event in events)
     except Exception as error:  # `Setting.convert` is a parser's code
         settings = {}
         errors.append(f"A parser raised {type(error).__name__} on a setting: {error}")

@@ -1,11 +1,11 @@
 """Reads the time from a line when a rule asks for it, so that the scanner need not parse every timestamp."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 
 from logdoctor.ingest.text import LogText, Quotable
 
-_DATE = re.compile(r"(?<!\d)(\d{4})[-/](\d\d)[-/](\d\d)[ T_](\d\d):(\d\d):(\d\d)([.,]\d+)?")
+_DATE = re.compile(r"(?<!\d)(\d{4})[-/](\d\d)[-/](\d\d)[ T_](\d\d:\d\d:\d\d(?:[.,]\d+)?)")
 _BAR = re.compile(r"\[(?:(\d+):)?(\d\d):(\d\d) ?<")
 _LONGEST_PREFIX = 1000
 
@@ -16,12 +16,10 @@ def seconds_at(text: Quotable, position: int) -> float | None:
         return None
     record, offset = text.record_at(position)
     if date := _nearest(_DATE, record, offset):
-        year, month, day, hour, minute, second = map(int, date.groups()[:6])
         try:
-            moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+            return datetime.fromisoformat("{}-{}-{}T{}Z".format(*date.groups())).timestamp()
         except ValueError:
             return None
-        return moment.timestamp() + float(f"0.{(date[7] or '.0')[1:]}")
     if bar := _nearest(_BAR, record, offset):
         return 3600.0 * int(bar[1] or 0) + 60 * int(bar[2]) + int(bar[3])
     return None

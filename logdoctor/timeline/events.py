@@ -49,13 +49,8 @@ class Event(NamedTuple):
 
 def events_of(tables: Iterable[Table]) -> list[Event]:
     """Returns the events of all tables, in log order."""
-    events = [
-        event
-        for index, table in enumerate(tables)
-        if not isinstance(table.rows.means, Readings | Overflow)
-        for event in _events(table, index)
-    ]
-    return sorted(events, key=lambda event: event.position)
+    rare = [(index, one) for index, one in enumerate(tables) if not isinstance(one.rows.means, Readings | Overflow)]
+    return sorted((event for index, table in rare for event in _events(table, index)), key=lambda e: e.position)
 
 
 def _events(table: Table, index: int) -> Iterator[Event]:

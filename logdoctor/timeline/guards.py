@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from logdoctor.model.timeline import Attempt, Failure, Guard, Point
-from logdoctor.model.vocabulary import (
-    ErrorClue,
-    NonFinite,
-)
+from logdoctor.model.vocabulary import ErrorClue, NonFinite
 from logdoctor.timeline.parts import Part
 
 
@@ -15,32 +12,32 @@ def raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], sto
     """Yields a guard for each exception that reports a non-finite value."""
     for failure in failures:
         if failure.non_finite:
-            means = replace(failure.non_finite, stops=stops)
-            guard = _guard(attempt, part, failure.point, means, failure.metric, failure.rank)
-            yield guard._replace(is_backward_node=ErrorClue.BACKWARD_NODE in failure.clues)
+            point, exact = _dated(attempt, part, failure.point)
+            means, is_backward_node = replace(failure.non_finite, stops=stops), ErrorClue.BACKWARD_NODE in failure.clues
+            yield Guard(point, means, failure.metric, failure.rank, exact, is_backward_node)
 
 
 def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
     """Yields a guard for each message that reports a non-finite value."""
     for event in part.events:
         if isinstance(event.means, NonFinite):
-            point, rank = Point(part.source, event.position, event.integer("step")), event.integer("rank")
-            yield _guard(attempt, part, point, event.means, event.text("metric"), part.rank if rank is None else rank)
+            point, exact = _dated(attempt, part, Point(part.source, event.position, event.integer("step")))
+            rank = event.integer("rank")
+            yield Guard(point, event.means, event.text("metric"), part.rank if rank is None else rank, exact)
 
 
-def _guard(attempt: Attempt, part: Part, point: Point, means: NonFinite, metric: str, rank: int | None) -> Guard:
-    """Returns a guard with its step. Between log lines, that is the next one that would have been printed."""
+def _dated(attempt: Attempt, part: Part, point: Point) -> tuple[Point, bool]:
+    """Returns the point with its step, and whether that is exact and not only the next that would have been printed."""
     track = part.track or attempt.track
     index = track.count_before(point._replace(step=None)) - 1 if track else -1
     if not track or index < 0:
-        return Guard(point, means, metric, rank, point.step is not None)
+        return point, point.step is not None
     last = track.point(index)._replace(source=point.source, position=point.position)
-    if point.step is not None or track.value[index]:
-        return Guard(
-            last if point.step is None else last._replace(step=point.step, batch=None), means, metric, rank, True
-        )
-    step = _next_printed(attempt, last)
-    return Guard(last._replace(step=step, batch=None), means, metric, rank, attempt.interval == 1)
+    if point.step is not None:
+        return last._replace(step=point.step, batch=None), True
+    if track.value[index]:
+        return last, True
+    return last._replace(step=_next_printed(attempt, last), batch=None), attempt.interval == 1
 
 
 def _next_printed(attempt: Attempt, last: Point) -> int | None:

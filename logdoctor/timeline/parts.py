@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from logdoctor.ingest.text import LogText, Quotable
-from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Failure, Point, Series, Skips
 from logdoctor.model.vocabulary import NonFinite, Readings, Role
 from logdoctor.parsing.interpret import Table
@@ -52,21 +51,19 @@ class Part:
 
 
 def parts_of(
-    tables: Sequence[Table],
-    source: int,
-    text: Quotable,
-    rank: int | None,
-    catalogue: Catalogue,
-    roles: Mapping[str, Role],
+    tables: Sequence[Table], source: int, text: Quotable, rank: int | None, known: Catalogue, roles: Mapping[str, Role]
 ) -> list[Part]:
     """Returns one part for each attempt in a file. `rank` is the one that the file's name gives."""
     tables = [table if table.rank is not None else table._replace(rank=rank) for table in tables]
     series = unmask_zero_losses(_with_epochs(series_of(tables, source, roles), tables))
     main = main_series(promote_summaries(series))
     events = events_of(tables)
-    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
+    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, known)]
     if main is not None:
-        events, failures = _without_titles(events, failures, int(main.position[0]))
+        # A bug report names the NaN or the exception in its title, above the log that shows it.
+        training = main.position[0]
+        events = [event for event in events if event.position > training or not _reports_nan_without_step(event)]
+        failures = [one for one in failures if one.point.position > training or one.is_traceback or not one.exception]
     line_bytes = _line_bytes(main, text) if main and failures and isinstance(text, LogText) else _USUAL_LINE_BYTES
     whole = Part(source, rank, series, main, track_of(main, tables, source), [], events, failures, line_bytes)
     overflows = overflow_rows(tables)
@@ -112,14 +109,8 @@ def _between(series: Series, low: int, high: int) -> Series:
     return series if stop - start == len(series) else series.take(slice(start, stop))
 
 
-def _without_titles(events: list[Event], failures: list[Failure], training: int) -> tuple[list[Event], list[Failure]]:
-    """Drops the NaN or the exception that a bug report names above the log that shows it."""
-    events = [
-        e
-        for e in events
-        if e.position > training or not isinstance(e.means, NonFinite) or e.integer("step") is not None
-    ]
-    return events, [f for f in failures if f.point.position > training or f.is_traceback or not f.exception]
+def _reports_nan_without_step(event: Event) -> bool:
+    return isinstance(event.means, NonFinite) and event.integer("step") is None
 
 
 def _with_epochs(found: list[Series], tables: Sequence[Table]) -> list[Series]:
@@ -134,12 +125,8 @@ def _with_epochs(found: list[Series], tables: Sequence[Table]) -> list[Series]:
         return found
     marks = merge(*headers)
     epochs = np.append(marks["epoch"], np.nan)
-    looked_up: dict[int, Floats] = {}
-    dated = []
-    for series in found:
-        if np.isnan(series.epoch).all():
-            if id(series.position) not in looked_up:
-                looked_up[id(series.position)] = epochs[np.searchsorted(positions(marks), series.position, "right") - 1]
-            series = replace(series, epoch=looked_up[id(series.position)])
-        dated.append(series)
-    return dated
+    undated = [series for series in found if np.isnan(series.epoch).all()]
+    # The series of one table share their positions, and so can share their epochs.
+    shared = {id(series.position): series.position for series in undated}
+    looked_up = {key: epochs[np.searchsorted(positions(marks), at, "right") - 1] for key, at in shared.items()}
+    return [replace(one, epoch=looked_up[id(one.position)]) if one in undated else one for one in found]

@@ -13,10 +13,8 @@ def settings_of(events: Iterable[Event]) -> dict[str, str]:
     announced: dict[str, list[str]] = {}
     dumped: dict[str, list[str]] = {}
     for event in events:
-        if isinstance(event.means, Setting):
-            convert = event.means.convert
-            if value := convert(event.text("value")) if convert else event.text("value"):
-                (dumped if event.means.dumped else announced).setdefault(event.means.name, []).append(value)
+        if isinstance(means := event.means, Setting) and (value := (means.convert or str)(event.text("value"))):
+            (dumped if means.dumped else announced).setdefault(means.name, []).append(value)
     settings = {name: values[0] for name, values in dumped.items()} | {name: v[-1] for name, v in announced.items()}
     if announced.get("precision", ["mixed"])[-1] == "mixed" and "precision" in settings:
         # `fp16=False` beside `bf16=True` is not fp32.

@@ -12,9 +12,9 @@ losses for the same steps are different runs, and are refused.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, product, starmap
 from pathlib import PurePath
 
 import numpy as np
@@ -35,35 +35,26 @@ _COPY = 0.99  # Two runs with one seed agree until they part, while a copy agree
 _UNRELATED = 0.2  # Rounded values of two runs are sometimes equal by chance.
 
 
-@dataclass(frozen=True, eq=False)
 class _File:
-    source: Source
-    parts: list[Part]
-    kind: str
-    """`console`, or the format of a metric file."""
-    losses: list[Series]
-    """The loss of each attempt that has one."""
-    job: str
-    """What the names `slurm-7.out` and `slurm-7.err` have in common."""
-    family: tuple[str, str, int | None]
-    """What `slurm-7.out` and `slurm-8.out` have in common, or the event files in one folder."""
-    job_numbers: list[int]
+    """What a file's name and contents say about its place in the run."""
 
-
-def _describe(source: Source, parts: list[Part]) -> _File:
-    """Returns what a file's name and contents say about its place in the run."""
-    kind = source.recording.format if source.recording else _CONSOLE
-    losses = [part.main for part in parts if part.main and part.main.role is Role.LOSS]
-    job = _STREAM_SUFFIX.sub("", source.name)
-    stem = str(PurePath(source.name).parent) if kind == _TENSORBOARD else _NUMBER.sub("#", job)
-    return _File(source, parts, kind, losses, job, (kind, stem, parts[0].rank), [*map(int, _NUMBER.findall(job))])
+    def __init__(self, source: Source, parts: list[Part]) -> None:
+        self.source, self.parts = source, parts
+        self.kind = source.recording.format if source.recording else _CONSOLE
+        self.losses = [part.main for part in parts if part.main and part.main.role is Role.LOSS]
+        # What the names `slurm-7.out` and `slurm-7.err` have in common.
+        self.job = _STREAM_SUFFIX.sub("", source.name)
+        self.job_numbers = [int(number) for number in _NUMBER.findall(self.job)]
+        # What `slurm-7.out` and `slurm-8.out` have in common, or the event files in one folder.
+        stem = str(PurePath(source.name).parent) if self.kind == _TENSORBOARD else _NUMBER.sub("#", self.job)
+        self.family = (self.kind, stem, parts[0].rank)
 
 
 def parts_by_attempt(sources: Sequence[Source], parts_by_file: Sequence[list[Part]]) -> list[list[Part]]:
     """Returns, for each attempt of the run, the parts that tell of it, in the order of the files."""
     if len(sources) == 1:
         return [[part] for part in parts_by_file[0]]
-    files = [_describe(source, parts) for source, parts in zip(sources, parts_by_file, strict=True)]
+    files = [_File(source, parts) for source, parts in zip(sources, parts_by_file, strict=True)]
     sequences = _sequences([file for file in files if file.losses])
     for one, other in combinations(sequences, 2):
         if _are_different_runs(one, other):
@@ -148,11 +139,11 @@ def _are_different_runs(sequence: Sequence[_File], other_sequence: Sequence[_Fil
 
 def _likenesses(one: Sequence[_File], other: Sequence[_File], role: Role) -> list[float]:
     """Returns the likeness of each pair of series with this role that have readings in common."""
-
-    def series_in(sequence: Sequence[_File]) -> Iterator[Series]:
-        return (each for part in _parts(sequence) for each in part.series if each.role is role and not each.summary)
-
-    shares = (likeness(mine, theirs) for mine in series_in(one) for theirs in series_in(other))
+    mine, theirs = (
+        [each for part in _parts(files) for each in part.series if each.role is role and not each.summary]
+        for files in (one, other)
+    )
+    shares = starmap(likeness, product(mine, theirs))
     return [share for share in shares if share is not None]
 
 

@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from logdoctor.model.position import END
 from logdoctor.model.timeline import Attempt, Failure, Point
-from logdoctor.model.vocabulary import (
-    Finish,
-)
+from logdoctor.model.vocabulary import Finish
 from logdoctor.timeline.endings.choice import choose_ending
 from logdoctor.timeline.endings.survival import sort_out
 from logdoctor.timeline.guards import printed_guards, raised_guards

@@ -76,9 +76,7 @@ class _Assembler:
     """Joins the lines that bear one prefix. Where processes have none, several tracebacks can be open at once."""
 
     def __init__(self, speaker: Speaker, found: list[Traceback], catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
-        self._speaker = speaker
-        self._found = found
+        self._catalogue, self._speaker, self._found = catalogue, speaker, found
         self._open: list[Traceback] = []
         self._closed: Traceback | None = None
         self._mark = ""
@@ -129,9 +127,8 @@ class _Assembler:
     def _add_frame(self, event: Event) -> None:
         """Adds a frame to the open traceback, or opens one whose header is missing."""
         traceback = self._open[-1] if self._open and not self._mark else self._begin(event)
-        traceback.frames.append(
-            self._catalogue.frame(event.text("file"), event.integer("line"), event.text("function"))
-        )
+        frame = self._catalogue.frame(event.text("file"), event.integer("line"), event.text("function"))
+        traceback.frames.append(frame)
         traceback.last = event.position
         if traceback.hint_is_source:
             traceback.hint, traceback.hint_is_source = None, False
