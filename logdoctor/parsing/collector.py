@@ -32,7 +32,7 @@ class Collector:
         if len(raw) > limits.RECORD_BYTES:
             for start in range(0, len(raw), limits.RECORD_BYTES):
                 self.add_record(raw[start : start + limits.RECORD_BYTES], position + start)
-        elif candidates := candidates or self._recogniser.cues.in_record(raw):
+        elif candidates := candidates or self._recogniser.cues.in_records([raw]).get(0):
             record = clean(raw)
             for hit in self._recogniser.recognise(record, candidates):
                 numbers = {name: to_number(record.text[start:end]) for name, (start, end) in hit.numbers.items()}
@@ -46,11 +46,10 @@ class Collector:
     def add_rows(self, table: int, position: Ints, fields: dict[ColumnKey, NDArray[Any]]) -> None:
         """Adds rows that all have these fields, leaving out names past the limit."""
         names = self._names.setdefault(table, set(COUNTERS))
+        names.update([name for name in fields if name not in names][: limits.SERIES_PER_PATTERN - len(names)])
         if not names.issuperset(fields):
-            names.update([name for name in fields if name not in names][: limits.SERIES_PER_PATTERN - len(names)])
-            if not names.issuperset(fields):
-                self.too_many_names.add(self._recogniser.keys[table])
-                fields = {name: values for name, values in fields.items() if name in names}
+            self.too_many_names.add(self._recogniser.keys[table])
+            fields = {name: values for name, values in fields.items() if name in names}
         if self._recogniser.roles:
             fields = {self._with_user_role(name): values for name, values in fields.items()}
         self._parts.setdefault(table, []).append(rows_from(self._recogniser.patterns[table].means, position, fields))

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from logdoctor.ingest.records import CURLED, without_escapes
 
@@ -13,9 +14,8 @@ _FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xc2\xa0", b"abcdefghijklmnopqrstuvwxyz000000000     "
 )
 _SPACES = re.compile(rb"  +")
-_LETTERS = np.array([bytes([byte]).isalpha() for byte in range(256)])
-_LETTERS_AND_DIGITS = np.array([bytes([byte]).isalnum() for byte in range(256)])
-SHORTEST_CUE = 4
+_IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
+_SHORTEST_CUE = 4
 _LONG_TEXT = 1 << 15
 """From this length on, numpy is faster than a regex."""
 
@@ -34,32 +34,34 @@ def fold(raw: bytes) -> bytes:
     return data[np.append(True, ~repeated)].tobytes() if repeated.any() else folded
 
 
-def word_bytes(cue: bytes) -> NDArray[np.bool_]:
-    """True for the bytes that, on both sides of the cue, make it part of a word: `glossy`, or a hex number."""
-    return _LETTERS_AND_DIGITS if cue[:1].isalpha() else _LETTERS
-
-
 class Cues:
     """The cues of all patterns. A set of patterns is an integer with one bit for each."""
 
     def __init__(self, cues_by_pattern: Sequence[Sequence[str]]) -> None:
-        self.always = 0
-        self.patterns: dict[bytes, int] = {}
+        self._always = 0
+        patterns: dict[bytes, int] = {}
         for index, cues in enumerate(cues_by_pattern):
             folded = [fold(cue.encode()) for cue in cues]
-            if not folded or min(map(len, folded)) < SHORTEST_CUE:
-                self.always |= 1 << index
+            if not folded or min(map(len, folded)) < _SHORTEST_CUE:
+                self._always |= 1 << index
                 continue
             for cue in folded:
-                self.patterns[cue] = self.patterns.get(cue, 0) | 1 << index
+                patterns[cue] = patterns.get(cue, 0) | 1 << index
+        self._patterns = list(patterns.values())
+        self._search = BytesAhoCorasick(list(patterns), implementation=Implementation.DFA)
 
-    def in_record(self, raw: bytes) -> int:
-        """Returns the patterns that are worth trying on this record."""
-        text, found = b"\n\n" + fold(raw) + b"\n\n", self.always
-        for cue, patterns in self.patterns.items():
-            at, inside = text.find(cue, 1, -1), word_bytes(cue)
-            while at >= 0 and inside[text[at - 1]] and inside[text[at + len(cue)]]:
-                at = text.find(cue, at + 1, -1)
-            if at >= 0:
-                found |= patterns
+    def in_records(self, records: Sequence[bytes]) -> dict[int, int]:
+        """Returns the patterns to try for each record's index. Records with none are left out."""
+        # Each record has a newline of its own at either end, which a cue can ask for.
+        text = fold(b"\n\n".join([b"", *records, b""]))
+        found = dict.fromkeys(range(len(records)), self._always) if self._always else {}
+        matches = self._search.find_matches_as_indexes(text, overlapping=True)
+        cues, starts, ends = np.fromiter(chain.from_iterable(matches), np.intp).reshape(-1, 3).T
+        data = np.frombuffer(text, np.uint8)
+        around = data[[starts - 1, ends]]
+        # Letters on both sides make it part of a word such as `glossy`. So do digits around letters, in a hex number.
+        is_apart = ~(_IS_LETTER[around] | ((around == ord("0")) & _IS_LETTER[data[starts]])).all(axis=0)
+        owners = np.searchsorted(np.flatnonzero(data == ord("\n")), starts[is_apart], "right") // 2 - 1
+        for cue, record in sorted(zip(cues[is_apart].tolist(), owners.tolist(), strict=True)):
+            found[record] = found.get(record, 0) | self._patterns[cue]
         return found

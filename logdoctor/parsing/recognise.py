@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from logdoctor.errors import InputError
@@ -11,7 +12,7 @@ from logdoctor.ingest.records import Record, Span
 from logdoctor.model.vocabulary import NUMBER, TEXT_FIELDS, LineFact, Readings, Role, Setting
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.cues import Cues
-from logdoctor.parsing.pairs import Pairs, read_pairs
+from logdoctor.parsing.pairs import Row, read_pairs
 from logdoctor.parsing.regexes import find_all
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import ColumnKey
@@ -33,19 +34,12 @@ class Hit(NamedTuple):
 
     table: int
     start: int
+    end: int
     numbers: dict[ColumnKey, Span]
     texts: dict[ColumnKey, Span]
     constants: dict[ColumnKey, float]
     names: list[Span]
     """Where the names of its pairs stand."""
-
-
-class _Claim(NamedTuple):
-    """Text that a hit keeps from all later patterns."""
-
-    start: int
-    end: int
-    hit: Hit | None
 
 
 def to_number(text: str) -> float | None:
@@ -78,10 +72,9 @@ class Recogniser:
 
     def recognise(self, record: Record, candidates: int) -> list[Hit]:
         """Returns the hits of the candidates, which are one bit per pattern. Earlier patterns keep their text."""
-        text, shift = record.text[record.start :], record.start
+        text = record.text[record.start :]
         claimed = bytearray(len(text))
         hits: list[Hit] = []
-        claims: list[_Claim] = []
         leftover = None
         for index in _bits(candidates):
             pattern = self.patterns[index]
@@ -91,12 +84,11 @@ class Recogniser:
             for start, end, fields in self._matches(index, text):
                 is_setting = isinstance(pattern.means, Setting)
                 if start < end and (is_setting or claimed.find(1, start, end) < 0):
-                    hits.append(_hit(index, start, fields, record))
+                    hits.append(_hit(index, (start, end), fields, record))
                     if not is_setting:
                         claimed[start:end] = b"\1" * (end - start)
-                        claims.append(_Claim(start + shift, end + shift, hits[-1]))
-        claims.sort(key=lambda claim: claim.start)
-        hits += self._read_gaps(record, claims, leftover)
+        claims = [hit for hit in hits if not isinstance(self.patterns[hit.table].means, Setting)]
+        hits += self._read_gaps(record, sorted(claims, key=lambda hit: hit.start), leftover)
         _add_prefixes(record, hits)
         return hits
 
@@ -111,27 +103,22 @@ class Recogniser:
                 "look for nested repeats in it, such as (a+)+"
             ) from None
 
-    def _read_gaps(self, record: Record, claims: list[_Claim], leftover: int | None) -> Iterator[Hit]:
+    def _read_gaps(self, record: Record, claims: list[Hit], leftover: int | None) -> Iterator[Hit]:
         """Reads pairs in unclaimed text. They go to the hit beside it if that asks for them, else to `leftover`."""
-        text, start = record.text, record.start
-        previous: Hit | None = None
-        for stop, end, following in [*claims, _Claim(len(text), len(text), None)]:
+        text = record.text
+        for previous, following in pairwise([None, *claims, None]):
+            start, stop = previous.end if previous else record.start, following.start if following else len(text)
             owner = previous if self._side_with_pairs(previous) == "after" else None
-            if (
-                owner is None
-                and self._side_with_pairs(following) == "before"
-                and text[start:stop].rstrip().endswith(":")
-            ):
-                owner = following
+            if self._side_with_pairs(following) == "before" and text[start:stop].rstrip().endswith(":"):
+                owner = owner or following
             if stop - start > 2 and (owner or leftover is not None):
                 found = read_pairs(text, start, stop)
                 if owner:
                     _add_pairs(owner, next(found))
                 for pairs in found:
-                    if pairs.numbers and leftover is not None:
+                    if (numbers := pairs.numbers) and leftover is not None:
                         constants: dict[ColumnKey, float] = {LineFact.STRAY_WORDS: float(pairs.stray_words)}
-                        yield Hit(leftover, pairs.start, pairs.numbers, {}, constants, pairs.names)
-            start, previous = end, following
+                        yield Hit(leftover, pairs.start, stop, numbers, {}, constants, pairs.names)
 
     def _side_with_pairs(self, hit: Hit | None) -> str | None:
         """Returns the side on which a hit asks for pairs."""
@@ -153,10 +140,11 @@ def _tells_digits_apart(source: str) -> bool:
     return any(char.isdigit() for char in rest) or any(mark in rest for mark in ("(?P=", r"\g<", r"\N{", r"\p{", "(?&"))
 
 
-def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit:
+def _hit(index: int, match: Span, fields: dict[str, Span], record: Record) -> Hit:
     """Sorts the fields of a match into numbers and texts, and reads its cells and pairs."""
     text, shift = record.text, record.start
-    hit = Hit(index, start + shift, {}, {}, {}, [])
+    start, stop = match
+    hit = Hit(index, start + shift, stop + shift, {}, {}, {}, [])
     spans = {name: (begin + shift, end + shift) for name, (begin, end) in fields.items()}
     for name, span in spans.items():
         if name in TEXT_FIELDS:
@@ -173,7 +161,7 @@ def _hit(index: int, start: int, fields: dict[str, Span], record: Record) -> Hit
     return hit
 
 
-def _add_pairs(hit: Hit, pairs: Pairs) -> None:
+def _add_pairs(hit: Hit, pairs: Row) -> None:
     """Adds pairs to a hit. The fields of its own pattern win."""
     for name, span in pairs.numbers.items():
         hit.numbers.setdefault(name, span)

@@ -5,7 +5,6 @@ slower than `re`, which is most of the time spent on a short log, so built-in pa
 """
 
 import re
-from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -24,14 +23,7 @@ def compiled(source: str) -> Any:
 @cache
 def _quickly_compiled(source: str) -> Any:
     """Returns the pattern compiled by `re` if possible. Groups are numbered, since `re` refuses a name twice."""
-    seen: Counter[str] = Counter()
-
-    def rename(group: re.Match[str]) -> str:
-        """Returns the opening of the group with its number added."""
-        seen[group[1]] += 1
-        return f"(?P<{group[1]}{_REPEAT}{seen[group[1]]}>"
-
-    renamed = _GROUP.sub(rename, source)
+    renamed = _GROUP.sub(lambda group: f"(?P<{group[1]}{_REPEAT}{group.start()}>", source)
     try:
         return re.compile(renamed)
     except re.error:

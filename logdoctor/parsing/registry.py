@@ -58,10 +58,6 @@ def installed_parsers() -> Installed:
 def _check(parser: Parser) -> None:
     if "." in parser.name:
         raise ValueError("a parser's name cannot hold a dot")
-    for pattern in parser.patterns:
-        compiled(pattern.regex)
-    for known in parser.errors:
-        compiled(known.regex)
-        compiled(known.frame)
-    for regex in parser.clues.values():
+    in_errors = [regex for known in parser.errors for regex in (known.regex, known.frame)]
+    for regex in (*(pattern.regex for pattern in parser.patterns), *in_errors, *parser.clues.values()):
         compiled(regex)

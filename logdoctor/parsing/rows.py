@@ -194,10 +194,11 @@ def merge(*tables: Rows) -> Rows:
     if len(filled) <= 1:
         return filled[0].meaning(tables[0].means) if filled else tables[0]
     position = np.concatenate([table._position for table in filled])
-    order = place = None
+    order = None
     if (position[1:] < position[:-1]).any():
         order = np.argsort(position, kind="stable")
-        position = position[order]
+        position, place = position[order], np.empty_like(order)
+        place[order] = np.arange(len(order))
     starts = np.cumsum([0, *map(len, filled)])
     parts: dict[ColumnKey, list[tuple[int, Column]]] = {}
     for start, table in zip(starts.tolist(), filled, strict=False):
@@ -211,9 +212,6 @@ def merge(*tables: Rows) -> Rows:
             continue
         rows = np.concatenate([start + (np.arange(len(c.values)) if c.rows is None else c.rows) for start, c in pieces])
         if order is not None:
-            if place is None:
-                place = np.empty_like(order)
-                place[order] = np.arange(len(order))
             rows = place[rows]
             ascending = np.argsort(rows, kind="stable")
             rows, values = rows[ascending], values[ascending]
@@ -236,11 +234,6 @@ def columns(rows: Rows) -> Mapping[ColumnKey, Column]:
     return rows._columns
 
 
-def no_rows(means: Meaning | None = None) -> Rows:
-    """Returns an empty table."""
-    return Rows(means or Marker(), np.empty(0, np.int64))
-
-
 class Tables:
     """What matched in one source and rank: `tables["step"]`, or `tables["tqdm.bar"]` for another parser's pattern."""
 
@@ -255,7 +248,7 @@ class Tables:
             raise KeyError(f"{self._parser} has no pattern named {name!r}")
         key = name if "." in name else f"{self._parser}.{name}"
         self._asked.add(key)
-        return self._tables[key] if key in self._tables else no_rows(self._meanings.get(name))
+        return self._tables.get(key, Rows(self._meanings.get(name, Marker()), np.empty(0, np.int64)))
 
 
 def was_asked_for(tables: Tables, key: str) -> bool:

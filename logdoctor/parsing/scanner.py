@@ -44,11 +44,8 @@ class Scanner:
     @property
     def notes(self) -> list[str]:
         """What the user should know about text that was left out."""
-        crowded = [
-            f"{key} has over {limits.SERIES_PER_PATTERN:,} distinct names; the later ones were left out."
-            for key in sorted(self._collector.too_many_names)
-        ]
-        return [*self._notes, *crowded]
+        crowded = f"has over {limits.SERIES_PER_PATTERN:,} distinct names; the later ones were left out."
+        return [*self._notes, *(f"{key} {crowded}" for key in sorted(self._collector.too_many_names))]
 
     def tables(self) -> dict[str, Rows]:
         """Returns the matches so far, keyed `parser.pattern`."""

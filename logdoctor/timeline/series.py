@@ -37,17 +37,14 @@ def _pick(values: NDArray[Any], rows: NDArray[np.int64] | None) -> NDArray[Any]:
     return np.broadcast_to(values[0], len(rows)) if values.strides == (0,) else values[rows]
 
 
-def _last(rows: Rows, counter: str) -> int | None:
-    """Returns the last value that the log gives for a counter."""
-    return whole(columns(rows)[counter].values[-1]) if counter in columns(rows) else None
-
-
 def _of_table(table: Table, source: int) -> Series:
     """Returns a series with every row of the table and its counters, but no name, role or values yet."""
     rows = table.rows
     nothing = absent(len(rows))
     step, epoch, batch = (rows[name] if name in columns(rows) else nothing for name in ("step", "epoch", "batch"))
-    return Series("", Role.OTHER, source, table.rank, table.parser, positions(rows), nothing, step, epoch, batch)
+    series = Series("", Role.OTHER, source, table.rank, table.parser, positions(rows), nothing, step, epoch, batch)
+    last = {name: whole(columns(rows)[name].values[-1]) for name in ("total", "batches") if name in columns(rows)}
+    return replace(series, total=last.get("total"), per_epoch=last.get("batches"))
 
 
 def series_of(tables: Sequence[Table], source: int, roles: Mapping[str, Role]) -> list[Series]:
@@ -97,8 +94,6 @@ def _readings(table: Table, means: Readings, source: int, roles: Mapping[str, Ro
             approximate_steps=means.approximate_steps,
             nan_as_zero=means.nan_as_zero,
             unit_seconds=0.001 if role is Role.STEP_TIME and _MEANS_MILLISECONDS.intersection(words_of(name)) else 1.0,
-            total=_last(rows, "total"),
-            per_epoch=_last(rows, "batches"),
             hidden=_aspect(rows, column, Aspect.HIDDEN_NAN),
             placeholder=_aspect(rows, column, Aspect.PLACEHOLDER),
             mean=_aspect(rows, column, Aspect.MEAN) if role is Role.LOSS else None,
@@ -161,9 +156,8 @@ def _once_per_rank(found: Sequence[Series]) -> list[Series]:
     return kept
 
 
-def promote_summaries(found: Iterable[Series]) -> list[Series]:
+def promote_summaries(found: Sequence[Series]) -> list[Series]:
     """Returns the series, with each summary made an ordinary series where no other has its subject."""
-    found = list(found)
     told = {_subject(series) for series in found if not series.summary}
     return [replace(s, summary=False) if s.summary and _subject(s) not in told else s for s in found]
 
@@ -180,9 +174,8 @@ def is_total(name: str) -> bool:
 
 def main_series(found: Iterable[Series]) -> Series | None:
     """The total loss, else another loss, else whatever training printed most."""
-    usable = [series for series in found if len(series) and not series.summary and series.role is not Role.OTHER]
-    order = (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR, Role.STEP_TIME, Role.THROUGHPUT)
-    for role in order:
+    usable = [series for series in found if len(series) and not series.summary]
+    for role in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR, Role.STEP_TIME, Role.THROUGHPUT):
         if candidates := [series for series in usable if series.role is role]:
             longest = max(map(len, candidates))
             return min(candidates, key=lambda series: _preference(series, longest))
@@ -208,17 +201,11 @@ def track_of(main: Series | None, tables: Sequence[Table], source: int) -> Serie
 
     Only the main series' own parser adds marks to it, since another may count steps differently.
     """
-    marks = [
-        replace(
-            _of_table(table, source),
-            name="progress",
-            value=np.broadcast_to(float(table.rows.means.progress == "begun"), len(table.rows)),
-            total=_last(table.rows, "total"),
-            per_epoch=_last(table.rows, "batches"),
-        )
-        for table in tables
-        if isinstance(table.rows.means, Readings) and table.rows.means.progress
-    ]
+    marks = []
+    for table in tables:
+        if isinstance(means := table.rows.means, Readings) and means.progress:
+            begun = np.broadcast_to(float(means.progress == "begun"), len(table.rows))
+            marks.append(replace(_of_table(table, source), name="progress", value=begun))
     if main is None or (marks and main.role is not Role.LOSS):
         return max(marks, key=len, default=None)
     own = [mark for mark in marks if mark.format == main.format and mark.rank == main.rank]

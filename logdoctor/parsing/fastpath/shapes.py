@@ -1,6 +1,5 @@
 """Groups the records of a block by shape, and reads each group by one plan."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import repeat
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from logdoctor.ingest.records import clean
 from logdoctor.model.arrays import Ints
 from logdoctor.parsing.collector import Collector
-from logdoctor.parsing.fastpath.cue_search import CueSearch
 from logdoctor.parsing.fastpath.decimals import Matrix, read_numbers
 from logdoctor.parsing.fastpath.plans import Plan, make_plan
 from logdoctor.parsing.recognise import Recogniser, to_number
@@ -53,17 +51,11 @@ class ShapeReader:
 
     def __init__(self, recogniser: Recogniser, collector: Collector) -> None:
         self._recogniser, self._collector = recogniser, collector
-        self._search = CueSearch(recogniser.cues)
         self._ids: dict[bytes, int] = {}
         self._shapes: list[_Shape] = []
 
     def read(self, block: bytes, shapes: list[bytes], starts: Ints, position: Ints) -> None:
         """Reads a block, given the shape, offset and position of each of its records."""
-        for shape, records in self._by_shape(shapes):
-            self._read_shape(shape, block, starts[records], len(shapes[records[0]]), position[records])
-
-    def _by_shape(self, shapes: list[bytes]) -> Iterator[tuple[_Shape, Ints]]:
-        """Yields each shape that has a cue, with the indices of its records."""
         if max(len(self._ids), len(self._shapes)) > _MOST_SHAPES:
             self._ids, self._shapes = {}, []
         ids = np.fromiter(map(self._ids.get, shapes, repeat(_NEW)), np.int32, len(shapes))
@@ -74,7 +66,8 @@ class ShapeReader:
         # numpy sorts 16-bit keys by radix, which is much faster.
         keys = ids[cued].astype(np.uint16 if len(self._shapes) < 1 << 16 else np.int32)
         for group in equal_groups(keys):
-            yield self._shapes[keys[group[0]]], cued[group]
+            shape, records = self._shapes[keys[group[0]]], cued[group]
+            self._read_shape(shape, block, starts[records], len(shapes[records[0]]), position[records])
 
     def _learn(self, new: list[bytes]) -> NDArray[np.int32]:
         """Returns an id for each new shape, or `_NO_CUE`."""
@@ -84,7 +77,7 @@ class ShapeReader:
         distinct = new if is_free_text else list(dict.fromkeys(new))
         ids = np.full(len(distinct), _NO_CUE, np.int32)
         learnt: dict[bytes, int] = {}
-        for index, candidates in self._search.in_records(distinct).items():
+        for index, candidates in self._recogniser.cues.in_records(distinct).items():
             ids[index] = learnt.setdefault(distinct[index], len(self._shapes))
             if ids[index] == len(self._shapes):
                 self._shapes.append(_Shape(candidates))

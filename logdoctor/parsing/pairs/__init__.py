@@ -9,6 +9,6 @@
 
 from logdoctor.parsing.pairs.counter_names import counter_of
 from logdoctor.parsing.pairs.grouping import read_pairs
-from logdoctor.parsing.pairs.row import Pairs
+from logdoctor.parsing.pairs.row import Row
 
-__all__ = ["Pairs", "counter_of", "read_pairs"]
+__all__ = ["Row", "counter_of", "read_pairs"]

@@ -8,7 +8,7 @@ from logdoctor.ingest.records import Span
 from logdoctor.model.names import MetricName, names_training, names_validation
 from logdoctor.model.vocabulary import LineFact, Role
 from logdoctor.parsing.pairs.naming import name_value
-from logdoctor.parsing.pairs.row import Count, Pairs, Row
+from logdoctor.parsing.pairs.row import Count, Row
 from logdoctor.parsing.pairs.tokens import PROSE_WORDS, Value, count_words, tokenise
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import Annotation, Aspect, ColumnKey, is_reserved
@@ -24,7 +24,7 @@ _TIME_UNITS = ("s", "ms", "sec", "secs", "seconds", *_LONG_TIME_UNITS)
 _LONGEST_TAIL, _LONGEST_REMARK = 400, 60
 
 
-def read_pairs(text: str, start: int, stop: int) -> Iterator[Pairs]:
+def read_pairs(text: str, start: int, stop: int) -> Iterator[Row]:
     """Yields at least one row, and a new one whenever a name repeats: a paste that lost its newlines holds many."""
     values, tail_start = tokenise(text, start, stop)
     row, validation, announced = Row(start), False, ""
@@ -35,7 +35,7 @@ def read_pairs(text: str, start: int, stop: int) -> Iterator[Pairs]:
             validation = lead.validation
         readings = _readings(value, name, validation) if name and not counter and _stands_alone(value, stop) else {}
         if (counter and name in row.counters) or not row.readings.keys().isdisjoint(readings):
-            yield row.finished()
+            yield row
             row = Row(value.name_span[0])
         row.stray_words += lead.stray_words
         row.is_prose |= lead.is_prose or text.startswith("?", match.end())
@@ -49,7 +49,7 @@ def read_pairs(text: str, start: int, stop: int) -> Iterator[Pairs]:
         elif value.number.isdigit() and not (value.unit or match["total"] or row.readings):
             row.facts[LineFact.UNNAMED] = match.span("number")
     _add_tail(row, text[tail_start : min(stop, tail_start + _LONGEST_TAIL)])
-    yield row.finished()
+    yield row
 
 
 def _add_tail(row: Row, tail: str) -> None:

@@ -12,16 +12,6 @@ TOTAL_OF = {"step": "total", "batch": "batches", "epoch": "epochs"}
 BARE_STEP, BARE_BATCH, BARE_EPOCH = "[step]", "[batch]", "[epoch]"
 
 
-class Pairs(NamedTuple):
-    """A finished row. It has no numbers if its text was a sentence."""
-
-    start: int
-    numbers: dict[ColumnKey, Span]
-    names: list[Span]
-    """Where the names stand, since digits in them tell series apart."""
-    stray_words: int
-
-
 class Count(NamedTuple):
     kind: str
     number: Span
@@ -30,13 +20,14 @@ class Count(NamedTuple):
 
 @dataclass(slots=True)
 class Row:
-    """A row that is still being filled. Counters and readings are keyed by their names."""
+    """Counters and readings are keyed by their names."""
 
     start: int
     counters: dict[str, Count] = field(default_factory=dict)
     readings: dict[ColumnKey, Span] = field(default_factory=dict)
     facts: dict[LineFact, Span] = field(default_factory=dict)
     names: list[Span] = field(default_factory=list)
+    """Where the names stand, since digits in them tell series apart."""
     stray_words: int = 0
     is_prose: bool = False
 
@@ -44,8 +35,9 @@ class Row:
         """Whether it has a counter of one of these kinds."""
         return any(count.kind in kinds for count in self.counters.values())
 
-    def finished(self) -> Pairs:
-        """Returns the row, with its counters under the usual names."""
+    @property
+    def numbers(self) -> dict[ColumnKey, Span]:
+        """Where its numbers stand, with the counters under their usual names. A sentence has none."""
         numbers: dict[ColumnKey, Span] = {}
         for kind, count in self._one_counter_per_kind().items():
             numbers[kind] = count.number
@@ -53,7 +45,7 @@ class Row:
                 numbers[TOTAL_OF[kind]] = count.total
         if self.readings:
             numbers.update([*self.readings.items(), *self.facts.items()])
-        return Pairs(self.start, {} if self.is_prose else numbers, self.names, self.stray_words)
+        return {} if self.is_prose else numbers
 
     def _one_counter_per_kind(self) -> dict[str, Count]:
         """Of several counters of steps, takes the most global one for the step and the next for the batch."""
