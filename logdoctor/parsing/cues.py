@@ -47,8 +47,11 @@ class Cues:
                 continue
             for cue in folded:
                 patterns[cue] = patterns.get(cue, 0) | 1 << index
-        self._patterns = list(patterns.values())
-        self._search = BytesAhoCorasick(list(patterns), implementation=Implementation.DFA)
+        # The order of the cues decides the order of the series in a report.
+        heads = [cue[:_SHORTEST_CUE] for cue in patterns]
+        ordered = sorted(patterns, key=lambda cue: heads.index(cue[:_SHORTEST_CUE]))
+        self._patterns = [patterns[cue] for cue in ordered]
+        self._search = BytesAhoCorasick(ordered, implementation=Implementation.DFA)
 
     def in_records(self, records: Sequence[bytes]) -> dict[int, int]:
         """Returns the patterns to try for each record's index. Records with none are left out."""
