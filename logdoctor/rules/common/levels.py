@@ -5,47 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from logdoctor.model.arrays import Floats, Mask
+from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Average, Role
 from logdoctor.parsing.roles import is_adversarial
+from logdoctor.stats.robust import bounded as bounded
+from logdoctor.stats.robust import median as median
+from logdoctor.stats.robust import noise as noise
+from logdoctor.stats.robust import resolution as resolution
+from logdoctor.stats.robust import spread as spread
+from logdoctor.stats.stretches import runs as runs
+from logdoctor.stats.stretches import tail_start as tail_start
 
-_MAD_TO_SIGMA = 1.4826
 _TRAILING_BLOCKS = 5
-_LARGEST = 1e150
-
-
-def median(values: Floats) -> float:
-    return float(np.median(values))
-
-
-def spread(values: Floats) -> float:
-    return _MAD_TO_SIGMA * median(np.abs(values - median(values))) if len(values) > 1 else 0.0
-
-
-def noise(values: Floats) -> float:
-    """The scatter from one reading to the next, which a trend does not inflate."""
-    return _MAD_TO_SIGMA * median(np.abs(np.diff(values))) / 2**0.5 if len(values) > 1 else 0.0
-
-
-def resolution(values: Floats) -> float:
-    """The last printed decimal, if the values are rounded."""
-    sample = values[-500:]
-    for decimals in range(7):
-        if np.allclose(np.round(sample, decimals), sample, rtol=1e-12, atol=0):
-            return float(10.0**-decimals) if decimals > 1 else 0.0
-    return 0.0
-
-
-def runs(mask: Mask) -> list[tuple[int, int]]:
-    """Start and stop of each stretch of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
-
-
-def tail_start(mask: Mask) -> int:
-    """Where the final stretch of True begins, or the length if there is none."""
-    return 0 if mask.all() else len(mask) - int(np.argmin(mask[::-1]))
 
 
 class Blocks(NamedTuple):
@@ -71,11 +43,6 @@ def blocks_of(values: Floats, size: int) -> Blocks:
         windows = np.sort(sliding_window_view(level, _TRAILING_BLOCKS), axis=1)[:, _TRAILING_BLOCKS // 2]
         lasting = np.concatenate([lasting, np.minimum.accumulate(windows)])
     return Blocks(size, skipped, level, np.concatenate([level[:1], lasting[:-1]]))
-
-
-def bounded(values: Floats) -> Floats:
-    """Keeps sums and squares of absurd values finite."""
-    return values if np.abs(values).max(initial=0) < _LARGEST else np.clip(values, -_LARGEST, _LARGEST)
 
 
 def judged_loss(attempt: Attempt) -> Series | None:

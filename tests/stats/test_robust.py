@@ -1,0 +1,22 @@
+"""Levels and noise hold up against trends and wild readings."""
+
+import numpy as np
+import pytest
+
+from logdoctor.stats.robust import bounded, noise, resolution, spread
+
+
+def test_noise_ignores_a_trend_and_spread_does_not():
+    values = np.linspace(0, 100, 5000) + np.random.default_rng(0).normal(size=5000)
+    values[::100] = 1e9
+    assert noise(values) == pytest.approx(1, rel=0.1)
+    assert spread(values) > 30
+
+
+@pytest.mark.parametrize(("values", "unit"), [([0.1234, 0.5], 1e-4), ([1 / 3], 0), ([3.0, 2.5], 0), ([0.07], 0.01)])
+def test_resolution(values, unit):
+    assert resolution(np.array(values)) == unit
+
+
+def test_bounded_values_can_be_squared():
+    assert np.isfinite(bounded(np.array([-1e308, 2, 1e308])) ** 2).all()
