@@ -1,5 +1,6 @@
 """Reads `logdoctor.toml`: the user's own formats, roles and thresholds. It is data, and never runs code."""
 
+import difflib
 import math
 import re
 import tomllib
@@ -26,7 +27,7 @@ _Value = TypeVar("_Value")
 
 
 def _default_limits() -> dict[str, Limits]:
-    return {rule.id: {name: default for name, (default, _) in rule.thresholds.items()} for rule in RULES.values()}
+    return {rule.id: rule.default_limits for rule in RULES.values()}
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,6 @@ class Config:
     """The thresholds of each rule that is on."""
     table: Mapping[str, Any] = field(default_factory=dict)
     """As it was written, for sending to other processes."""
-
-
-class _Mistake(Exception):
-    pass
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -75,28 +72,26 @@ def _load(path: Path) -> Config:
         raise InputError(f"{path}: not valid TOML: {error}.{hint}") from None
     except (UnicodeDecodeError, RecursionError):
         raise InputError(f"{path}: not a TOML file in UTF-8") from None
-    except _Mistake as mistake:
+    except InputError as mistake:
         raise InputError(f"{path}: {mistake}") from None
 
 
 def parse_config(table: Mapping[str, Any]) -> Config:
     _check_keys(table, ("version", "format", "roles", "rules"), "")
     if table.get("version", VERSION) != VERSION:
-        raise _Mistake(f"version: this logdoctor reads version {VERSION}; upgrade it, or remove the key")
+        raise InputError(f"version: this logdoctor reads version {VERSION}; upgrade it, or remove the key")
     formats = table.get("format", [])
     if not isinstance(formats, list):
-        raise _Mistake("format: write [[format]], with double brackets, above each format")
+        raise InputError("format: write [[format]], with double brackets, above each format")
     patterns: dict[str, list[Pattern]] = {}
     for number, entry in enumerate(formats, start=1):
         key = f"format[{number}]"
         name = _typed(_typed(entry, dict, key).get("name", "custom"), str, f"{key}.name")
         if not re.fullmatch(r"[\w-]+", name):
-            raise _Mistake(f"{key}.name: use letters, digits, - and _ only")
+            raise InputError(f"{key}.name: use letters, digits, - and _ only")
         patterns.setdefault(name, []).append(_pattern(entry, key, f"line{number}"))
-    roles = _roles(table.get("roles", {}), "roles")
-    return Config(
-        tuple(_parser(name, own) for name, own in patterns.items()), roles, _limits(table.get("rules", {})), table
-    )
+    parsers = tuple(_parser(name, own) for name, own in patterns.items())
+    return Config(parsers, _roles(table.get("roles", {}), "roles"), _limits(table.get("rules", {})), table)
 
 
 def _parser(name: str, patterns: list[Pattern]) -> Parser:
@@ -111,12 +106,10 @@ def _parser(name: str, patterns: list[Pattern]) -> Parser:
 def _check_keys(table: Mapping[str, Any], known: Collection[str], prefix: str) -> None:
     for key in table:
         if key not in known:
-            raise _Mistake(f"{prefix}{key}: unknown key. {_suggest(key, known)}")
+            raise InputError(f"{prefix}{key}: unknown key. {_suggest(key, known)}")
 
 
 def _suggest(word: str, known: Collection[str]) -> str:
-    import difflib
-
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"Did you mean {close[0]}?" if close else f"Use one of: {', '.join(known)}"
 
@@ -124,13 +117,13 @@ def _suggest(word: str, known: Collection[str]) -> str:
 def _typed(value: Any, kind: type[_Value], key: str) -> _Value:
     if not isinstance(value, kind):
         wanted = {dict: "a table", str: "text in quotes", bool: "true or false"}[kind]
-        raise _Mistake(f"{key}: must be {wanted}")
+        raise InputError(f"{key}: must be {wanted}")
     return value
 
 
 def _choice(value: Any, choices: Collection[str], key: str) -> str:
     if _typed(value, str, key) not in choices:
-        raise _Mistake(f"{key}: {value!r} is not known. {_suggest(value, choices)}")
+        raise InputError(f"{key}: {value!r} is not known. {_suggest(value, choices)}")
     return str(value)
 
 
@@ -142,21 +135,21 @@ def _roles(table: Any, key: str) -> dict[str, Role]:
 def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
     _check_keys(entry, ("name", "line", "pattern", "roles", "average", "validation"), f"{key}.")
     if ("line" in entry) == ("pattern" in entry):
-        raise _Mistake(f"{key}: give either line (a template) or pattern (a regular expression)")
+        raise InputError(f"{key}: give either line (a template) or pattern (a regular expression)")
     kind = "line" if "line" in entry else "pattern"
     text = _typed(entry[kind], str, f"{key}.{kind}")
     if kind == "line" and (odd := re.search(r"\{[\w./ -]+\}", _PLACEHOLDER.sub("", text))):
-        raise _Mistake(f"{key}.line: name the field {odd.group()} with letters, digits and _ only")
+        raise InputError(f"{key}.line: name the field {odd.group()} with letters, digits and _ only")
     source, cues = _from_template(text) if kind == "line" else (text, ())
     try:
         fields = set(compiled(source).groupindex)
     except Exception as error:  # regex.error, or a pattern nested too deeply
-        raise _Mistake(f"{key}.{kind}: not a valid regular expression ({error})") from None
+        raise InputError(f"{key}.{kind}: not a valid regular expression ({error})") from None
     if reserved := fields & TEXT_FIELDS:
-        raise _Mistake(f"{key}.{kind}: the field name {min(reserved)} is reserved; choose another")
+        raise InputError(f"{key}.{kind}: the field name {min(reserved)} is reserved; choose another")
     if not fields - COUNTERS:
         example = "{loss}" if kind == "line" else "(?P<loss>\\S+)"
-        raise _Mistake(f"{key}.{kind}: it names no metric. Mark one like this: {example}")
+        raise InputError(f"{key}.{kind}: it names no metric. Mark one like this: {example}")
     roles = _roles(entry.get("roles", {}), f"{key}.roles")
     if "pairs" not in fields:
         _check_keys(roles, sorted(fields - COUNTERS), f"{key}.roles.")
@@ -192,7 +185,7 @@ def _limits(table: Any) -> dict[str, Limits]:
         enabled = _typed(own.pop("enabled", True), bool, f"rules.{name}.enabled")
         for key, value in own.items():
             if type(value) not in (int, float) or not 0 < value < math.inf:
-                raise _Mistake(f"rules.{name}.{key}: must be a number above 0, such as {limits[name][key]:g}")
+                raise InputError(f"rules.{name}.{key}: must be a number above 0, such as {limits[name][key]:g}")
         limits[name] = {**limits[name], **own}
         if not enabled:
             del limits[name]

@@ -57,7 +57,8 @@ def _unexplained(attempt: Attempt, failure: Failure, victims: Sequence[Failure])
     time = when(attempt, failure)
     reporters = _named([victim for victim in victims if victim.cause is failure.cause], "a rank")
     if failure.cause is Cause.PEER_TIMEOUT:
-        summary = f"The job hung{time}: {reporters} timed out {_waiting(failure, victims)}"
+        waiting = "in different collectives" if len(_operations(victims)) > 1 else briefly(failure)
+        summary = f"The job hung{time}: {reporters} timed out {waiting}"
     elif ErrorClue.PEER_LEFT in failure.clues:
         summary = f"The job broke apart{time}: {reporters} lost contact with another rank"
     else:
@@ -77,18 +78,13 @@ def _operations(victims: Sequence[Failure]) -> set[str]:
     return set(first.values())
 
 
-def _waiting(failure: Failure, victims: Sequence[Failure]) -> str:
-    return "in different collectives" if len(_operations(victims)) > 1 else briefly(failure)
-
-
 def _suspects(attempt: Attempt, failure: Failure, victims: Sequence[Failure]) -> tuple[set[int], str]:
     failures, waiting = attempt.ending.failures, _ranks(victims)
     known = {None, *waiting}
     exits = (one for one in failures if one.from_launcher and one.code and one.rank not in known)
     if waiting and failure.cause is Cause.PEER_LOST and (left := next(exits, None)):
-        return _ranks([left]), wording.sentence(
-            f"{who(left)} had exited with code {left.code} without printing an error"
-        )
+        silent_exit = f"{who(left)} had exited with code {left.code} without printing an error"
+        return _ranks([left]), wording.sentence(silent_exit)
     printing = {series.rank for series in attempt.series if series.rank is not None}
     silent = (printing | _ranks(failures) | set(range(max(waiting, default=0)))) - waiting
     lead = "The ranks that report are the ones that were waiting."

@@ -57,9 +57,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         return
     what, label = _WHAT[failure.cause]
     summary = f"{_victim(failure)} {what.format(when=when(attempt, failure), signal=failure.signal or 'a signal')}"
-    yield ending_finding(
-        attempt, summary, label, unknowns=(_SENDER[failure.cause],) if failure.cause in _SENDER else ()
-    )
+    unknowns = (_SENDER[failure.cause],) if failure.cause in _SENDER else ()
+    yield ending_finding(attempt, summary, label, unknowns=unknowns)
 
 
 def _victim(failure: Failure) -> str:
@@ -78,9 +77,8 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if cause is not Cause.SIGKILL and finding.severity == "error" and not attempt.ending.after_finish:
         yield from tips.resume_from_checkpoint(finding, context)
         if attempt.trained and not context.checkpoint:
-            yield Advice(
-                tips.RESUME, f"Resume from your latest checkpoint{context.option('resume')}; this log names none."
-            )
+            option = context.option("resume")
+            yield Advice(tips.RESUME, f"Resume from your latest checkpoint{option}; this log names none.")
     yield from tips.known_fix(context)
     yield from _TIPS.get(cause, ())
     yield from tips.resume_from_checkpoint(finding, context)

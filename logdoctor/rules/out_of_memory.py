@@ -108,19 +108,15 @@ def _meaning(figures: Mapping[str, float], foreign_share: float) -> Iterator[tup
     wanted, total, free = figures["wanted"], figures["total"], figures["free"]
     yield f"It asked for {_size(wanted)} with {_size(free)} of {_size(total)} free.", None
     if wanted > total / 2:
-        yield (
-            "That one tensor is over half the card, so look at its shape before the batch size.",
-            _Clue.HUGE_ALLOCATION,
-        )
+        hint = "That one tensor is over half the card, so look at its shape before the batch size."
+        yield hint, _Clue.HUGE_ALLOCATION
     if "allocated" not in figures:
         return
     unused = figures.get("unused", figures.get("reserved", figures["allocated"]) - figures["allocated"])
     foreign = total - free - figures["allocated"] - unused
     if foreign > max(foreign_share * total, _CONTEXT_GIB):
-        yield (
-            f"About {_size(foreign)} was held outside this process's PyTorch, probably by another process.",
-            _Clue.SHARED_GPU,
-        )
+        hint = f"About {_size(foreign)} was held outside this process's PyTorch, probably by another process."
+        yield hint, _Clue.SHARED_GPU
     elif unused > max(wanted, _FRAGMENTED_SHARE * total):
         yield f"{_size(unused)} was reserved but unused, which suggests fragmentation.", _Clue.FRAGMENTED
 

@@ -102,7 +102,7 @@ def test_mlflow_status_counts(database, run, verdict):
     assert logdoctor.diagnose(f"{database}#{run}").to_dict()["verdict"] == verdict
 
 
-@pytest.mark.parametrize(("suffix", "cause"), [("", "holds 3 runs"), ("#other", "no run with metrics that matches")])
+@pytest.mark.parametrize(("suffix", "cause"), [("", "holds 3 runs"), ("#other", "no run with metrics matching")])
 def test_mlflow_database_needs_one_run(database, suffix, cause):
     with pytest.raises(InputError, match=cause):
         logdoctor.diagnose(f"{database}{suffix}")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from logdoctor.ingest.locate import is_mlflow_run
 from logdoctor.model.position import position_at
@@ -70,8 +70,13 @@ def _file_values(data: bytes, key: str) -> list[_Value]:
     ]
 
 
-def _connect(path: str) -> sqlite3.Connection:
-    return sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)
+def _query(path: str, statement: str, *arguments: str) -> list[Any]:
+    """Returns the rows that a statement selects from the database, which is opened read-only."""
+    try:
+        with closing(sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)) as database:
+            return database.execute(statement, arguments).fetchall()
+    except sqlite3.Error as error:
+        raise BadMetricFile(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
 
 
 def database_runs(path: str) -> dict[str, tuple[str, str]]:
@@ -80,33 +85,23 @@ def database_runs(path: str) -> dict[str, tuple[str, str]]:
         "SELECT run_uuid, name, status FROM runs WHERE lifecycle_stage = 'active' "
         "AND run_uuid IN (SELECT run_uuid FROM metrics) ORDER BY start_time, run_uuid"
     )
-    try:
-        with closing(_connect(path)) as database:
-            return {run: (name, status) for run, name, status in database.execute(query)}
-    except sqlite3.Error as error:
-        raise BadMetricFile(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
+    return {run: (name, status) for run, name, status in _query(path, query)}
 
 
 def read_database(path: str, wanted: str) -> Recording:
     stored = database_runs(path)
     runs = {run: status for run, (name, status) in stored.items() if run.startswith(wanted) or name == wanted}
+    matching = f" matching {wanted!r}" if wanted else ""
     if not runs:
-        raise BadMetricFile(
-            f"{path}: the store has no run with metrics" + (f" that matches {wanted!r}" if wanted else "")
-        )
+        raise BadMetricFile(f"{path}: the store has no run with metrics{matching}")
     if len(runs) > 1:
-        count = f"{len(runs)} runs" + (f" that match {wanted!r}" if wanted else "")
-        raise BadMetricFile(
-            f"{path}: the store holds {count}. Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan"
-        )
+        choose = f"Name one as {path}{RUN_MARK}RUN_ID, or use logdoctor scan"
+        raise BadMetricFile(f"{path}: the store holds {len(runs)} runs{matching}. {choose}")
     ((run, status),) = runs.items()
+    rows = _query(path, "SELECT timestamp, step, key, value, is_nan FROM metrics WHERE run_uuid = ?", run)
     try:
-        with closing(_connect(path)) as database:
-            rows = database.execute(
-                "SELECT timestamp, step, key, value, is_nan FROM metrics WHERE run_uuid = ?", (run,)
-            )
-            values = [_Value(time, float(step), key, _stored(value, nan)) for time, step, key, value, nan in rows]
-    except (sqlite3.Error, TypeError, ValueError) as error:
+        values = [_Value(time, float(step), key, _stored(value, nan)) for time, step, key, value, nan in rows]
+    except (TypeError, ValueError) as error:
         raise BadMetricFile(f"{path}: the MLflow store is damaged ({error})") from None
     return _recording(values, status)
 

@@ -118,10 +118,10 @@ class Recording:
             means = Readings(summary=name in self.summaries or bool(_EPOCH_MEAN.search(name)))
             fields = {shown: np.asarray(series.values), **counters}
             yield number_steps(rows_from(means, np.asarray(series.positions), fields))
-        if isinstance(self.ending, Finish):
-            yield rows_from(self.ending, np.array([position_at(max(self.records, 1), _AFTER_ALL_READINGS)]), {})
-        elif self.ending:
-            yield rows_from(self.ending, np.array([position_at(self.records + 1)]), {})
+        if self.ending:
+            last_record = position_at(max(self.records, 1), _AFTER_ALL_READINGS)
+            position = last_record if isinstance(self.ending, Finish) else position_at(self.records + 1)
+            yield rows_from(self.ending, np.array([position]), {})
 
     def quote(self, position: int) -> str:
         record = line_of(position)

@@ -6,13 +6,14 @@ import re
 import struct
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import google_crc32c
 import numpy as np
 
 from logdoctor.ingest import limits
@@ -24,23 +25,17 @@ _HEADER = struct.Struct("<QI")  # a record's size, and the checksum of that size
 _CHECKSUM = struct.Struct("<I")
 # A data set in TFRecord files has the same framing, but its first record opens with neither a wall time nor a version.
 _OPENING = re.compile(rb"(?!\0{4}).{4}\0{4}(?!\0{4}).{4}(?:\x09|.{0,40}brain\.Event)", re.DOTALL)
-_LARGEST_CHECKED = 1024  # larger records are images and the like, whose checksums are not worth the time
 _VALIDATION_FOLDERS = ("validation", "valid", "val", "eval", "test")
 _FLOAT, _DOUBLE, _INT32, _INT64, _BFLOAT16, _HALF = 1, 2, 3, 9, 14, 19  # TensorFlow's DataType
 _RAW_TYPES = {_FLOAT: "<f4", _DOUBLE: "<f8", _INT32: "<i4", _INT64: "<i8", _HALF: "<f2", _BFLOAT16: "<f4"}
 _IMPORT_LOCK = threading.Lock()
 
 
-class _Library(NamedTuple):
-    parse_event: Callable[[bytes], Any]
-    crc32c: Callable[[bytes], int]
-
-
 @cache
-def _tensorboardx() -> _Library:
-    """Imports two modules of tensorboardX without its `__init__`, which loads torch, boto3 and comet_ml if it can.
+def _event_class() -> Any:
+    """Returns tensorboardX's `Event` without running its `__init__`, which takes seconds to load torch if it can.
 
-    They are then taken out of `sys.modules`, so that the caller can still import the whole package.
+    The modules are then taken out of `sys.modules`, so that the caller can still import the whole package.
     """
     package = "tensorboardX"
     with _IMPORT_LOCK:
@@ -48,17 +43,16 @@ def _tensorboardx() -> _Library:
         if spec:
             sys.modules[package] = module_from_spec(spec)
         try:
-            events, checksums = import_module(f"{package}.proto.event_pb2"), import_module(f"{package}.crc32c")
+            return import_module(f"{package}.proto.event_pb2").Event
         finally:
             for name in list(sys.modules):
                 if spec and name.partition(".")[0] == package:
                     del sys.modules[name]
-    return _Library(events.Event.FromString, checksums.crc32c)
 
 
 def _checksum(data: bytes) -> int:
     """Returns the CRC-32C, rotated and offset as TensorFlow stores it."""
-    crc = _tensorboardx().crc32c(data)
+    crc = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -71,7 +65,7 @@ def read_events(chunks: Chunks, name: str) -> Recording:
     full_name = cache(lambda tag: _full_name(tag, folder))
     for number, payload in enumerate(_records(chunks, recording), start=1):
         try:
-            event = _tensorboardx().parse_event(payload)
+            event = _event_class().FromString(payload)
         except Exception:  # protobuf's DecodeError
             recording.note(f"Record {number} is damaged. The file was read up to it.")
             break
@@ -107,7 +101,7 @@ def _records(chunks: Chunks, recording: Recording) -> Iterator[bytes]:
             if end + _CHECKSUM.size > len(buffer):
                 break
             payload, (checksum,) = bytes(buffer[_HEADER.size : end]), _CHECKSUM.unpack_from(buffer, end)
-            if size < _LARGEST_CHECKED and _checksum(payload) != checksum:
+            if _checksum(payload) != checksum:
                 recording.note("Records with a wrong checksum were left out.")
                 payload = b""
             yield payload

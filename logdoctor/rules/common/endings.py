@@ -4,7 +4,7 @@ from enum import Enum
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Moment
-from logdoctor.model.timeline import Attempt, Failure, Frame, Point
+from logdoctor.model.timeline import Attempt, Failure, Frame
 from logdoctor.model.vocabulary import VICTIMS, Cause
 
 _MESSAGE_WIDTH = 160
@@ -25,16 +25,12 @@ _BRIEFLY = {
 }
 
 
-def has_place(point: Point) -> bool:
-    return point.step is not None or point.epoch is not None
-
-
 def when(attempt: Attempt, failure: Failure) -> str:
     """Returns a phrase such as ` after step 40`, with its leading space, or nothing."""
     point, track = failure.point, attempt.track
     if attempt.ending.after_finish:
         return " after the end of training"
-    if not has_place(point):
+    if point.step is None and point.epoch is None:
         return " before any step was logged" if not attempt.trained and attempt.started else ""
     has_begun = track is not None and track.value[-1] and point.step == track.step[-1]
     return f" {'in' if has_begun else 'after'} {wording.place(point)}"
