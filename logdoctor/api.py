@@ -29,7 +29,7 @@ class Report:
         return dict(json.loads(report_json(self._report, indent=None)))
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row per reading: source, line, attempt, rank, step, epoch, name, role, value."""
+        """One row per reading: source, line, attempt, rank, step, epoch, name, role, value, goal, stands_for_nan."""
         return self._report.readings()
 
 

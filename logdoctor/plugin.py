@@ -8,6 +8,7 @@ from logdoctor.model.vocabulary import (
     ErrorClue,
     Finish,
     FrameClue,
+    Goal,
     LineFact,
     Marker,
     NonFinite,
@@ -21,6 +22,7 @@ from logdoctor.model.vocabulary import (
 )
 from logdoctor.parsing.api import KnownError, Parser, Pattern
 from logdoctor.parsing.counters import changes, last_frames, number_steps
+from logdoctor.parsing.goals import goal_of
 from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import Rows, Tables, merge
 
@@ -32,6 +34,7 @@ __all__ = [
     "ErrorClue",
     "Finish",
     "FrameClue",
+    "Goal",
     "KnownError",
     "LineFact",
     "Marker",
@@ -48,6 +51,7 @@ __all__ = [
     "Tables",
     "TracebackPart",
     "changes",
+    "goal_of",
     "last_frames",
     "merge",
     "number_steps",

@@ -65,7 +65,7 @@ def export(
     no_redact: NoRedact = False,
     config: ConfigFile = None,
 ) -> None:
-    """Print every reading of one run: source, line, attempt, rank, step, epoch, name, role, value."""
+    """Print a run's readings: source, line, attempt, rank, step, epoch, name, role, value, goal, stands_for_nan."""
     report = FinishedReport(read_with_progress(logs, config), Audience.OWNER, not no_redact)
     frame = report.readings()
     for text in readings_csv(frame) if format == "csv" else readings_jsonl(frame):

@@ -1,5 +1,6 @@
 """Gives the verdict, and picks the findings that explain and date it."""
 
+import math
 from collections.abc import Sequence
 
 from logdoctor.model.findings import Finding, Kind, Verdict
@@ -18,7 +19,10 @@ def verdict_of(problems: Sequence[Finding], timeline: Timeline, errors: Sequence
 
 def _shows_health(attempt: Attempt) -> bool:
     counts_skips = any(series.name == "skipped" for series in attempt.series)
-    return bool(attempt.skips) or counts_skips or any(series.role in _SHOW_HEALTH for series in attempt.series)
+    main = attempt.main
+    is_scored = main is not None and main.is_score and math.isfinite(main.value[-1])
+    has_signs = is_scored or any(series.role in _SHOW_HEALTH for series in attempt.series)
+    return bool(attempt.skips) or counts_skips or has_signs
 
 
 def root_of(problems: Sequence[Finding]) -> Finding | None:

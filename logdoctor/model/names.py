@@ -21,6 +21,14 @@ VALIDATION_WORDS = frozenset(
         "dev cv heldout vloss valloss validloss evalloss testloss devloss"
     )
 )
+AVERAGE_WORDS = frozenset(words_of("avg average avr mean running smoothed ema epoch"))
+_TOTAL_WORDS = frozenset(words_of("loss total tot lm step reduced net main all batch minibatch iter iteration current"))
+
+
+def is_total(name: str) -> bool:
+    """Whether this names the whole loss, and not one of its terms. `loss value` does, and `value loss` does not."""
+    words = words_of(name)
+    return set(words[:-1] if words[-1:] == ["value"] else words) <= _TOTAL_WORDS | TRAINING_WORDS | AVERAGE_WORDS
 
 
 def names_validation(name: str) -> bool:

@@ -11,7 +11,18 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.position import line_of
-from logdoctor.model.vocabulary import FROM_OUTSIDE, VICTIMS, Average, Cause, ErrorClue, FrameClue, NonFinite, Role
+from logdoctor.model.vocabulary import (
+    FROM_OUTSIDE,
+    VICTIMS,
+    Average,
+    Cause,
+    ErrorClue,
+    FrameClue,
+    Goal,
+    LossKind,
+    NonFinite,
+    Role,
+)
 
 
 def whole(number: float) -> int | None:
@@ -78,6 +89,13 @@ class Series:
     placeholder: Mask | None = None
     mean: Floats | None = None
     """The running mean printed beside each value."""
+    has_declared_role: bool = False
+    """The user or a parser gave the role, so the values cannot change it."""
+    goal: Goal | None = None
+    """`MIN` for a loss. Scores, rewards and error rates have a goal too, and the role `OTHER`."""
+    validation: bool = False
+    """It was measured on held-out data."""
+    loss_kind: LossKind = LossKind.ORDINARY
 
     def __len__(self) -> int:
         return len(self.position)
@@ -86,6 +104,16 @@ class Series:
     def has_steps(self) -> bool:
         """Whether any reading has a step."""
         return not np.isnan(self.step).all()
+
+    @property
+    def has_counters(self) -> bool:
+        """Whether any reading has a step, an epoch or a batch."""
+        return not all(np.isnan(counter).all() for counter in (self.step, self.epoch, self.batch))
+
+    @property
+    def is_score(self) -> bool:
+        """Whether it is a score, a reward or an error rate."""
+        return self.role is Role.OTHER and self.goal is not None
 
     def take(self, keep: Mask | slice) -> Self:
         """Returns the series with only these readings."""

@@ -20,6 +20,25 @@ class Role(StrEnum):
     OTHER = auto()
 
 
+class Goal(StrEnum):
+    """Whether a metric is better when it is lower or higher."""
+
+    MIN = auto()
+    MAX = auto()
+
+
+class LossKind(StrEnum):
+    """What a loss is trained against. Only an ordinary one has to fall in a good run."""
+
+    ORDINARY = auto()
+    ADVERSARIAL = auto()
+    """A generator's or a discriminator's, which wanders as the other learns."""
+    POLICY = auto()
+    """Of reinforcement learning, where the reward shows progress."""
+    VALUE = auto()
+    """A critic's, which grows with the rewards."""
+
+
 class Average(StrEnum):
     """Which steps a printed value covers."""
 
@@ -131,6 +150,8 @@ class Readings:
     pairs: Literal["after", "before"] | None = None
     """Also read `name: value` pairs from the unclaimed text on this side of the match."""
     roles: Mapping[str, Role] = field(default_factory=dict)
+    goals: Mapping[str, Goal | None] = field(default_factory=dict)
+    """For scores whose names do not say which way is better, or only seem to."""
     default_role: Role = Role.OTHER
     """For names that are neither in `roles` nor usual spellings."""
     average: Average = Average.INSTANT

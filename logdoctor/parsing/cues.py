@@ -47,11 +47,8 @@ class Cues:
                 continue
             for cue in folded:
                 patterns[cue] = patterns.get(cue, 0) | 1 << index
-        # The order of the cues decides the order of the series in a report.
-        heads = [cue[:_SHORTEST_CUE] for cue in patterns]
-        ordered = sorted(patterns, key=lambda cue: heads.index(cue[:_SHORTEST_CUE]))
-        self._patterns = [patterns[cue] for cue in ordered]
-        self._search = BytesAhoCorasick(ordered, implementation=Implementation.DFA)
+        self._patterns = list(patterns.values())
+        self._search = BytesAhoCorasick(list(patterns), implementation=Implementation.DFA)
 
     def in_records(self, records: Sequence[bytes]) -> dict[int, int]:
         """Returns the patterns to try for each record's index. Records with none are left out."""
@@ -65,6 +62,6 @@ class Cues:
         # Letters on both sides make it part of a word such as `glossy`. So do digits around letters, in a hex number.
         is_apart = ~(_IS_LETTER[around] | ((around == ord("0")) & _IS_LETTER[data[starts]])).all(axis=0)
         owners = np.searchsorted(np.flatnonzero(data == ord("\n")), starts[is_apart], "right") // 2 - 1
-        for cue, record in sorted(zip(cues[is_apart].tolist(), owners.tolist(), strict=True)):
+        for cue, record in zip(cues[is_apart].tolist(), owners.tolist(), strict=True):
             found[record] = found.get(record, 0) | self._patterns[cue]
         return found

@@ -1,4 +1,4 @@
-"""Tells what a metric is from its name, however people spell it. All digits count alike."""
+"""Tells what a metric's name suggests, however people spell it. `timeline.roles` then asks its values."""
 
 import re
 from functools import lru_cache
@@ -7,17 +7,29 @@ from logdoctor.model.names import TRAINING_WORDS, VALIDATION_WORDS, MetricName, 
 from logdoctor.model.vocabulary import Role
 
 _LOSS = frozenset(words_of("loss losses lost nll mse bce xent ce crossentropy"))
-_FOREIGN_LOSS = ("损失", "損失", "손실", "pérdida")
-_NOT_MEASURED = frozenset(
+_FOREIGN_LOSS = re.compile(r"损失|損失|ロス|손실|p[ée]rdida|perdita|verlust|потер|втрат|\b(?:perte|perda)\b")
+_LOSS_FUNCTION = re.compile(
+    r"(?i)(?:^|[ _/.-])(?:(?:smooth.?)?l[12]|huber|hinge|focal|ctc|(?:info.?)?nce|charbonnier|elbo|criterion)$"
+)
+_RECORD_WORDS = frozenset(
     words_of(
-        "weight weights coef coeff coefficient lambda factor alpha beta gamma max min minimum maximum best lowest "
-        "thresh threshold window interval freq frequency every type fn func init initial power decay warmup mult "
-        "multiplier ratio count num number std var patience tolerance margin eps start steps epochs iters target prev "
-        "previous delta diff change changed improved decreased increased ppl acc accuracy mask id size dim percent "
-        "pct use nan inf smoothing packet estimated"
+        "max min minimum maximum best lowest init initial prev previous delta changed improved decreased increased "
+        "use nan inf num number std smoothing packet estimated"
     )
 )
+"""Wherever they stand in a name, it is a record, a count or a switch, and was not measured at this step."""
+SETTING_WORDS = _RECORD_WORDS | frozenset(
+    words_of(
+        "weight weights coef coeff coefficient lambda factor alpha beta gamma thresh threshold window interval freq "
+        "frequency every type fn func power decay warmup mult multiplier ratio count patience tolerance eps steps "
+        "epochs iters change ppl acc accuracy percent pct time"
+    )
+)
+"""They make a setting of `loss_weight` and `lr_decay`. But the last word decides, so `weight_loss` is a loss."""
+_TERM_WORDS = frozenset(words_of("mask id size dim margin var diff start target"))
+"""They make a setting of anything but a loss."""
 _GRADIENT = frozenset(words_of("grad grads gradient gradients g"))
+_RATE = frozenset(words_of("lr lrate learningrate lernrate 学习率 学習率 학습률"))
 _BARE_NORMS = ("norm", "total norm", "global norm", "gn", "grdn", "grad", "梯度范数")
 _STEP_TIME = re.compile(
     r"(?:(?:train|training|avg|average|mean) )*"
@@ -64,7 +76,9 @@ def _role_by_words(name: str) -> Role:
         return Role.STEP_TIME
     if _THROUGHPUT.search(name.lower()):
         return Role.OTHER if names_validation(name) else Role.THROUGHPUT
-    if (words & _NOT_MEASURED and not _is_term_of_loss(ordered)) or "time" in words:
+    if ordered[-1:] in (["loss"], ["losses"]) and words.isdisjoint(_RECORD_WORDS):
+        return Role.VAL_LOSS if names_validation(name) else Role.LOSS
+    if words & SETTING_WORDS or (words & _TERM_WORDS and "loss" not in words):
         return Role.OTHER
     if words & {"scale", "scaler", "lossscale"}:
         is_scaler = words & {"loss", "amp", "scaler", "lossscale", "fp"} or words & _GRADIENT
@@ -73,23 +87,16 @@ def _role_by_words(name: str) -> Role:
         return Role.GRAD_NORM
     if "norm" in words and words & _GRADIENT:
         return Role.OTHER if words & {"clip", "param", "weight"} and "before" not in words else Role.GRAD_NORM
-    if _names_loss(name, ordered):
+    if _names_loss(name, ordered) and not joined.endswith("learning rate"):
         return Role.VAL_LOSS if names_validation(name) else Role.LOSS
-    if words & {"lr", "lrate", "learningrate", "学习率"} or "learning rate" in joined or joined == "l r":
-        return Role.LR
-    return Role.OTHER
-
-
-def _is_term_of_loss(words: list[str]) -> bool:
-    """Whether a name that sounds like a setting is a term of a loss, as `loss_mask` is and `loss_weight` is not."""
-    return "loss" in words and set(words) & _NOT_MEASURED <= {"mask", "id", "size", "dim", "margin", "var", "diff"}
+    return Role.LR if words & _RATE or "learning rate" in joined or joined == "l r" else Role.OTHER
 
 
 def _names_loss(name: str, words: list[str]) -> bool:
     """Whether the name holds one of the usual words for a loss."""
     if "lost" in words and not set(words) & (TRAINING_WORDS | VALIDATION_WORDS):
         return False
-    if not _LOSS.isdisjoint(words) or any(mark in name.lower() for mark in _FOREIGN_LOSS):
+    if not _LOSS.isdisjoint(words) or _FOREIGN_LOSS.search(name.lower()) or _LOSS_FUNCTION.search(name):
         return True
     # Image restoration code calls its terms `l_pix` and `l_g_gan`.
     if any(word.endswith("loss") and word != "gloss" for word in words) or re.fullmatch(r"[lL]_(?!r$)[a-z_]+", name):

@@ -20,6 +20,7 @@ def readings_frame(timeline: Timeline, sources: Sequence[str], names: dict[str, 
     step, epoch, value = (
         np.concatenate([[], *(getattr(s, column) for _, s in found)])[order] for column in ("step", "epoch", "value")
     )
+    hidden = [np.zeros(len(series), bool) if series.hidden is None else series.hidden for _, series in found]
     columns = {
         "source": pd.Series(np.array(sources, object)[source[owner]], dtype=object),
         "line": position[order] >> OFFSET_BITS,
@@ -30,5 +31,7 @@ def readings_frame(timeline: Timeline, sources: Sequence[str], names: dict[str, 
         "name": pd.Series(np.array([names[series.name] for _, series in found], object)[owner], dtype=object),
         "role": pd.Series(np.array([series.role.value for _, series in found], object)[owner], dtype=object),
         "value": value,
+        "goal": pd.Series(np.array([s.goal and s.goal.value for _, s in found], object)[owner], dtype=object),
+        "stands_for_nan": np.concatenate([np.empty(0, bool), *hidden])[order],
     }
     return pd.DataFrame(columns)

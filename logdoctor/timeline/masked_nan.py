@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from logdoctor.model.arrays import Floats, Mask
+from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.timeline.series import is_total
 
 # No real loss leaps to 0 from this high. The window in which a NaN begins prints too low a mean, so the reading
 # before it counts too.

@@ -8,21 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats
-from logdoctor.model.names import MetricName, words_of
+from logdoctor.model.names import AVERAGE_WORDS, MetricName, names_validation, words_of
+from logdoctor.model.names import is_total as is_total
 from logdoctor.model.timeline import Series, whole
-from logdoctor.model.vocabulary import Overflow, Readings, Role
+from logdoctor.model.vocabulary import Goal, LossKind, Overflow, Readings, Role
 from logdoctor.parsing.counters import changes
+from logdoctor.parsing.goals import goal_of
 from logdoctor.parsing.interpret import Table
-from logdoctor.parsing.roles import is_adversarial, role_of
+from logdoctor.parsing.roles import role_of
 from logdoctor.parsing.rows import Annotation, Aspect, Rows, columns, positions
+from logdoctor.timeline.roles import settle_roles
 
-_MEANS_TOTAL = frozenset(
-    words_of(
-        "loss train training tr total tot lm step reduced net main all batch minibatch iter iteration value current"
-    )
-)
 _MEANS_MILLISECONDS = frozenset(words_of("ms msec msecs millis milliseconds"))
-_MEANS_AVERAGE = frozenset(words_of("avg average avr mean running smoothed ema epoch"))
+_FEWEST_SCORES = 3
+"""Fewer are the result of an evaluation, and do not show that anything was trained."""
 
 
 def absent(length: int) -> Floats:
@@ -58,15 +57,20 @@ def series_of(tables: Sequence[Table], source: int, roles: Mapping[str, Role]) -
             found += _loss_scales(table, source)
     pieces: dict[tuple[object, ...], list[Series]] = {}
     for series in found:
-        pieces.setdefault((series.name, series.role, series.rank, series.summary, series.format), []).append(series)
-    return _once_per_rank([_without_echoes(join(same)) for same in pieces.values()])
+        pieces.setdefault((*_metric(series), series.rank, series.format), []).append(series)
+    return settle_roles(_once_per_rank([_without_echoes(join(same)) for same in pieces.values()]))
+
+
+def _metric(series: Series) -> tuple[object, ...]:
+    """Returns what two series share if they measure the same thing."""
+    return series.name, series.role, series.validation, series.summary
 
 
 def _loss_scales(table: Table, source: int) -> Iterator[Series]:
     """Yields the scales that overflow messages give, as one series for each scaler."""
     rows = table.rows
     scale = np.where(np.isnan(rows["scale"]), rows["old_scale"], rows["scale"])
-    scales = replace(_of_table(table, source), role=Role.LOSS_SCALE, value=scale)
+    scales = replace(_of_table(table, source), role=Role.LOSS_SCALE, has_declared_role=True, value=scale)
     scalers = np.nan_to_num(rows["scaler"], nan=-1)
     for scaler in np.unique(scalers):
         if len(series := scales.take((scalers == scaler) & ~np.isnan(scale))):
@@ -84,6 +88,9 @@ def _readings(table: Table, means: Readings, source: int, roles: Mapping[str, Ro
             all_rows,
             name=name.printed,
             role=role,
+            has_declared_role=name.printed in roles or name.printed in means.roles or name.printed in means.goals,
+            goal=means.goals.get(name.printed, _goal(name.printed, role)),
+            validation=_is_validation(name, means, role),
             value=values,
             position=_pick(all_rows.position, where),
             step=_pick(all_rows.step, where),
@@ -119,6 +126,20 @@ def _role(name: MetricName, means: Readings, roles: Mapping[str, Role]) -> Role:
     return Role.VAL_LOSS if role in (Role.LOSS, Role.VAL_LOSS) else Role.OTHER
 
 
+def _goal(name: str, role: Role) -> Goal | None:
+    """Returns the goal that the role or the name implies."""
+    if role in (Role.LOSS, Role.VAL_LOSS):
+        return Goal.MIN
+    return goal_of(name) if role is Role.OTHER else None
+
+
+def _is_validation(name: MetricName, means: Readings, role: Role) -> bool:
+    """Whether it was measured on held-out data. A role says so by itself."""
+    if role is Role.OTHER:
+        return means.validation or name.validation or names_validation(name.printed)
+    return role is Role.VAL_LOSS
+
+
 def join(parts: Sequence[Series]) -> Series:
     """Returns the readings of all parts in log order, as one series that is otherwise like the first."""
     if len(parts) == 1:
@@ -147,10 +168,10 @@ def _without_echoes(series: Series) -> Series:
 
 def _once_per_rank(found: Sequence[Series]) -> list[Series]:
     """Drops a series whose values are those of the same metric on another rank."""
-    first: dict[tuple[str, Role, bool], Series] = {}
+    first: dict[tuple[object, ...], Series] = {}
     kept = []
     for series in found:
-        other = first.setdefault((series.name, series.role, series.summary), series)
+        other = first.setdefault(_metric(series), series)
         if other.rank == series.rank or not np.array_equal(other.value, series.value, equal_nan=True):
             kept.append(series)
     return kept
@@ -162,24 +183,22 @@ def promote_summaries(found: Sequence[Series]) -> list[Series]:
     return [replace(s, summary=False) if s.summary and _subject(s) not in told else s for s in found]
 
 
-def _subject(series: Series) -> tuple[Role, str]:
-    """Returns what a series is about: its role, and its name if it has no role."""
-    return series.role, series.name if series.role is Role.OTHER else ""
-
-
-def is_total(name: str) -> bool:
-    """Whether this names the whole loss, and not one of its terms."""
-    return set(words_of(name)) <= _MEANS_TOTAL | _MEANS_AVERAGE and not is_adversarial(name)
+def _subject(series: Series) -> tuple[Role, bool, str]:
+    """Returns what a series is about: its role and its data, and its name if it has no role."""
+    return series.role, series.validation, series.name if series.role is Role.OTHER else ""
 
 
 def main_series(found: Iterable[Series]) -> Series | None:
-    """The total loss, else another loss, else whatever training printed most."""
+    """Returns the total loss, else another loss, else whatever shows best how training went."""
     usable = [series for series in found if len(series) and not series.summary]
-    for role in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR, Role.STEP_TIME, Role.THROUGHPUT):
-        if candidates := [series for series in usable if series.role is role]:
-            longest = max(map(len, candidates))
-            return min(candidates, key=lambda series: _preference(series, longest))
-    return None
+    losses, norms, validations, rates, times, speeds = (
+        [series for series in usable if series.role is role]
+        for role in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR, Role.STEP_TIME, Role.THROUGHPUT)
+    )
+    scores = (series for series in usable if series.is_score and len(series) >= _FEWEST_SCORES and series.has_counters)
+    candidates = losses or norms or validations or list(scores) or rates or times or speeds
+    longest = max(map(len, candidates), default=0)
+    return min(candidates, key=lambda series: _preference(series, longest), default=None)
 
 
 def _preference(series: Series, longest: int) -> tuple[Any, ...]:
@@ -188,8 +207,9 @@ def _preference(series: Series, longest: int) -> tuple[Any, ...]:
     return (
         len(series) * 4 < longest,
         not is_total(series.name),
-        is_adversarial(series.name),
-        bool(words & _MEANS_AVERAGE),
+        series.loss_kind is not LossKind.ORDINARY,
+        series.validation,
+        bool(words & AVERAGE_WORDS),
         "total" not in words,
         -1 if series.rank is None else series.rank,
         -len(series),

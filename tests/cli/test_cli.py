@@ -196,9 +196,9 @@ def test_export_keeps_nan_apart_from_missing_and_defuses_formulas(tmp_path):
     (tmp_path / "=cmd.log").write_text("step 1 loss -1.5\nstep 2 loss nan\n")
     rows = list(csv.reader(io.StringIO(cli("export", "=cmd.log", cwd=tmp_path, text=True).stdout)))
     assert rows == [
-        ["source", "line", "attempt", "rank", "step", "epoch", "name", "role", "value"],
-        ["'=cmd.log", "1", "1", "", "1", "", "loss", "loss", "-1.5"],
-        ["'=cmd.log", "2", "1", "", "2", "", "loss", "loss", "nan"],
+        ["source", "line", "attempt", "rank", "step", "epoch", "name", "role", "value", "goal", "stands_for_nan"],
+        ["'=cmd.log", "1", "1", "", "1", "", "loss", "loss", "-1.5", "min", "False"],
+        ["'=cmd.log", "2", "1", "", "2", "", "loss", "loss", "nan", "min", "False"],
     ]
     last = json.loads(cli("export", "=cmd.log", "--format", "jsonl", cwd=tmp_path).stdout.splitlines()[-1])
     assert (last["step"], last["epoch"], last["value"]) == (2, None, "nan")

@@ -1,0 +1,135 @@
+"""Settles what each series is. Its name has suggested a role, and here its values confirm that or show another."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from logdoctor.model.arrays import Floats
+from logdoctor.model.names import TRAINING_WORDS, VALIDATION_WORDS, is_total, words_of
+from logdoctor.model.timeline import Series
+from logdoctor.model.vocabulary import Goal, Role
+from logdoctor.parsing.goals import is_reward
+from logdoctor.parsing.roles import SETTING_WORDS
+from logdoctor.timeline.loss_kinds import with_loss_kinds
+
+_ANY_TIME = re.compile(r"(?i)(?:train(?:ing)?[ _])?time(?: \(m?s\))?")
+_ERROR = re.compile(r"(?i)(?<![a-z])(?:err(?:or)?|rmse|mae)$")
+_MAY_BE_UNDEFINED = re.compile(
+    r"(?i)best|corr|rew|sens|spec|/s|(?<![a-z])(?:m(?:in|ax)|time|eta|std|var|variance|rat(?:e|io)|\w*len\w*|mem\w*"
+    r"|ar|f|r|p)(?![a-z])"
+)
+_FALLS_BY_ITSELF = SETTING_WORDS | frozenset(
+    words_of(
+        "s sec secs seconds ms eta left remain remaining elapsed dur duration latency speed data load mem memory free "
+        "lrm rate eps epsilon explore exploration temp temperature tau mom momentum wd noise sigma entropy ent norm "
+        "prob dropout sparsity scale"
+    )
+)
+
+_RECURRING = 3
+"""So many readings make a series."""
+_FEWEST_FOR_A_HABIT = 5
+_FEWEST_FOR_A_TREND = 8
+_TREND_PARTS = 10
+_LEAST_FALL = 0.2
+"""Of its first level. A number with an unknown name must fall by this much to pass for a loss."""
+_LEAST_FALL_IN_JITTERS = 3
+_CLOCK_RISES = 0.85
+"""The share of readings in which a clock rises. It may restart with each epoch."""
+_LARGE_SCALE = 128
+"""A scaler starts far above this, and few losses are that high and a power of two."""
+
+
+def settle_roles(found: Sequence[Series]) -> list[Series]:
+    """Returns the series of one file with their final roles and kinds. What a user or a parser declared stands."""
+    checked = [series if series.has_declared_role else _checked(series) for series in found]
+    unknown = [s for s in checked if s.role is Role.OTHER and s.has_counters and not s.has_declared_role]
+    losses = [series for series in checked if series.role is Role.LOSS]
+    promoted = {series for series in unknown if _has_died(series, losses)}
+    if not losses and not any(is_reward(series.name) for series in checked):
+        promoted |= _unnamed_losses(unknown)
+    return with_loss_kinds([_as_loss(series) if series in promoted else series for series in checked])
+
+
+def _as_loss(series: Series) -> Series:
+    return replace(series, role=Role.VAL_LOSS if series.validation else Role.LOSS, goal=Goal.MIN)
+
+
+def _checked(series: Series) -> Series:
+    """Returns the series with another role where its values contradict its name."""
+    values, words = series.value, set(words_of(series.name))
+    if series.name.lower() == "scale" and _is_scalers(values):
+        return replace(series, role=Role.LOSS_SCALE)
+    if series.role is Role.LOSS_SCALE and _drifts(values):
+        return _as_loss(series) if "loss" in words else replace(series, role=Role.OTHER)
+    if series.role is Role.STEP_TIME and _ANY_TIME.fullmatch(series.name) and _is_clock(values):
+        return replace(series, role=Role.OTHER)
+    if series.role in (Role.LOSS, Role.VAL_LOSS) and words & SETTING_WORDS and (values == values[0]).all():
+        return replace(series, role=Role.OTHER, goal=None)  # weight_loss: 0.1
+    # Some print the ELBO, which rises, and some its negative under the same name.
+    if "elbo" in words and values[0] < 0 and np.isfinite(values[-1]) and _falls(-values):
+        return replace(series, role=Role.OTHER, goal=Goal.MAX)
+    return series
+
+
+def _is_scalers(values: Floats) -> bool:
+    """Whether most values are powers of two, and some are large."""
+    scale = values[np.isfinite(values) & (values > 0)]
+    exponent = np.log2(scale)
+    return bool(len(scale) and scale.max() >= _LARGE_SCALE and np.median(np.abs(exponent - exponent.round())) < 0.01)
+
+
+def _drifts(values: Floats) -> bool:
+    """Whether it stays small and moves by odd factors. A scaler's scale stands still, halves or doubles."""
+    scale = values[np.isfinite(values) & (values > 0)]
+    if len(scale) < _FEWEST_FOR_A_HABIT or scale.max() >= _LARGE_SCALE:
+        return False
+    factors = scale[1:] / scale[:-1]
+    return bool(((factors != 1) & (factors > 0.6) & (factors < 1.8)).mean() > 0.5)
+
+
+def _is_clock(values: Floats) -> bool:
+    """Whether a time nearly always rises, as the time since the start does and that of one step does not."""
+    return bool(len(values) >= _FEWEST_FOR_A_HABIT and (values[1:] > values[:-1]).mean() > _CLOCK_RISES)
+
+
+def _has_died(series: Series, losses: Sequence[Series]) -> bool:
+    """Whether a training value that should always be defined turned NaN for good, with no total loss to judge by."""
+    if np.isfinite(series.value[-1]) or series.validation or series.goal is Goal.MAX:
+        return False
+    finite = np.isfinite(series.value)
+    death = int(np.argmin(finite))
+    if not death or finite[death:].any() or _MAY_BE_UNDEFINED.search(series.name):
+        return False
+    # Beside terms that stay finite, a NaN or two are more often a ratio with nothing to count.
+    has_lasted = not losses or (len(series) - death >= _RECURRING and np.isnan(series.value[-1]))
+    return has_lasted and not any(is_total(s.name) and s.position[-1] >= series.position[death] for s in losses)
+
+
+def _unnamed_losses(unknown: Sequence[Series]) -> set[Series]:
+    """Returns those that serve as losses in a log that names none: errors, or else whatever falls or is all NaN."""
+    measured = [s for s in unknown if len(s) >= _RECURRING and (np.nan_to_num(s.value, nan=0.5) % 1).any()]
+    # A rate of errors can reach 0, which a loss does not.
+    errors = {series for series in measured if _ERROR.search(series.name) and series.value[-1] != 0}
+    plain = [s for s in measured if s.goal is None and _FALLS_BY_ITSELF.isdisjoint(words_of(s.name))]
+    falling = {_without_split(series.name) for series in plain if not series.validation and _falls(series.value)}
+    if errors or falling or any(series.is_score for series in measured):
+        return errors | {series for series in plain if _without_split(series.name) in falling}
+    return {s for s in plain if np.isnan(s.value).all() and not s.validation and not _MAY_BE_UNDEFINED.search(s.name)}
+
+
+def _without_split(name: str) -> tuple[str, ...]:
+    """Returns the words that `train_J` and `val_J` share."""
+    return tuple(word for word in words_of(name) if word not in TRAINING_WORDS | VALIDATION_WORDS)
+
+
+def _falls(values: Floats) -> bool:
+    """Whether the level at some time lies well below the first, by more than the jitter between readings."""
+    values = values[np.abs(values) < np.sqrt(np.finfo(float).max)]
+    if len(values) < _FEWEST_FOR_A_TREND:
+        return False
+    first, *later = (np.median(part) for part in np.array_split(values, min(_TREND_PARTS, len(values) // 2)))
+    jitter = np.median(np.abs(np.diff(values))) / np.sqrt(max(len(values) // _TREND_PARTS, 1))
+    return bool(first - min(later) > max(_LEAST_FALL * abs(first), _LEAST_FALL_IN_JITTERS * jitter))
