@@ -1,8 +1,9 @@
 """A finite grad norm stays or ends orders of magnitude above its own level, or is absurd from the start.
 
 ## What it detects
-Three readings in a row far above the lowest level that the norm had held; two at ten times that, or at the end; the
-very last one at a hundred times that, or just before a NaN; or readings that no sound model gives.
+A shift, as `loss-divergence` finds them, of three readings at `factor` times the lowest level that the norm had held;
+of two at ten times that, or at the end; of the very last one at a hundred times that, or just before a NaN. Also first
+readings that no sound model gives. A large first norm that falls by itself gets an `info`.
 
 ## Why it matters
 Clipping limits the size of such an update, not its wrong direction. It is the usual road to a NaN.
@@ -24,9 +25,14 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.levels import blocks_of, bounded, judged_loss, median, runs, tail_start, was_rate_rising
+from logdoctor.rules.common.levels import judged_loss
+from logdoctor.rules.common.loss_shifts import FEWEST_READINGS
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.rules.common.witnesses import circumstances
+from logdoctor.stats.robust import bounded, median
+from logdoctor.stats.shifts import Shift, find_shifts
+from logdoctor.stats.stretches import tail_start
 
 THRESHOLDS = {
     "factor": Threshold(
@@ -40,82 +46,118 @@ THRESHOLDS = {
     ),
     "smallest": Threshold(50, "A norm that climbs from almost 0 to less than this is only waking up."),
 }
+_PER_MISSING_READING = 10
+"""A shift of fewer than three readings must be this many times taller for each that it lacks."""
+_ABOVE_OPENING = 10
+"""A norm that sinks as the model converges, and comes back to less than this many times its first size, is sound."""
+_GROSS = 1e4
+"""Times the level. Nothing excuses a norm that holds this."""
+_ORDINARY_LOSS = 100
+"""Beside a loss below this, a norm is absurd at this many times less."""
+_LARGE_FIRST = 10
+"""A first norm this many times the later level makes people look twice."""
+_RECENT = 5
+"""Readings that give a level."""
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    found = [finding for norm in attempt.with_role(Role.GRAD_NORM) if (finding := _explosion(attempt, norm, limits))]
+    found = [finding for norm in attempt.with_role(Role.GRAD_NORM) if (finding := _judge(attempt, norm, limits))]
     if found:
-        yield min(found, key=lambda finding: (finding.severity != "error", finding.onset))
+        yield min(found, key=lambda finding: (finding.severity == "info", finding.severity != "error", finding.onset))
 
 
-def _explosion(attempt: Attempt, printed: Series, limits: Limits) -> Finding | None:
+def _judge(attempt: Attempt, printed: Series, limits: Limits) -> Finding | None:
     norm = printed.finite
     norm = norm if (norm.value > 0).all() else norm.take(norm.value > 0)
     if not len(norm):
         return None
-    values = bounded(norm.value)
     absurd = _absurd_size(attempt, limits["absurd"])
-    if values[:3].min() >= absurd:
+    if norm.value[:FEWEST_READINGS].min() >= absurd:
         return _absurd(attempt, norm, absurd)
-    if values.max() < max(limits["smallest"], limits["factor"] * values.min()):
-        return None
-    blocks = blocks_of(values, int(np.clip(len(values) // 60, 1, 25)))
-    base = blocks.per_reading(blocks.best)
-    ratio = values / np.maximum(base, 1e-100)
-    high = (
-        (ratio >= limits["factor"])
-        & (values >= limits["smallest"])
-        & ((values >= 10 * median(values[:5])) | (ratio >= 1e4))
-    )
     ends_in_nan = not np.isfinite(printed.value[-1])
-    stretches = [
-        (start, stop)
-        for start, stop in runs(high)
-        if stop - start >= 3
-        or (stop - start == 2 and ratio[start:stop].min() >= 10 * limits["factor"])
-        or (stop == len(values) and (ends_in_nan or stop - start == 2 or ratio[-1] >= 100 * limits["factor"]))
+    shifts = find_shifts(norm.value, lambda level: np.maximum(limits["factor"] * level, limits["smallest"]))
+    explosions = [
+        shift
+        for shift in shifts
+        if shift.times(shift.new) >= _required(shift, limits["factor"], ends_in_nan)
+        and not _is_harmless(attempt, norm, shift)
     ]
-    if not stretches:
-        return None
-    start = max(tail_start(ratio[: stretches[0][0]] >= 10), 1)
-    settled = stretches[-1][1] + int(np.argmax(np.append(ratio[stretches[-1][1] :] < 10, True)))
-    lasts = settled == len(values) or (median(ratio[-5:]) >= limits["factor"] and ratio[-1] >= 10)
-    peak = start + int(np.argmax(values[start:]))
-    if ratio[peak] < 1e4 and stretches[0][0] - start > 50 and _loss_improved(attempt, norm, start):
-        return None
-    name, onset, rising = wording.metric(norm), norm.point(start), was_rate_rising(attempt, norm, start)
-    moments = [Moment(f"{name} leaves its level of {wording.number(base[start])}", onset)]
-    if peak > start:
-        moments.append(Moment(f"{name} peaks at {wording.number(values[peak])}", norm.point(peak)))
-    outcome = "" if lasts else f", and had settled by {wording.place(norm.point(settled))}"
+    return _exploded(attempt, norm, explosions) if explosions else _large_at_first(attempt, norm, limits["smallest"])
+
+
+def _required(shift: Shift, factor: float, ends_in_nan: bool) -> float:
+    """Returns the factor that a shift must hold. Lone norms of any size are common, if calm ones follow."""
+    if not shift.lasts and shift.readings == 1:
+        return np.inf
+    is_cut_short = shift.lasts and (ends_in_nan or shift.readings > 1)
+    missing = 0 if is_cut_short else max(FEWEST_READINGS - shift.readings, 0)
+    return float(factor * _PER_MISSING_READING**missing)
+
+
+def _is_harmless(attempt: Attempt, norm: Series, shift: Shift) -> bool:
+    """Whether the norm only regained its first size, or grew slowly while the loss improved."""
+    is_as_before = shift.new < _ABOVE_OPENING * median(bounded(norm.value[: min(shift.start, _RECENT)]))
+    is_learning = shift.is_gradual and _loss_improved(attempt, norm, shift.start)
+    return shift.times(shift.new) < _GROSS and (is_as_before or is_learning)
+
+
+def _exploded(attempt: Attempt, norm: Series, explosions: list[Shift]) -> Finding:
+    first, last, tallest = explosions[0], explosions[-1], max(explosions, key=lambda shift: shift.top)
+    name, onset = wording.metric(norm), norm.point(first.start)
+    moments = [Moment(f"{name} leaves its level of {wording.number(first.before)}", onset)]
+    if tallest.peak > first.start:
+        moments.append(Moment(f"{name} peaks at {wording.number(tallest.top)}", norm.point(tallest.peak)))
+    outcome = ""
+    if last.back is not None:
+        outcome = f", and was down to {wording.number(norm.value[last.back])} by {wording.place(norm.point(last.back))}"
+    details, traits = circumstances(attempt, norm, first.start)
     # Clipping can carry a run through huge norms, so only the loss makes this fatal.
     return Finding(
-        severity="error" if lasts and not _loss_improved(attempt, norm, start) else "warning",
+        severity="error" if last.lasts and not _loss_improved(attempt, norm, first.start) else "warning",
         summary=wording.sentence(
-            f"{name} exploded at {wording.place(onset)}, from {wording.number(base[start])} to "
-            f"{wording.number(values[peak])} at its peak{outcome}"
+            f"{name} exploded at {wording.place(onset)}, from {wording.number(first.before)} to "
+            f"{wording.number(tallest.top)} at its peak{outcome}"
         ),
         moments=tuple(moments),
         onset=onset,
-        until=None if lasts else norm.point(settled),
-        last_good=norm.point(start - 1),
-        details=("The learning rate was still rising when it began.",) if rising else (),
-        traits=frozenset({Trait.RATE_RISING} if rising else ()),
+        until=None if last.back is None else norm.point(last.back),
+        last_good=norm.point(first.start - 1),
+        details=details,
+        traits=traits,
+    )
+
+
+def _large_at_first(attempt: Attempt, norm: Series, smallest: float) -> Finding | None:
+    """Returns the note that a new model's large first norm is normal, if it has fallen since."""
+    first, later = norm.value[0], median(bounded(norm.value[-_RECENT:]))
+    if not attempt.from_scratch or first < max(smallest, _LARGE_FIRST * later):
+        return None
+    name = wording.metric(norm)
+    return Finding(
+        severity="info",
+        summary=wording.sentence(
+            f"{name} began at {wording.number(first)} and fell to about {wording.number(later)}. "
+            "A large norm in the first steps is normal"
+        ),
+        moments=(Moment(f"{name} is {wording.number(first)}", norm.point(0)),),
+        onset=norm.point(0),
     )
 
 
 def _absurd_size(attempt: Attempt, absurd: float) -> float:
-    """Less is absurd beside an ordinary loss, unless a loss scale may have inflated the norm."""
-    loss = attempt.loss.finite.value[:3] if attempt.loss else ()
-    return absurd / 100 if len(loss) and np.abs(loss).max() < 100 and not attempt.has_scaler else absurd
+    """Returns the norm that is absurd here: less beside an ordinary loss, unless a loss scale may have inflated it."""
+    loss = attempt.loss.finite.value[:FEWEST_READINGS] if attempt.loss else ()
+    is_ordinary = len(loss) and np.abs(loss).max() < _ORDINARY_LOSS and not attempt.has_scaler
+    return absurd / _ORDINARY_LOSS if is_ordinary else absurd
 
 
 def _loss_improved(attempt: Attempt, norm: Series, start: int) -> bool:
+    """Whether the loss ends below where it was when the norm left its level."""
     loss = judged_loss(attempt)
     before = loss.count_before(norm.point(start)) if loss else 0
-    if not loss or not 0 < before <= len(loss) - 5:
+    if not loss or not 0 < before <= len(loss) - _RECENT:
         return False
-    return median(bounded(loss.value[-5:])) < median(bounded(loss.value[max(before - 20, 0) : before]))
+    return median(bounded(loss.value[-_RECENT:])) < median(bounded(loss.value[:before][-_RECENT:]))
 
 
 def _absurd(attempt: Attempt, norm: Series, absurd: float) -> Finding:
@@ -145,7 +187,6 @@ def _absurd(attempt: Attempt, norm: Series, absurd: float) -> Finding:
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
-    yield from tips.resume_before_trouble(finding, context)
     if Trait.AT_START in finding.traits:
         yield Advice(
             "check-initialisation",
@@ -153,6 +194,7 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
         )
     yield tips.lower_rate(finding, context)
     yield tips.clip(context)
+    yield from tips.resume_before_trouble(finding, context)
 
 
 RULE = Rule(

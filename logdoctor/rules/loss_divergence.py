@@ -1,16 +1,26 @@
 """A finite loss leaves its level and stays away.
 
 ## What it detects
-The median of the last readings is far above the lowest level that the loss had held, or has given back much of what
-the run had gained. Distances count in units of the old level or its noise, so negative losses work. In a few lines,
-it goes by shape: a steady climb, a clean step up, 20 times the untrained loss, a size above 1e15, or a fall without
-bound. It also compares a resumed attempt with the level at which its checkpoint was saved.
+One model finds every shift of a loss, a grad norm or a step time:
+
+1. The level is the lowest median that the series has held so far. The noise is the scatter between neighbours.
+2. A shift is a stretch that lies mostly above a limit: `factor` times the level, or `progress_lost` of the fall undone.
+3. It starts where the series left the noise around its level, and is over at the first reading back near that level.
+4. Heights are multiples of the level or, near 0, of the noise, so a loss may be negative or cross zero.
+5. It must be five standard errors tall on a logarithmic scale. The fewer the readings, the noisier they are assumed.
+6. What a series does four times and always comes back from is its habit, and only ten times that is news.
+7. A shift that lasts to the end is a divergence. One that is over is a `loss-spike`.
+8. Without a total, each term is judged. An adversarial or policy loss must reach 20 times its level, and 10 at least.
+9. Improving evaluations clear a mild rise or a slow one from the start. Wrecked ones or a dead gradient convict it.
+
+It also reports a loss above 1e15, one that falls without bound, one that is in the thousands from the start under a
+learning rate above 1, and a resumed attempt that is worse than its checkpoint was. A summed loss gets an `info`.
 
 ## Why it matters
 The run may exit cleanly with a model that is worse than an earlier checkpoint.
 
 ## When it is wrong
-A change of data, task or loss weights in mid-run looks the same. GAN and RL losses must move 20 times their level.
+A change of data, task or loss weights in mid-run looks the same.
 
 ## What to try
 Go back to a checkpoint from before the onset, with a lower learning rate and with clipping.
@@ -23,14 +33,17 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
-from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.excursions import Bar, stretches
-from logdoctor.rules.common.levels import bounded, is_a_game, judged_loss, median, noise, was_rate_rising
+from logdoctor.rules.common.levels import is_running_sum, judged_loss, judged_losses, wanders
+from logdoctor.rules.common.loss_shifts import CLEAR_OF_NOISE, FEWEST_READINGS, first_divergence
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.rules.common.witnesses import Clue, circumstances
+from logdoctor.stats.robust import bounded, median, noise
+from logdoctor.stats.shifts import Shift
+from logdoctor.stats.stretches import tail_start
 
 THRESHOLDS = {
     "factor": Threshold(4, "Times the old level. Rate restarts and rounding of tiny losses stay below this."),
@@ -39,70 +52,135 @@ THRESHOLDS = {
     ),
     "after_resume": Threshold(2, "Times the level before the restart. A true resume changes nothing."),
 }
+_ABSURD = 1e15
+"""No loss is this large, even summed over a batch in raw units."""
+_BOTTOMLESS = 1e6
+"""Times its first size below 0. Likelihoods of densities go negative, but not this far."""
+_LARGE = 1000
+"""A mean cross-entropy starts below 15, so a loss this large is a sum, is in raw units, or has blown up."""
+_RECKLESS_RATE = 1
+"""Above this, the rate explains such a loss. Adadelta's usual rate is exactly 1."""
+_AROUND_RESUME = 10
+"""Readings that give the level on each side of a restart."""
+_RESUME_PROGRESS = 0.01
+"""Of the progress. A tiny loss can double on a restart and have lost nothing."""
+_HEALED = 0.25
+"""Of the jump at a restart. With no more than this left, the run has recovered."""
 
 
 class _Clue(Enum):
     AFTER_RESUME = auto()
+    BOTTOMLESS = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
+    if divergence := first_divergence(attempt, limits["factor"], limits["progress_lost"]):
+        yield _diverged(attempt, *divergence)
+        return
+    runaways = (finding for loss in judged_losses(attempt) if (finding := _runaway(attempt, loss)))
     loss = judged_loss(attempt)
-    # A critic's loss grows with the returns that it predicts.
-    if loss is None or (is_a_game(attempt) and {"value", "critic", "q", "vf"} & set(words_of(loss.name))):
-        return
-    bar = Bar(
-        limits["factor"], limits["progress_lost"], is_a_game(attempt), attempt.from_scratch, attempt.interval or 1
+    if loss and (
+        finding := next(runaways, None)
+        or _worse_after_resuming(attempt, loss, limits["after_resume"])
+        or _large(attempt, loss)
+    ):
+        yield finding
+
+
+def _diverged(attempt: Attempt, loss: Series, shift: Shift) -> Finding:
+    onset, name, last = loss.point(shift.start), wording.metric(loss), loss.value[-1]
+    moments = [Moment(f"{name} leaves its level of {wording.number(shift.before)}", onset)]
+    course = f"from {wording.number(shift.before)} to {wording.number(last)}"
+    if shift.top - shift.old > 2 * (last - shift.old):
+        course += f" after a peak of {wording.number(shift.top)}"
+        if shift.peak > shift.start:
+            moments.append(Moment(f"{name} peaks at {wording.number(shift.top)}", loss.point(shift.peak)))
+    outcome = "its last finite value"
+    if shift.start < len(loss) - 1:
+        moments.append(Moment(f"{name} ends at {wording.number(last)}", loss.point(-1)))
+        outcome = "and did not come back"
+    details, traits = circumstances(attempt, loss, shift.start)
+    return Finding(
+        severity="error",
+        summary=wording.sentence(f"{name} diverged at {wording.place(onset)}, {course}, {outcome}"),
+        moments=tuple(moments),
+        onset=onset,
+        last_good=loss.point(shift.start - 1),
+        details=details,
+        traits=traits,
     )
-    for start, peak, stop, base, _ in stretches(loss.value, bar):
-        if stop is not None:
-            continue
-        onset, name = loss.point(start), wording.metric(loss)
-        moments = [Moment(f"{name} leaves its level of {wording.number(base)}", onset)]
-        if start < peak < len(loss) - 1 and loss.value[peak] - base > 3 * (loss.value[-1] - base):
-            moments.append(Moment(f"{name} peaks at {wording.number(loss.value[peak])}", loss.point(peak)))
-        if start < len(loss) - 1:
-            moments.append(Moment(f"{name} ends at {wording.number(loss.value[-1])}", loss.point(-1)))
-        story = f"diverged at {wording.place(onset)}, from {wording.number(base)} to {wording.number(loss.value[-1])}"
-        if not start:
-            story = f"was already {wording.number(loss.value[0])} at {wording.place(onset)}, its first reading here"
-            moments[0] = Moment(f"{name} is already absurd", onset)
-        rising = was_rate_rising(attempt, loss, start)
-        yield Finding(
-            severity="error",
-            summary=wording.sentence(f"{name} {story}, and did not come back"),
-            moments=tuple(moments),
-            onset=onset,
-            last_good=loss.point(start - 1) if start else None,
-            details=("The learning rate was still rising when it began.",) if rising else (),
-            traits=frozenset({Trait.RATE_RISING} if rising else ()),
-        )
-        return
-    if not bar.is_game:
-        yield from _worse_after_resuming(attempt, loss, limits["after_resume"])
 
 
-def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Iterator[Finding]:
+def _runaway(attempt: Attempt, loss: Series) -> Finding | None:
+    """Returns the finding for a loss that ends at a size which needs no level to compare with."""
+    size, usual = np.abs(loss.value), max(abs(float(loss.value[0])), 1)
+    is_bottomless = -loss.value[-1] >= _BOTTOMLESS * usual
+    if not is_bottomless and size[-1] < _ABSURD:
+        return None
+    start = tail_start(size >= min(np.sqrt(_BOTTOMLESS) * usual, _ABSURD))
+    name, onset = wording.metric(loss), loss.point(start)
+    first, last = wording.number(loss.value[start]), wording.number(loss.value[-1])
+    story = "fell without bound: it was" if is_bottomless else "was" if start else "was already"
+    return Finding(
+        severity="error",
+        summary=wording.sentence(f"{name} {story} {first} at {wording.place(onset)}, and ended at {last}"),
+        moments=(Moment(f"{name} is {first}", onset), Moment(f"{name} ends at {last}", loss.point(-1))),
+        onset=onset,
+        last_good=loss.point(start - 1) if start else None,
+        traits=frozenset({_Clue.BOTTOMLESS} if is_bottomless else ()),
+    )
+
+
+def _large(attempt: Attempt, loss: Series) -> Finding | None:
+    """Returns what it means that a loss is large from its first reading on, or that it only adds up."""
+    name, first, last = wording.metric(loss), wording.number(loss.value[0]), wording.number(loss.value[-1])
+    moments = (Moment(f"{name} is {first}", loss.point(0)), Moment(f"{name} ends at {last}", loss.point(-1)))
+    if is_running_sum(loss.value):
+        summary = f"{name} rises by similar amounts each time, as a running sum does, so its rise was not judged"
+        return Finding(severity="info", summary=wording.sentence(summary), moments=moments)
+    if loss.value[0] < _LARGE or loss.value[-1] >= loss.value[0]:
+        return None
+    rate = max((series.value[0] for series in attempt.with_role(Role.LR)), default=0)
+    if not (attempt.from_scratch and rate > _RECKLESS_RATE):
+        summary = f"{name} is large, but fell from {first} to {last}. A sum or a loss in raw units can be that size"
+        is_still_large = loss.value[-1] >= _LARGE / _AROUND_RESUME
+        return Finding(severity="info", summary=wording.sentence(summary), moments=moments) if is_still_large else None
+    return Finding(
+        severity="warning",
+        summary=wording.sentence(
+            f"{name} was already {first} at {wording.place(loss.point(0))}, under a learning rate of "
+            f"{wording.number(rate)}, and ended at {last}"
+        ),
+        moments=moments,
+        onset=loss.point(0),
+        details=("An untrained classifier starts below 15, so the first updates probably blew the model up.",),
+        traits=frozenset({Trait.AT_START}),
+    )
+
+
+def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Finding | None:
+    """Returns the finding for an attempt that starts far above the level at which its checkpoint was saved."""
     previous = attempt.previous
     while previous and not previous.trained:
         previous = previous.previous
     earlier = judged_loss(previous) if previous else None
     if earlier is None or earlier.name != loss.name or not loss.step[0] > earlier.step[0] or attempt.from_scratch:
-        return
+        return None
     saved = earlier.take(earlier.step <= loss.step[0])
-    history, values = bounded(saved.value[-20:]), bounded(loss.value)
-    base, now = median(history[-10:]), median(values[:10])
-    gap = max(
-        (factor - 1) * abs(base) * (1 if base > 0 else 0.5), 8 * noise(history), 0.01 * (float(earlier.value[0]) - base)
-    )
-    if len(history) < 3 or now - base <= gap:
-        return
-    back = np.flatnonzero(values <= base + (now - base) / 4)
-    recovered = median(values[-10:]) <= base + gap and len(back) > 0
-    yield Finding(
-        severity="warning" if recovered or median(values[-10:]) < now - (now - base) / 2 else "error",
+    history, values = bounded(saved.value[-2 * _AROUND_RESUME :]), bounded(loss.value)
+    old, new = median(history[-_AROUND_RESUME:]), median(values[:_AROUND_RESUME])
+    # A negative loss need only lose half as much of its size: doubling would take it all the way to 0.
+    unit = old if old > 0 else -old / 2
+    gap = max((factor - 1) * unit, CLEAR_OF_NOISE * noise(history), _RESUME_PROGRESS * (float(earlier.value[0]) - old))
+    if len(history) < FEWEST_READINGS or new - old <= gap or wanders(attempt, loss):
+        return None
+    end, back = median(values[-_AROUND_RESUME:]), np.flatnonzero(values <= old + _HEALED * (new - old))
+    recovered = end <= old + gap and len(back) > 0
+    return Finding(
+        severity="warning" if recovered or end < (old + new) / 2 else "error",
         summary=wording.sentence(
             f"{wording.metric(loss)} was worse after resuming at {wording.place(loss.point(0))}: "
-            f"{wording.number(now)}, against {wording.number(base)} before the restart"
+            f"{wording.number(new)}, against {wording.number(old)} before the restart"
         ),
         moments=(Moment("before the restart", saved.point(-1)), Moment("after resuming", loss.point(0))),
         onset=loss.point(0),
@@ -113,16 +191,24 @@ def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Iter
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
-    yield from tips.resume_before_trouble(finding, context)
-    if _Clue.AFTER_RESUME not in finding.traits:
+    """Yields the likeliest cure first. Resuming comes last, since alone it would only repeat the fault."""
+    if _Clue.AFTER_RESUME in finding.traits:
+        yield Advice(
+            "check-resume", "Check that the optimizer, schedule and loss scale were restored along with the weights."
+        )
+        if context.uses_fp16:
+            yield tips.leave_fp16(context)
+    elif _Clue.BOTTOMLESS in finding.traits:
+        yield Advice("check-labels", "Check the loss's sign, and that the labels are in the range that it expects.")
+    else:
+        if Clue.NEW_EPOCH in finding.traits and Trait.RATE_RISING not in finding.traits:
+            yield Advice(
+                "check-epoch-change",
+                "Look at what changes with that epoch: data, loss weights, unfrozen layers, or eval mode left on.",
+            )
         yield tips.lower_rate(finding, context)
-        yield tips.clip(context)
-        return
-    yield Advice(
-        "check-resume", "Check that the optimizer, schedule and loss scale were restored along with the weights."
-    )
-    if context.uses_fp16:
-        yield tips.leave_fp16(context)
+        yield tips.inspect_data(finding) if Clue.CALM_NORM in finding.traits else tips.clip(context)
+    yield from tips.resume_before_trouble(finding, context)
 
 
 RULE = Rule(

@@ -1,14 +1,15 @@
 """A finite loss leaves its level and comes back.
 
 ## What it detects
-Single readings far above their neighbours, and stretches that would be a `loss-divergence` had they not returned.
+Shifts, as `loss-divergence` finds them, that are over: a single reading far above the level, or a stretch that would
+be a divergence had it lasted. "Back" is the first reading near the old level. If there is none, the report says so.
 
 ## Why it matters
 One bad update can undo hours of training, and spikes often come before a NaN.
 
 ## When it is wrong
-It ignores the first ten readings of a new run, losses that spread over decades by nature, and spikes of one size
-that recur four times or more.
+It ignores a moderate jump in the first steps of a new run, losses that spread over decades by nature, and spikes of
+one size that recur four times or more.
 
 ## What to try
 Look at the batch of that step, and clip the gradients.
@@ -17,14 +18,15 @@ Look at the batch of that step, and clip the gradients.
 from collections.abc import Iterator
 
 from logdoctor.model import wording
-from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
-from logdoctor.model.timeline import Attempt
+from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
+from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.excursions import Bar, spikes, stretches
-from logdoctor.rules.common.levels import is_a_game, judged_loss
+from logdoctor.rules.common.loss_shifts import FEWEST_READINGS, Curve, curves
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.rules.common.witnesses import Clue, circumstances
+from logdoctor.stats.shifts import SIGNIFICANT, Shift
 
 THRESHOLDS = {
     "factor": Threshold(
@@ -36,67 +38,81 @@ THRESHOLDS = {
     "progress_lost": Threshold(0.4, "Or this share of all progress undone for a while."),
 }
 _MOST_SHOWN = 3
+_QUIET = 0.1
+"""A loss whose readings scatter by less than this share of their size has no hard batches."""
+_QUIET_SHARE = 1 / 6
+"""Of the factor, for such a loss: 5 times by default, which is 16 times its noise or more."""
 _SETTLING_READINGS, _SETTLING_STEPS = 10, 200
+"""Within both of these, a new model's loss may jump while the optimizer finds its scale."""
+_BEYOND_SETTLING = 1000
+"""But not to this many times its level."""
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
-    loss = judged_loss(attempt)
-    if loss is None or loss.role is not Role.LOSS:
-        return
-    settling = int((~(loss.step[:_SETTLING_READINGS] > _SETTLING_STEPS)).sum()) * attempt.from_scratch
-    bar = Bar(
-        limits["stretch_factor"],
-        limits["progress_lost"],
-        is_a_game(attempt),
-        attempt.from_scratch,
-        attempt.interval or 1,
-        settling,
+    findings = [
+        _spiked(attempt, curve.loss, spikes)
+        for curve in curves(attempt, limits["stretch_factor"], limits["progress_lost"])
+        if curve.loss.role is Role.LOSS
+        and (spikes := [shift for shift in curve.shifts if _is_spike(curve, shift, limits["factor"])])
+    ]
+    if findings:
+        yield min(findings, key=lambda finding: (finding.onset and finding.onset.line, finding.summary))
+
+
+def _is_spike(curve: Curve, shift: Shift, factor: float) -> bool:
+    """Whether a shift is tall enough, at its peak or for a stretch, and is no divergence."""
+    times = shift.times(shift.top)
+    is_early = shift.start < _SETTLING_READINGS and not curve.loss.step[shift.start] > _SETTLING_STEPS
+    if curve.attempt.from_scratch and is_early and times < _BEYOND_SETTLING:
+        return False
+    is_quiet = (
+        shift.start >= FEWEST_READINGS and shift.noise < _QUIET and shift.unit == abs(shift.old) and not shift.lasts
     )
-    longer = stretches(loss.value, bar)
-    diverged = next((e.start for e in longer if e.stop is None), len(loss))
-    found = [e for e in longer if e.stop is not None]
-    for spike in spikes(loss.value, limits["factor"], settling):
-        is_new = not any(e.start <= spike.peak <= (e.stop or 0) for e in found)
-        opens_divergence = diverged <= spike.start <= diverged + 5 and spike.stop is not None and spike.size > 100
-        if is_new and (
-            spike.start < diverged
-            or (opens_divergence and loss.value[-1] - spike.base < (loss.value[spike.peak] - spike.base) / 10)
-        ):
-            found.append(spike)
-    if not found:
-        return
-    found.sort(key=lambda excursion: excursion.start)
-    first, tallest = found[0], max(found, key=lambda e: e.size)
-    shown = sorted(sorted(found, key=lambda e: (e is not first, -e.size))[:_MOST_SHOWN])
-    others = f", one of {len(found)} spikes" if len(found) > 1 else ""
-    if tallest.stop is None:
-        outcome = "and that is its last finite value"
-    else:
-        outcome = (
-            f"and was back at {wording.number(loss.value[tallest.stop])} by {wording.place(loss.point(tallest.stop))}"
-        )
-    last = found[-1].stop
-    yield Finding(
+    is_tall = times >= curve.required(factor * _QUIET_SHARE if is_quiet else factor, shift)
+    is_tall = is_tall and shift.peak_strength >= SIGNIFICANT
+    if shift.lasts:
+        # A spike can leave a mild rise behind, or be the last reading.
+        is_over = shift.times(shift.new) < curve.factor
+        return is_tall and (is_over or (shift.readings == 1 and shift is not curve.divergence))
+    return is_tall or (shift.readings >= FEWEST_READINGS and curve.matters(shift))
+
+
+def _spiked(attempt: Attempt, loss: Series, spikes: list[Shift]) -> Finding:
+    name, first, last = wording.metric(loss), spikes[0], spikes[-1]
+    by_height = sorted(spikes, key=lambda spike: -spike.times(spike.top))
+    tallest = by_height[0]
+    shown = sorted({first, *by_height[: _MOST_SHOWN - 1]}, key=lambda spike: spike.start)
+    others = f", the tallest of {len(spikes)} spikes" if len(spikes) > 1 else ""
+    details, traits = circumstances(attempt, loss, first.start)
+    return Finding(
         severity="warning",
         summary=wording.sentence(
-            f"{wording.metric(loss)} spiked from {wording.number(tallest.base)} to "
-            f"{wording.number(loss.value[tallest.peak])} "
-            f"at {wording.place(loss.point(tallest.peak))}{others}, {outcome}"
+            f"{name} spiked from {wording.number(tallest.before)} to {wording.number(tallest.top)} "
+            f"at {wording.place(loss.point(tallest.peak))}{others}, {_outcome(loss, tallest)}"
         ),
-        moments=tuple(
-            Moment(f"{wording.metric(loss)} spikes to {wording.number(loss.value[e.peak])}", loss.point(e.peak))
-            for e in shown
-        ),
+        moments=tuple(Moment(f"{name} spikes to {wording.number(s.top)}", loss.point(s.peak)) for s in shown),
         onset=loss.point(first.start),
-        until=None if last is None else loss.point(last),
-        last_good=loss.point(first.start - 1) if first.start else None,
+        until=None if last.back is None else loss.point(last.back),
+        last_good=loss.point(first.start - 1),
+        details=details,
+        traits=traits,
     )
+
+
+def _outcome(loss: Series, spike: Shift) -> str:
+    if spike.back is not None:
+        return f"and was back at {wording.number(loss.value[spike.back])} by {wording.place(loss.point(spike.back))}"
+    if spike.peak == len(loss) - 1:
+        return "and that is its last finite value"
+    return f"and had only come down to {wording.number(loss.value[-1])} by {wording.place(loss.point(-1))}"
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
-    yield from tips.resume_before_trouble(finding, context)
+    if Trait.RATE_RISING in finding.traits:
+        yield tips.lower_rate(finding, context)
     yield tips.inspect_data(finding)
-    yield tips.clip(context)
+    if Clue.CALM_NORM not in finding.traits:
+        yield tips.clip(context)
 
 
 RULE = Rule(

@@ -24,11 +24,12 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules import loss_divergence
-from logdoctor.rules.common.excursions import Bar, stretches
-from logdoctor.rules.common.levels import is_a_game, judged_loss, resolution, tail_start
 from logdoctor.rules.common.links import Timing
+from logdoctor.rules.common.loss_shifts import first_divergence
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.stats.robust import resolution
+from logdoctor.stats.stretches import tail_start
 
 THRESHOLDS = {
     "rising_share": Threshold(
@@ -72,25 +73,23 @@ def _zero_too_early(rate: Series, share: float) -> Iterator[Finding]:
 
 
 def _never_stops_rising(attempt: Attempt, rate: Series, limits: Limits) -> Iterator[Finding]:
-    loss, total = judged_loss(attempt), attempt.track.total if attempt.track else None
+    total = attempt.track.total if attempt.track else None
     is_late = attempt.ending.kind == "finished" or bool(total and rate.step[-1] >= limits["rising_share"] * total)
-    if loss is None or not is_late or not attempt.from_scratch:
+    if not is_late or not attempt.from_scratch:
         return
-    bar = Bar(limits["factor"], limits["progress_lost"], is_a_game(attempt), True, attempt.interval or 1)
-    for excursion in stretches(loss.value, bar):
-        if excursion.stop is None and excursion.start:
-            onset = loss.point(excursion.start)
-            then = min(rate.count_before(onset), len(rate) - 1)
-            yield Finding(
-                severity="warning",
-                summary=f"The learning rate never stopped rising. The loss gave way at {wording.place(onset)}, at "
-                "a rate of "
-                f"{wording.number(rate.value[then])}.",
-                moments=(Moment(f"the rate, still rising, is {wording.number(rate.value[then])}", rate.point(then)),),
-                onset=onset,
-                last_good=loss.point(excursion.start - 1),
-                traits=frozenset({Trait.RATE_RISING}),
-            )
+    if divergence := first_divergence(attempt, limits["factor"], limits["progress_lost"]):
+        loss, shift = divergence
+        onset = loss.point(shift.start)
+        then = min(rate.count_before(onset), len(rate) - 1)
+        yield Finding(
+            severity="warning",
+            summary=f"The learning rate never stopped rising. The loss gave way at {wording.place(onset)}, at "
+            f"a rate of {wording.number(rate.value[then])}.",
+            moments=(Moment(f"the rate, still rising, is {wording.number(rate.value[then])}", rate.point(then)),),
+            onset=onset,
+            last_good=loss.point(shift.start - 1),
+            traits=frozenset({Trait.RATE_RISING}),
+        )
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:

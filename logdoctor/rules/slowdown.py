@@ -28,9 +28,11 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.roles import is_data_time
-from logdoctor.rules.common.levels import bounded, median, tail_start
+from logdoctor.rules.common.levels import is_running_sum
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.stats.robust import bounded, median
+from logdoctor.stats.shifts import find_shifts
 
 THRESHOLDS = {
     "factor": Threshold(1.5, "Times the earlier time per step. Shared machines drift by less."),
@@ -38,7 +40,23 @@ THRESHOLDS = {
     "seconds_lost": Threshold(10, "Below this it is timer noise, and nobody would act on it."),
 }
 _SEGMENTS = 20
+"""The run is cut into this many parts, whose medians hide the pauses for evaluation and saving."""
 _FEWEST_READINGS = 30
+"""Fewer show only the warm-up of caches and compilers."""
+_FEWEST_BEFORE = 3
+"""Parts that must show the old speed."""
+_MOST_SAMPLED = 20_000
+"""Readings that fix the medians well enough."""
+_FEWEST_TICKS = 3
+"""Seconds per part, below which a clock that ticks in seconds is too coarse."""
+_AS_SLOW = 0.9
+"""Of the slow time per step. A run that reached this twice before is only uneven."""
+_SHORTEST_WAIT = 0.05
+"""Seconds per step. More workers would not shorten a wait below this."""
+_INSTANT = 1e-9
+"""Seconds that stand for a wait printed as 0."""
+_GUESSED_SECONDS = 0.1
+"""Lost per step, where the log has a speed but no clock."""
 
 
 class _Pace(NamedTuple):
@@ -49,6 +67,10 @@ class _Pace(NamedTuple):
     seconds: float | None
     """How many seconds one unit of cost is, where that is known."""
 
+    def around(self, part: int) -> tuple[float, float]:
+        """Returns the usual cost before this part, and from it on."""
+        return median(self.cost[:part]), median(self.cost[part:])
+
 
 class _Clue(Enum):
     DATA_WAIT = auto()
@@ -58,52 +80,44 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     times = [p for series in attempt.with_role(Role.STEP_TIME) if (p := _printed(series, inverse=False))]
     speeds = [p for series in attempt.with_role(Role.THROUGHPUT) if (p := _printed(series, inverse=True))]
     paces = times[:1] + speeds or [p for p in [_from_the_clock(attempt)] if p]
-    waits = [
-        p
-        for s in attempt.series
-        if is_data_time(s.name) and not s.summary and (p := _printed(s, inverse=False, floor=1e-9))
-    ]
+    loading = (series for series in attempt.series if is_data_time(series.name) and not series.summary)
+    waits = [p for series in loading if times and (p := _printed(series, inverse=False, floor=_INSTANT))]
+    wait = waits[0] if waits else None
     starts = [_slow_from(pace.cost, limits) for pace in paces]
-    if paces and None not in starts and (start := starts[0]) is not None:
-        pace = paces[0]
-        before, after = median(pace.cost[:start]), median(pace.cost[start:])
-        onset, last = pace.points[start], attempt.last or pace.points[-1]
-        if _seconds_lost(attempt, pace, start, after - before, after) >= limits["seconds_lost"]:
-            waiting = (
-                bool(waits and times)
-                and median(waits[0].cost[start:]) - median(waits[0].cost[:start]) > (after - before) / 2
-            )
-            change = (
-                f", from {wording.number(before * pace.seconds)} s to {wording.number(after * pace.seconds)} s each"
-                if pace.seconds
-                else ""
-            )
-            yield Finding(
-                severity="warning",
-                summary=f"Steps became {wording.times(after / before)} slower near {wording.place(onset)}{change}"
-                + (", because they wait for data." if waiting else "."),
-                moments=(
-                    Moment("still at the old speed", pace.points[start - 1]),
-                    Moment("slower from about here", onset),
-                    Moment("still slow", last),
-                ),
-                onset=onset,
-                onset_estimated=True,
-                last_good=last,
-                traits=frozenset({_Clue.DATA_WAIT} if waiting else ()),
-            )
-            return
-    if waits and times and median(waits[0].cost) > max(0.5 * median(times[0].cost), 0.05):
-        share = (
-            f"{wording.number(median(waits[0].cost))} s of data loading beside a step time of "
-            f"{wording.number(median(times[0].cost))} s"
-        )
+    start = starts[0] if starts and None not in starts else None
+    if start is not None and _seconds_lost(attempt, paces[0], start) >= limits["seconds_lost"]:
+        yield _slowed(attempt, paces[0], start, wait)
+    elif wait and median(wait.cost) > max(median(times[0].cost) / 2, _SHORTEST_WAIT):
         yield Finding(
             severity="info",
-            summary=f"Steps spend much of their time waiting for data: {share}.",
-            moments=(Moment("a typical step", waits[0].points[_SEGMENTS // 2]),),
+            summary=f"Steps spend much of their time waiting for data: {wording.number(median(wait.cost))} s of data "
+            f"loading beside a step time of {wording.number(median(times[0].cost))} s.",
+            moments=(Moment("a typical step", wait.points[_SEGMENTS // 2]),),
             traits=frozenset({_Clue.DATA_WAIT}),
         )
+
+
+def _slowed(attempt: Attempt, pace: _Pace, start: int, wait: _Pace | None) -> Finding:
+    before, after = pace.around(start)
+    onset, last = pace.points[start], attempt.last or pace.points[-1]
+    summary = f"Steps became {wording.times(after / before)} slower near {wording.place(onset)}"
+    if pace.seconds:
+        summary += f", from {wording.number(before * pace.seconds)} s to {wording.number(after * pace.seconds)} s each"
+    waited_before, waited_after = wait.around(start) if wait else (0, 0)
+    is_waiting = waited_after - waited_before > (after - before) / 2
+    return Finding(
+        severity="warning",
+        summary=summary + (", because they wait for data." if is_waiting else "."),
+        moments=(
+            Moment("still at the old speed", pace.points[start - 1]),
+            Moment("slower from about here", onset),
+            Moment("still slow", last),
+        ),
+        onset=onset,
+        onset_estimated=True,
+        last_good=last,
+        traits=frozenset({_Clue.DATA_WAIT} if is_waiting else ()),
+    )
 
 
 def _printed(series: Series, inverse: bool, floor: float = 0) -> _Pace | None:
@@ -111,13 +125,10 @@ def _printed(series: Series, inverse: bool, floor: float = 0) -> _Pace | None:
     if len(series) < _FEWEST_READINGS:
         return None
     edges = np.linspace(0, len(series), _SEGMENTS + 1).astype(int)
-    stride = max(len(series) // 20_000, 1)
+    stride = max(len(series) // _MOST_SAMPLED, 1)
     level = np.array([median(bounded(series.value[low:high:stride])) for low, high in pairwise(edges)])
     level = np.maximum(level, floor)
-    is_running_total = (
-        not inverse and (np.diff(series.value[:2000]) > 0).mean() > 0.8 and series.value[-1] > 5 * series.value[0]
-    )
-    if not (level > 1e-100).all() or is_running_total:
+    if not (level > 0).all() or (not inverse and is_running_sum(series.value)):
         return None
     seconds = None if inverse else series.unit_seconds
     return _Pace(1 / level if inverse else level, [series.point(index) for index in edges[:-1]], seconds)
@@ -134,30 +145,33 @@ def _from_the_clock(attempt: Attempt) -> _Pace | None:
     elapsed = np.diff(np.array(seconds + [attempt.clock(point) for point in points[2:]], float))
     steps = np.diff(np.array([point.step for point in points], float))
     # Clocks tick in seconds, and a bar's clock restarts with each epoch.
-    if not ((elapsed >= 0).all() and (steps > 0).all() and elapsed.sum() >= _SEGMENTS * 3):
+    if not ((elapsed >= 0).all() and (steps > 0).all() and elapsed.sum() >= _SEGMENTS * _FEWEST_TICKS):
         return None
     return _Pace(np.maximum(elapsed, 1) / steps, points[:-1], 1.0)
 
 
 def _slow_from(cost: Floats, limits: Limits) -> int | None:
-    late = median(cost[-max(round(limits["share"] * _SEGMENTS), 1) :])
-    early = median(cost[: _SEGMENTS // 4])
-    if late < limits["factor"] * early:
+    """Returns the part from which steps stayed slower, if they did."""
+    shifts = find_shifts(cost, lambda level: limits["factor"] * level)
+    if not shifts or not shifts[-1].lasts:
         return None
-    start = tail_start(cost > min(limits["factor"] * early, (early + late) / 2))
-    is_lasting = _SEGMENTS - start >= limits["share"] * _SEGMENTS and start >= 3
-    # A run that was this slow before is only uneven.
-    is_new = is_lasting and (cost[1:start] >= 0.9 * late).sum() <= 1
-    return start if is_new and median(cost[start:]) >= limits["factor"] * median(cost[:start]) else None
+    start, slow = shifts[-1].start, shifts[-1].new
+    is_long = _FEWEST_BEFORE <= start <= (1 - limits["share"]) * _SEGMENTS
+    is_new = (cost[1:start] >= _AS_SLOW * slow).sum() <= 1
+    return start if is_long and is_new and median(cost[start:]) >= limits["factor"] * median(cost[:start]) else None
 
 
-def _seconds_lost(attempt: Attempt, pace: _Pace, start: int, extra: float, cost: float) -> float:
+def _seconds_lost(attempt: Attempt, pace: _Pace, start: int) -> float:
+    """Returns how much sooner the run would have got this far at its old speed."""
+    before, after = pace.around(start)
     onset, last = pace.points[start], attempt.last or pace.points[-1]
     steps = last.step - onset.step if last.step is not None and onset.step is not None else _FEWEST_READINGS
     if pace.seconds:
-        return extra * pace.seconds * steps
+        return (after - before) * pace.seconds * steps
     began, ended = attempt.clock(onset), attempt.clock(last)
-    return (ended - began) * extra / cost if began is not None and ended is not None else float(steps) / 10
+    if began is None or ended is None:
+        return steps * _GUESSED_SECONDS
+    return (ended - began) * (1 - before / after)
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:

@@ -1,9 +1,6 @@
-"""Robust levels and noise, for losses that may be negative, tiny or wild."""
-
-from typing import NamedTuple
+"""Chooses the readings that speak for a run's loss."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Attempt, Series
@@ -16,54 +13,57 @@ from logdoctor.stats.robust import resolution as resolution
 from logdoctor.stats.robust import spread as spread
 from logdoctor.stats.stretches import runs as runs
 from logdoctor.stats.stretches import tail_start as tail_start
+from logdoctor.timeline.series import is_total
 
-_TRAILING_BLOCKS = 5
-
-
-class Blocks(NamedTuple):
-    size: int
-    skipped: int
-    """Readings before the first block: blocks end with the log."""
-    level: Floats
-    best: Floats
-    """The lowest level that had lasted before each block."""
-
-    def start(self, block: int) -> int:
-        return self.skipped + block * self.size
-
-    def per_reading(self, per_block: Floats) -> Floats:
-        return np.concatenate([np.full(self.skipped, per_block[0]), np.repeat(per_block, self.size)])
-
-
-def blocks_of(values: Floats, size: int) -> Blocks:
-    skipped = len(values) % size
-    level = np.sort(values[skipped:].reshape(-1, size), axis=1)[:, (size - 1) // 2]
-    lasting = np.array([np.median(level[: index + 1]) for index in range(min(_TRAILING_BLOCKS - 1, len(level)))])
-    if len(level) >= _TRAILING_BLOCKS:
-        windows = np.sort(sliding_window_view(level, _TRAILING_BLOCKS), axis=1)[:, _TRAILING_BLOCKS // 2]
-        lasting = np.concatenate([lasting, np.minimum.accumulate(windows)])
-    return Blocks(size, skipped, level, np.concatenate([level[:1], lasting[:-1]]))
+_SUM_SAMPLE = 2000
+"""Readings that suffice to see how a script prints its loss."""
+_MOSTLY = 0.8
+"""A sum over an epoch rises at more than this share of its readings. It falls only where the next epoch begins."""
+_UNEVEN = 20
+"""The losses that a sum adds are within this factor of the usual one, and of the first."""
+_SPEEDING_UP = 1.5
+"""A sum of falling losses rises ever more slowly. One whose rises grow by this factor is a divergence."""
 
 
 def judged_loss(attempt: Attempt) -> Series | None:
-    """The finite readings that speak for the loss. Early in an epoch, a running mean is only a few batches."""
+    """Returns the finite readings that speak for the main loss."""
     if attempt.main is None or attempt.main.role not in (Role.LOSS, Role.VAL_LOSS):
         return None
-    series = attempt.main.finite
+    return _telling_readings(attempt.main)
+
+
+def judged_losses(attempt: Attempt) -> list[Series]:
+    """Returns those readings for the total loss or, where there is no total, for each term."""
+    main = judged_loss(attempt)
+    if main is None or is_total(main.name):
+        return [main] if main else []
+    return [loss for term in attempt.with_role(main.role) if (loss := _telling_readings(term))]
+
+
+def _telling_readings(series: Series) -> Series | None:
+    """Returns the finite readings, if there are two. Early in an epoch, a running mean is only a few batches."""
+    series = series.finite
     if series.average is Average.RUNNING and len(series) and not np.isnan(series.batch).all():
         late = series.batch >= np.nanmax(series.batch) / 2
         series = series.take(late) if late.sum() >= 2 else series
     return series if len(series) >= 2 else None
 
 
+def is_running_sum(values: Floats) -> bool:
+    """Whether these are sums of the losses so far, which rise by about their first value each time."""
+    rises = np.diff(bounded(values[:_SUM_SAMPLE]))
+    if len(rises) <= 2 or (rises > 0).mean() < _MOSTLY:
+        return False
+    early, late = (median(half) for half in np.array_split(rises, 2))
+    return bool(late <= _SPEEDING_UP * early and values.min() > 0 and max(rises.max(), values.min()) <= _UNEVEN * early)
+
+
+def wanders(attempt: Attempt, loss: Series) -> bool:
+    """Whether this loss need not fall while all is well, as in a GAN or in reinforcement learning."""
+    return is_adversarial(loss.name) or any("reward" in series.name for series in attempt.series)
+
+
 def is_a_game(attempt: Attempt) -> bool:
     """In a GAN or in RL, a loss that wanders is no sign of trouble."""
     names = [series.name for series in attempt.series if series.role is Role.LOSS or "reward" in series.name]
     return any(map(is_adversarial, names))
-
-
-def was_rate_rising(attempt: Attempt, series: Series, index: int) -> bool:
-    for rate in attempt.with_role(Role.LR)[:1]:
-        before = rate.value[: rate.count_before(series.point(index)) + 1][-10:]
-        return len(before) >= 3 and bool((np.diff(before) >= 0).all() and before[-1] > before[0])
-    return False

@@ -1,0 +1,157 @@
+"""Decides which shifts of a loss matter, for the rules on divergence, spikes and the schedule."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from logdoctor.model.arrays import Floats
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.rules.common import witnesses
+from logdoctor.rules.common.levels import is_running_sum, judged_losses, wanders
+from logdoctor.stats.robust import bounded, median
+from logdoctor.stats.shifts import SIGNIFICANT, Shift, beyond_habit, find_shifts
+
+FEWEST_READINGS = 3
+"""A stretch is this long. One or two readings can be hard batches."""
+CLEAR_OF_NOISE = 6
+"""Standard deviations of one reading, by which a mild rise must stand out."""
+
+_OPENING = 3
+"""The highest of this many first readings is where the loss began."""
+_UNTRAINED = 10
+"""About where an untrained classifier starts: the logarithm of a large vocabulary."""
+_COIN_TOSS = 0.5
+"""Just below where one of two classes starts. A first loss between the two is believable."""
+_FIRST_FALL = 0.1
+"""A loss keeps at least this share of its size through the first logging interval."""
+_TRIVIAL = 0.003
+"""Of the first loss. A model that has memorised its data moves by many times a level below this, harmlessly."""
+_WANDERING_FACTOR = 20
+"""Adversarial and policy losses reach several times their level in good runs."""
+_WANDERING_UNIT = 0.5
+"""And they pass near 0 on their way: a discriminator that can only guess has a loss of 0.69."""
+_SLIGHT = 0.25
+"""Of the level. A smaller rise is never reported."""
+_RESTART = 0.5
+"""Of the level. A warm restart of the rate lifts a loss by less."""
+_BACK_AT_START = 0.8
+"""Of the progress. With this much undone, the model is as good as untrained."""
+_ASSUMED_PROGRESS = 2.5
+"""Levels that a loss is taken to have fallen by, where the log does not show it. The default then needs a doubling."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One loss, with the thresholds by which it is judged."""
+
+    attempt: Attempt
+    loss: Series
+    factor: float
+    progress_lost: float
+    is_term: bool
+    """It is one of several terms that have no total."""
+
+    @cached_property
+    def opening(self) -> float:
+        """Where the loss began."""
+        return float(bounded(self.loss.value[:_OPENING]).max())
+
+    @cached_property
+    def wanders(self) -> bool:
+        """Whether it need not fall while all is well."""
+        return wanders(self.attempt, self.loss)
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """Every rise that may matter, however brief or weak."""
+        return beyond_habit(find_shifts(self.loss.value, self._limit, self._smallest_unit))
+
+    @property
+    def divergence(self) -> Shift | None:
+        """The shift from which the loss never came back, if it matters."""
+        return next((shift for shift in self.shifts if shift.lasts and self.matters(shift)), None)
+
+    def matters(self, shift: Shift) -> bool:
+        """Whether the level that a shift held is a fault."""
+        if shift.strength < SIGNIFICANT:
+            return False
+        factor = self.required(self.factor, shift)
+        is_tall = shift.times(shift.new) >= (factor if shift.readings > 1 else factor**FEWEST_READINGS)
+        # A loss that rises from its very start may do so by design, as under a weight that is ramped up.
+        if is_tall and self._had_fallen(shift.old):
+            return True
+        if not is_tall and not self._gave_back_progress(shift):
+            return False
+        is_odd = not is_tall or shift.is_gradual
+        return not (is_odd and witnesses.went_on_improving(self.attempt, self.loss.point(shift.start)))
+
+    def required(self, factor: float, shift: Shift) -> float:
+        """Returns the factor that a shift must reach. A term that never fell may be a penalty that is to grow."""
+        is_lenient = self.wanders or (self.is_term and not self._had_fallen(shift.old))
+        return max(factor, _WANDERING_FACTOR) if is_lenient else factor
+
+    @property
+    def _smallest_unit(self) -> float:
+        return _WANDERING_UNIT if self.wanders else _TRIVIAL * min(abs(self.opening), _UNTRAINED)
+
+    def _had_fallen(self, level: Floats | float) -> np.bool_:
+        return np.greater_equal(self.opening - level, _SLIGHT * np.abs(level))
+
+    def _progress(self, level: Floats | float) -> Floats:
+        """Returns how far the loss had fallen on reaching this level. A negative one has no 0 to fall towards."""
+        shown = self.opening - level
+        is_known = self.attempt.from_scratch & self._had_fallen(level)
+        return np.where(is_known, shown, np.maximum(shown, np.maximum(_ASSUMED_PROGRESS * level, np.abs(level))))
+
+    def _limit(self, level: Floats) -> Floats:
+        unit = np.maximum(np.abs(level), self._smallest_unit)
+        mild = np.maximum(self.progress_lost * self._progress(level), _SLIGHT * unit)
+        return level + np.minimum((self.factor - 1) * unit, np.inf if self.wanders else mild)
+
+    def _gave_back_progress(self, shift: Shift) -> bool:
+        """Whether a rise that is too small for the factor still undid much of the training."""
+        rise, progress = shift.new - shift.old, float(self._progress(shift.old))
+        is_clear = shift.readings >= FEWEST_READINGS and shift.deviations >= CLEAR_OF_NOISE
+        if self.wanders or not is_clear or rise < max(self.progress_lost * progress, _SLIGHT * shift.unit):
+            return False
+        if shift.lasts and witnesses.broke_down(self.attempt, self.loss.point(shift.start)):
+            return True
+        is_untrained_again = shift.lasts and rise >= _BACK_AT_START * progress
+        return not self.is_term and (rise >= _RESTART * shift.unit or is_untrained_again or shift.old < 0)
+
+
+def curves(attempt: Attempt, factor: float, progress_lost: float) -> list[Curve]:
+    """Returns the total loss or, where there is none, each term."""
+    losses = [loss for loss in judged_losses(attempt) if not is_running_sum(loss.value)]
+    trimmed = (_without_false_start(loss, attempt) for loss in losses)
+    return [Curve(attempt, loss, factor, progress_lost, len(losses) > 1) for loss in trimmed if len(loss) > 1]
+
+
+def first_divergence(attempt: Attempt, factor: float, progress_lost: float) -> tuple[Series, Shift] | None:
+    """Returns the loss that diverged first, and how."""
+    found = [(curve.loss, shift) for curve in curves(attempt, factor, progress_lost) if (shift := curve.divergence)]
+
+    def order(divergence: tuple[Series, Shift]) -> tuple[int, float]:
+        loss, shift = divergence
+        return loss.point(shift.start).line, -shift.times(shift.new)
+
+    return min(found, key=order, default=None)
+
+
+def _without_false_start(loss: Series, attempt: Attempt) -> Series:
+    """Returns a loss without the first readings that only look low."""
+    # A term that is 0 has not been switched on yet.
+    loss = loss.take(slice(int(np.argmax(loss.value != 0)), None))
+    if len(loss) < FEWEST_READINGS or not attempt.from_scratch:
+        return loss
+    return loss.take(slice(1, None)) if _is_first_misprinted(bounded(loss.value), attempt.interval or 1) else loss
+
+
+def _is_first_misprinted(values: Floats, interval: int) -> bool:
+    """Whether the first reading sums one step and the others an interval, which makes it so many times too low."""
+    first, second = values[:2]
+    if interval == 1 or not 0 < _FIRST_FALL * first * interval <= second <= 2 * first * interval:
+        return False
+    is_learning = median(values[-FEWEST_READINGS:]) < (1 - _SLIGHT) * second
+    return is_learning or not _COIN_TOSS <= first <= _UNTRAINED or second >= first * interval / 2
