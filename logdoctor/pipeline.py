@@ -25,9 +25,9 @@ class Analysis:
     timeline: Timeline
     diagnosis: Diagnosis
 
-    def draft(self) -> Draft:
+    def draft(self, folder: str = "") -> Draft:
         """Returns the material for a report, fetching from the files every line that it quotes."""
-        return Draft(self.sources, self.timeline, self.diagnosis)
+        return Draft(self.sources, self.timeline, self.diagnosis, folder)
 
 
 @cache

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from logdoctor.model import wording
 from logdoctor.report.finished import FinishedReport, Onset
-from logdoctor.report.schema import AttemptData, CheckpointData, ReportData
+from logdoctor.report.schema import AttemptData, Best, CheckpointData, ReportData
 
 _ENDINGS = {"finished": "finished", "killed": "killed", "open": "the log just stops", "exception": "an exception"}
+_TRENDS = {"improving": "still improving", "flat": "no clear change", "worsening": "getting worse"}
 
 
 class Fact(NamedTuple):
@@ -15,12 +16,42 @@ class Fact(NamedTuple):
     value: str
     note: str = ""
 
+    @property
+    def text(self) -> str:
+        """The value, with the note in brackets."""
+        return f"{self.value} ({self.note})" if self.note else self.value
+
 
 def key_facts(report: FinishedReport) -> list[Fact]:
     """Returns the facts that head a page."""
     data = report.data
     trouble = [*_first_nan(data), *_onset(data, report.onset), _checkpoint(data), *_lost(data)]
-    return [*(trouble if data["root_cause"] else []), *_extent(data), _ending(data)]
+    return [*(trouble if data["root_cause"] else []), *_extent(data), _ending(data), *summary_facts(data)]
+
+
+def summary_facts(data: ReportData) -> Iterator[Fact]:
+    """Yields how the training went, as far as the log tells."""
+    summary, launches = data["summary"], len(data["attempts"])
+    first, last = summary["attempts"][0], summary["attempts"][-1]
+    if (summary["loss"] or summary["best_validation"]) and (first, last) != (1, launches):
+        which = f"attempt {last}" if first == last else f"attempts {first}–{last}"
+        yield Fact("Summary of", f"{which} of {launches}")
+    if loss := summary["loss"]:
+        ends = dict.fromkeys(wording.number(float(value)) for value in (loss["first"], loss["last"]))
+        yield Fact("Training loss", " to ".join(ends), "" if loss["name"].lower() == "loss" else loss["name"])
+    for label, best in (("Best validation", summary["best_validation"]), ("Best score", summary["best_score"])):
+        if best:
+            saved = f", saved as {best['checkpoint']}" if best["checkpoint"] else ""
+            yield Fact(label, best_text(best), best["name"] + saved)
+    if trend := summary["trend"]:
+        yield Fact("At the end", _TRENDS[trend], summary["trend_of"] or "")
+    if (seconds := summary["seconds"] or 0) >= 1:
+        yield Fact("Time", wording.duration(seconds), "first to last step shown")
+
+
+def best_text(best: Best) -> str:
+    """Returns a best value and where it was reached. It has a digit more than other numbers, to tell runs apart."""
+    return " at ".join(filter(None, (f"{best['value']:.4g}", checkpoint_place(best))))
 
 
 def step_text(step: int | None, estimated: bool = False) -> str:
@@ -28,7 +59,7 @@ def step_text(step: int | None, estimated: bool = False) -> str:
     return "" if step is None else f"{'~' if estimated else ''}{step}"
 
 
-def checkpoint_place(saved: CheckpointData) -> str:
+def checkpoint_place(saved: CheckpointData | Best) -> str:
     """Returns the step or else the epoch of a checkpoint, in words."""
     if saved["step"] is not None:
         return f"step {saved['step']}"

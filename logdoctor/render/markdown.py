@@ -51,10 +51,7 @@ def _facts(report: FinishedReport) -> list[str]:
     data = report.data
     more = f" and {wording.count(len(data['sources']) - 1, 'more file')}" if data["sources"][1:] else ""
     formats = f" ({', '.join(data['formats'])})" if data["formats"] else ""
-    rows = [
-        f"| {fact.label} | {cell(inline(fact.value + (f' ({fact.note})' if fact.note else '')))} |"
-        for fact in facts.key_facts(report)
-    ]
+    rows = [f"| {fact.label} | {cell(inline(fact.text))} |" for fact in facts.key_facts(report)]
     log = code(shorten_path(data["sources"][0], _NAME_WIDTH)) + inline(more + formats)
     return [f"| Log | {cell(log)} |", "|---|---|", *rows]
 

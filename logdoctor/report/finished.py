@@ -13,7 +13,9 @@ from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.sources import Source
 from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.excerpts import excerpts_by_finding, opening_lines
+from logdoctor.report.history import History
 from logdoctor.report.json_data import chain_of, evidence_at, json_data
+from logdoctor.report.summary import summary_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,12 +40,15 @@ class Trends(NamedTuple):
 class Draft:
     """The material for a report, not yet redacted. It stays usable after the log's files are closed."""
 
-    def __init__(self, sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis) -> None:
-        self.timeline, self.diagnosis = timeline, diagnosis
+    def __init__(self, sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, folder: str = "") -> None:
+        """`folder` is where the relative names of the sources start."""
+        self.timeline, self.diagnosis, self.history = timeline, diagnosis, History(timeline)
         # Each place is read only once, since a line can be megabytes long.
         cite = cache(partial(evidence_at, sources))
         self.chain = chain_of(diagnosis.story, cite)
-        self.data = json_data(sources, timeline, diagnosis, self.chain, cite)
+        self.data = json_data(
+            sources, timeline, diagnosis, self.chain, cite, summary_of(self.history, diagnosis, sources, folder)
+        )
         self.excerpts = excerpts_by_finding(sources, diagnosis, self.chain, cite)
         self.opening = list(opening_lines(sources))
         self.source_names = [source.name for source in sources]
@@ -111,10 +116,20 @@ class FinishedReport:
         return readings_frame(self._draft.timeline, [str(source) for source in self.data["sources"]], names)
 
     def _trends_of(self, attempt: Attempt) -> Trends:
-        """Returns an attempt's loss, grad norm and loss scale, as far as it has them."""
+        """Returns an attempt's loss, evaluations, grad norm and loss scale, as far as it has them."""
         trouble = self._draft.diagnosis.trouble
         grad_norm = next(iter(attempt.with_role(Role.GRAD_NORM)), None)
         scale = max(attempt.with_role(Role.LOSS_SCALE), key=len, default=None) if attempt.has_scaler else None
-        candidates = {"loss": attempt.loss, "grad norm": grad_norm, "loss scale": scale}
+        history = self._draft.history
+        validation, score = (
+            next((s for a, s in found if a is attempt), None) for found in (history.validation, history.score)
+        )
+        candidates = {
+            "loss": attempt.loss,
+            "validation": validation,
+            "score": score,
+            "grad norm": grad_norm,
+            "loss scale": scale,
+        }
         series = self._redaction.apply({label: series for label, series in candidates.items() if series})
         return Trends(series, trouble.onset if trouble and trouble.attempt == attempt.number else None)

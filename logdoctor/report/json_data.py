@@ -9,6 +9,7 @@ from logdoctor.model.timeline import Attempt, Ending, Point, Saved, Timeline
 from logdoctor.parsing.sources import Source
 from logdoctor.report import narrative, schema
 from logdoctor.report.audience import Quote
+from logdoctor.version import __version__
 
 _TRACEBACK_LINES = 40
 
@@ -24,7 +25,12 @@ class PlacedLink(NamedTuple):
 
 
 def json_data(
-    sources: Sequence[Source], timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], cite: Cite
+    sources: Sequence[Source],
+    timeline: Timeline,
+    diagnosis: Diagnosis,
+    chain: Sequence[PlacedLink],
+    cite: Cite,
+    summary: schema.Summary,
 ) -> schema.ReportData:
     """Returns the JSON report, not yet redacted."""
     last = timeline.attempts[-1]
@@ -33,6 +39,7 @@ def json_data(
         readings[series.name, series.role.value] += len(series)
     return {
         "schema_version": schema.SCHEMA_VERSION,
+        "version": __version__,
         "sources": [Quote(source.name) for source in sources],
         "formats": list(timeline.formats),
         "verdict": diagnosis.verdict,
@@ -41,6 +48,7 @@ def json_data(
         "first_nan": _first_nan([*diagnosis.story, *diagnosis.problems], cite),
         "ending": _ending(sources, last.ending),
         "last_good_checkpoint": _checkpoint(diagnosis.checkpoint) if diagnosis.checkpoint else None,
+        "summary": summary,
         "findings": [_finding(finding, cite) for finding in diagnosis.findings],
         "chain": [placed.link for placed in chain],
         "advice": [{"id": tip.id, "text": tip.text} for tip in diagnosis.advice],

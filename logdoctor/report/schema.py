@@ -83,8 +83,33 @@ class SeriesData(TypedDict):
     readings: int
 
 
+class LossRange(TypedDict):
+    name: str
+    first: float | str
+    last: float | str
+
+
+class Best(TypedDict):
+    name: str
+    value: float
+    step: int | None
+    epoch: float | None
+    checkpoint: str | None
+
+
+class Summary(TypedDict):
+    attempts: list[int]
+    loss: LossRange | None
+    best_validation: Best | None
+    best_score: Best | None
+    trend: Literal["improving", "flat", "worsening"] | None
+    trend_of: str | None
+    seconds: float | None
+
+
 class ReportData(TypedDict):
     schema_version: int
+    version: str
     sources: list[str]
     formats: list[str]
     verdict: Literal["failed", "degraded", "healthy", "unknown"]
@@ -93,6 +118,7 @@ class ReportData(TypedDict):
     first_nan: FirstNanData | None
     ending: EndingData
     last_good_checkpoint: CheckpointData | None
+    summary: Summary
     findings: list[FindingData]
     chain: list[Link]
     advice: list[Step]

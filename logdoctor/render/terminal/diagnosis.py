@@ -15,6 +15,7 @@ _MOST_OTHER_FINDINGS = 6
 _LONG_DECIMALS = re.compile(r"(\.\d{5})\d{3,}+(?![eE])")
 _FILE_NAME_WIDTH = 20
 _MOST_FORMATS = 3
+_SUMMARY_LABEL_WIDTH = 17
 
 # What a line that is too long should still show: the words that its rule is about, or else the loss.
 _VALUE = r"\W{0,4}\S+"
@@ -42,6 +43,7 @@ def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
         sparklines(report.trends, width),
         _checkpoint_and_cost(data, width),
         _advice(data, width),
+        _summary(data, width),
         _other_findings(report, width),
         _caveats(data, width),
     )
@@ -119,6 +121,12 @@ def _advice(data: ReportData, width: int) -> Iterator[Styled]:
         yield [("What to try", "bold")]
     for number, step in enumerate(data["advice"], start=1):
         yield from wrapped(step["text"], width, f"  {number}. ")
+
+
+def _summary(data: ReportData, width: int) -> Iterator[Styled]:
+    """Yields how the training went."""
+    for fact in facts.summary_facts(data):
+        yield from wrapped(fact.text, width, f"{fact.label}:".ljust(_SUMMARY_LABEL_WIDTH), lead_style="bold")
 
 
 def _other_findings(report: FinishedReport, width: int) -> Iterator[Styled]:

@@ -20,8 +20,8 @@ _LEVEL_OF_A_CONSTANT = 0.4
 
 
 def sparklines(trends: Trends, width: int) -> Iterator[Styled]:
-    """Yields a line for each series that is long enough, and one that points at the onset."""
-    shown = {label: series for label, series in trends.series.items() if len(series) >= _FEWEST_READINGS}
+    """Yields a line for each series that is worth one, and one that points at the onset."""
+    shown = {label: series for label, series in trends.series.items() if _is_worth_drawing(series.value)}
     if not shown:
         return
     reference = max(shown.values(), key=len)
@@ -37,6 +37,11 @@ def sparklines(trends: Trends, width: int) -> Iterator[Styled]:
         is_earlier = onset.step is not None and onset.step < reference.step[0]
         indent, pointer = (0, "<") if is_earlier else (cell, "▲")
         yield [(" " * (_LABEL_WIDTH + indent), ""), (f"{pointer} {text}", "red")]
+
+
+def _is_worth_drawing(values: Floats) -> bool:
+    """Whether there are enough values, and they are not all the same."""
+    return len(values) >= _FEWEST_READINGS and bool((values != values[0]).any())
 
 
 def _cells_of(series: Series, reference: Series, cells: int) -> Ints:
