@@ -31,6 +31,8 @@ class Pattern:
     """The fields that matching `sample` gives, before `interpret`. It is there for readers and tests."""
     priority: int = field(default=0, kw_only=True)
     """Where matches overlap, the higher priority keeps the text. Within a parser, a tie goes to the first listed."""
+    options: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False)
+    """They replace the parser's `options` in a log that has this line, which reveals a version or a model."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Parser:
     """Meaning that spans lines. Its result replaces the tables that it asked for; the others stay as matched."""
     options: Mapping[str, str] = field(default_factory=dict)
     """The trainer's words for `fp32`, `bf16`, `lr`, `clip`, `warmup`, `batch`, `resume`, `log_more`, `trace_nan`."""
+    framework: str = ""
+    """What the program is built on, such as `PyTorch`. It becomes the setting `framework`."""
     shows: str = ""
     hides: str = ""
     """What its logs can and cannot show."""

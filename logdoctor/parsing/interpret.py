@@ -1,15 +1,15 @@
 """Splits one source's matches by rank, and lets each parser say what they mean."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from logdoctor.model.arrays import Floats
+from logdoctor.model.arrays import Floats, Mask
 from logdoctor.model.vocabulary import LineFact, Marker, Readings
 from logdoctor.parsing.api import Parser
-from logdoctor.parsing.rows import Column, Rows, Tables, columns, equal_groups, positions, was_asked_for
+from logdoctor.parsing.rows import Column, Rows, Tables, columns, equal_groups, positions, taken_from, was_asked_for
 
 _MOST_RANKS = 1e6
 _UNNAMED = -1
@@ -21,26 +21,48 @@ class Table(NamedTuple):
     rows: Rows
 
 
-def interpret(matches: Mapping[str, Rows], parsers: Sequence[Parser], errors: list[str]) -> list[Table]:
+def interpret(
+    matches: Mapping[str, Rows], parsers: Sequence[Parser], errors: list[str], other_stream: Mapping[str, Rows]
+) -> list[Table]:
     """Returns each parser's tables for each rank. A parser that raises is named in `errors`, and left out."""
     found: list[Table] = []
-    by_name = {parser.name: parser for parser in parsers}
     for rank, tables in _by_rank(_with_processes(_with_labels(matches))):
-        for name in sorted({key.partition(".")[0] for key in tables} & by_name.keys()):
-            parser = by_name[name]
-            own = {key: rows for key, rows in tables.items() if key.partition(".")[0] == name}
-            try:
-                results = list(_interpreted(parser, own, tables))
-            except Exception as error:  # one parser's fault must not cost the diagnosis
-                errors.append(f"The parser {parser.name} raised {type(error).__name__}: {error}")
-                continue
-            found += [Table(parser.name, rank, r) for r in results if len(r) and not isinstance(r.means, Marker)]
+        results, taken = _run_parsers(parsers, tables, other_stream, errors)
+        if taken:
+            # The parsers that lost rows to others start again with what is left.
+            left = tables | {key: tables[key].where(~is_taken) for key, is_taken in taken.items()}
+            results |= _run_parsers(_owners(parsers, taken), left, other_stream, errors)[0]
+        for name, result in results.items():
+            found += [Table(name, rank, rows) for rows in result if len(rows) and not isinstance(rows.means, Marker)]
     return found
 
 
-def _interpreted(parser: Parser, own: Mapping[str, Rows], tables: Mapping[str, Rows]) -> Iterator[Rows]:
+def _owners(parsers: Sequence[Parser], keys: Iterable[str]) -> list[Parser]:
+    """Returns the parsers that these tables belong to, by name."""
+    names = {key.partition(".")[0] for key in keys}
+    return sorted((parser for parser in parsers if parser.name in names), key=lambda parser: parser.name)
+
+
+def _run_parsers(
+    parsers: Sequence[Parser], tables: Mapping[str, Rows], other_stream: Mapping[str, Rows], errors: list[str]
+) -> tuple[dict[str, list[Rows]], dict[str, Mask]]:
+    """Returns what each parser makes of one rank's tables, and the rows that they took from one another."""
+    results: dict[str, list[Rows]] = {}
+    taken: dict[str, Mask] = {}
+    for parser in _owners(parsers, tables):
+        own = {key: rows for key, rows in tables.items() if key.partition(".")[0] == parser.name}
+        view = Tables(parser.name, tables, ((pattern.name, pattern.means) for pattern in parser.patterns), other_stream)
+        try:
+            results[parser.name] = list(_interpreted(parser, own, view))
+        except Exception as error:  # one parser's fault must not cost the diagnosis
+            errors.append(f"The parser {parser.name} raised {type(error).__name__}: {error}")
+            continue
+        taken |= {key: is_taken | taken.get(key, False) for key, is_taken in taken_from(view).items()}
+    return results, taken
+
+
+def _interpreted(parser: Parser, own: Mapping[str, Rows], view: Tables) -> Iterator[Rows]:
     """Yields what the parser's `interpret` gives, then those of its tables that it did not ask for."""
-    view = Tables(parser.name, tables, ((pattern.name, pattern.means) for pattern in parser.patterns))
     for rows in parser.interpret(view) if parser.interpret else ():
         if not isinstance(rows, Rows):
             raise TypeError(f"interpret gave {type(rows).__name__}, not Rows")

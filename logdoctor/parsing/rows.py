@@ -237,11 +237,19 @@ def columns(rows: Rows) -> Mapping[ColumnKey, Column]:
 class Tables:
     """What matched in one source and rank: `tables["step"]`, or `tables["tqdm.bar"]` for another parser's pattern."""
 
-    def __init__(self, parser: str, tables: Mapping[str, Rows], patterns: Iterable[tuple[str, Meaning]]) -> None:
+    def __init__(
+        self,
+        parser: str,
+        tables: Mapping[str, Rows],
+        patterns: Iterable[tuple[str, Meaning]],
+        other_stream: Mapping[str, Rows] | None = None,
+    ) -> None:
         self._parser = parser
         self._tables = tables
         self._meanings = dict(patterns)
+        self._other_stream = other_stream or {}
         self._asked: set[str] = set()
+        self._taken: dict[str, Mask] = {}
 
     def __getitem__(self, name: str) -> Rows:
         if "." not in name and name not in self._meanings:
@@ -249,6 +257,24 @@ class Tables:
         key = name if "." in name else f"{self._parser}.{name}"
         self._asked.add(key)
         return self._tables.get(key, Rows(self._meanings.get(name, Marker()), np.empty(0, np.int64)))
+
+    def take(self, name: str, where: Mask) -> Rows:
+        """Returns these rows of another parser's table, which that parser then does not get.
+
+        It is for lines that any program could print, and that only their surroundings show to be this one's.
+        """
+        if where.any():
+            self._taken[name] = where | self._taken.get(name, False)
+        return self[name].where(where)
+
+    def in_other_stream(self, name: str) -> Rows:
+        """Returns a table such as `tqdm.bar` from the same job's other file: its stderr, if this is its stdout."""
+        return self._other_stream.get(name, no_rows())
+
+
+def taken_from(tables: Tables) -> Mapping[str, Mask]:
+    """Returns the rows that `interpret` took from each table of another parser."""
+    return tables._taken
 
 
 def was_asked_for(tables: Tables, key: str) -> bool:

@@ -15,8 +15,8 @@ from logdoctor.timeline.events import Event
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
-from logdoctor.timeline.settings import settings_of
-from logdoctor.timeline.several_files import parts_by_attempt
+from logdoctor.timeline.settings import implied_settings, options_of, settings_of
+from logdoctor.timeline.several_files import other_streams, parts_by_attempt
 
 
 def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
@@ -24,25 +24,24 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
     errors: list[str] = []
     catalogue = Catalogue(parsers)
     weights: Counter[str] = Counter()
-    by_source = []
+    by_source, streams = [], other_streams(sources)
     for index, (source, rank) in enumerate(zip(sources, ranks_in_names([s.name for s in sources]), strict=True)):
-        tables = interpret(source.matches, parsers, errors)
+        tables = interpret(source.matches, parsers, errors, streams[index])
         if source.recording:
             tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
         for table in tables:
             weights[table.parser] += _weight(table)
         by_source.append(parts_of(tables, index, source.text, rank, catalogue, roles))
 
-    attempts: list[Attempt] = []
-    for parts in parts_by_attempt(sources, by_source):
-        attempts.append(_attempt(parts, sources, attempts[-1] if attempts else None, errors))
-
-    formats = [name for name, weight in weights.most_common() if weight]
     by_name = {parser.name: parser for parser in parsers}
     trainers = [by_name[name] for name, _ in weights.most_common() if name in by_name]
-    # A scaler's own switch only matters where the trainer has none.
-    trainers.sort(key=lambda parser: "lr" not in parser.options)
-    options = {key: text for parser in reversed(trainers) for key, text in parser.options.items()}
+    implied = implied_settings(trainers)
+    attempts: list[Attempt] = []
+    for parts in parts_by_attempt(sources, by_source):
+        attempts.append(_attempt(parts, sources, attempts[-1] if attempts else None, implied, errors))
+
+    formats = [name for name, weight in weights.most_common() if weight]
+    options = options_of(trainers, {key for source in sources for key, rows in source.matches.items() if len(rows)})
     return Timeline(tuple(attempts), tuple(formats), options, tuple(dict.fromkeys(errors)))
 
 
@@ -52,7 +51,13 @@ def _weight(table: Table) -> int:
     return len(table.rows) if isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names) else 0
 
 
-def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt | None, errors: list[str]) -> Attempt:
+def _attempt(
+    parts: Sequence[Part],
+    sources: Sequence[Source],
+    previous: Attempt | None,
+    implied: dict[str, str],
+    errors: list[str],
+) -> Attempt:
     """Returns the attempt that these parts, at most one from each file, tell of together."""
     series = [series for part in parts for series in part.series]
     series = promote_summaries(without_doubles(series) if len(parts) > 1 else series)
@@ -76,7 +81,7 @@ def _attempt(parts: Sequence[Part], sources: Sequence[Source], previous: Attempt
         resumed=next((resume for resume in resumes if resume.path), resumes[0] if resumes else None),
         started=bool(starts),
         last_start=Point(starts[-1][0].source, starts[-1][1].position) if starts else None,
-        settings=Settings(previous.settings | settings if previous else settings),
+        settings=Settings((previous.settings if previous else implied) | settings),
         clock=lambda point: seconds_at(sources[point.source].text, point.position),
         previous=previous,
     )

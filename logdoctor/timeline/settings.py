@@ -1,8 +1,9 @@
-"""The settings that a log reveals."""
+"""The settings that a log reveals, and the trainer's own names for them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from logdoctor.model.vocabulary import Setting
+from logdoctor.parsing.api import Parser
 from logdoctor.timeline.events import Event
 
 _PRECISIONS = ("fp16", "bf16", "mixed", "fp32")
@@ -21,3 +22,19 @@ def settings_of(events: Iterable[Event]) -> dict[str, str]:
         told = [*announced.get("precision", ()), *dumped.get("precision", ())]
         settings["precision"] = next((precision for precision in _PRECISIONS if precision in told), told[0])
     return settings
+
+
+def implied_settings(trainers: Iterable[Parser]) -> dict[str, str]:
+    """Returns the settings that follow from which programs printed the log, of which the first counts most."""
+    return next(({"framework": trainer.framework} for trainer in trainers if trainer.framework), {})
+
+
+def options_of(trainers: Iterable[Parser], matched: Container[str]) -> dict[str, str]:
+    """Returns the trainers' names for their settings. `matched` holds the `parser.pattern` of all that the log has."""
+    by_trainer = []
+    for trainer in trainers:
+        shown = (pattern for pattern in trainer.patterns if f"{trainer.name}.{pattern.name}" in matched)
+        by_trainer.append(next((pattern.options for pattern in shown if pattern.options), trainer.options))
+    # A scaler's own switch only matters where the trainer has none.
+    by_trainer.sort(key=lambda options: "lr" not in options)
+    return {key: text for options in reversed(by_trainer) for key, text in options.items()}

@@ -12,7 +12,7 @@ losses for the same steps are different runs, and are refused.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product, starmap
 from pathlib import PurePath
@@ -21,6 +21,7 @@ import numpy as np
 
 from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.rows import Rows
 from logdoctor.parsing.sources import Source
 from logdoctor.timeline.endings.survival import sort_out
 from logdoctor.timeline.merging import AGREEMENT, DifferentRuns, agree, counts, levels_differ, likeness
@@ -43,11 +44,26 @@ class _File:
         self.kind = source.recording.format if source.recording else _CONSOLE
         self.losses = [part.main for part in parts if part.main and part.main.role is Role.LOSS]
         # What the names `slurm-7.out` and `slurm-7.err` have in common.
-        self.job = _STREAM_SUFFIX.sub("", source.name)
+        self.job = _job_of(source)
         self.job_numbers = [int(number) for number in _NUMBER.findall(self.job)]
         # What `slurm-7.out` and `slurm-8.out` have in common, or the event files in one folder.
         stem = str(PurePath(source.name).parent) if self.kind == _TENSORBOARD else _NUMBER.sub("#", self.job)
         self.family = (self.kind, stem, parts[0].rank)
+
+
+def _job_of(source: Source) -> str:
+    """Returns a file's name without what tells stdout from stderr."""
+    return _STREAM_SUFFIX.sub("", source.name)
+
+
+def other_streams(sources: Sequence[Source]) -> list[Mapping[str, Rows]]:
+    """Returns for each file the matches in the other console file of its job, if there is exactly one."""
+    by_job: dict[str, list[Source]] = {}
+    for source in sources:
+        if not source.recording:
+            by_job.setdefault(_job_of(source), []).append(source)
+    others = ([other for other in by_job.get(_job_of(source), ()) if other is not source] for source in sources)
+    return [found[0].matches if len(found) == 1 else {} for found in others]
 
 
 def parts_by_attempt(sources: Sequence[Source], parts_by_file: Sequence[list[Part]]) -> list[list[Part]]:
