@@ -12,6 +12,7 @@ _PRECISIONS = {"O0": "fp32", "O1": "fp16", "O2": "fp16", "O3": "fp16"}
 PARSER = Parser(
     name="apex",
     title="NVIDIA apex",
+    framework="PyTorch",
     shows="every skipped step and the scale of each scaler",
     hides="steps, and the scale growing back",
     patterns=(

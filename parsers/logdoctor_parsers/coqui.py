@@ -70,6 +70,7 @@ def _unmask_norms(steps: Rows) -> Rows:
 PARSER = Parser(
     name="coqui",
     title="Coqui and Mozilla TTS",
+    framework="PyTorch",
     shows="losses, grad norms and the scale every `print_step` steps; evaluation; checkpoints",
     hides="the steps between blocks; a NaN norm prints as 0",
     patterns=(

@@ -20,6 +20,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="darknet",
     title="Darknet",
+    framework="Darknet",
     shows="loss, rate and time at every step",
     hides="the grad norm; a `nan` in a Region line is only a layer without objects",
     patterns=(

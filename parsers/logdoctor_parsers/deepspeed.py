@@ -49,6 +49,7 @@ def _wholly_skipped_windows(steps: Rows) -> Rows:
 PARSER = Parser(
     name="deepspeed",
     title="DeepSpeed",
+    framework="PyTorch",
     shows="overflows and skipped steps, at log level INFO only",
     hides="the loss, unless the host trainer prints it; a NaN norm shows as 1.414",
     patterns=(

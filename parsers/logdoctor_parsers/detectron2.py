@@ -8,6 +8,7 @@ from logdoctor.plugin import Average, KnownError, NonFinite, Parser, Pattern, Re
 PARSER = Parser(
     name="detectron2",
     title="detectron2",
+    framework="PyTorch",
     shows="the median of each loss over 20 steps; the exact step of a NaN",
     hides="spikes, the grad norm and the scale",
     patterns=(

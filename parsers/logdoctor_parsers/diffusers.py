@@ -19,6 +19,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="diffusers",
     title="diffusers, kohya",
+    framework="PyTorch",
     shows="one noisy loss (kohya: a moving mean, NaN for ever after one NaN), checkpoints",
     hides="the grad norm and the scale",
     patterns=(

@@ -8,6 +8,7 @@ from logdoctor.plugin import Average, Finish, NonFinite, Parser, Pattern, Readin
 PARSER = Parser(
     name="espnet",
     title="ESPnet2",
+    framework="PyTorch",
     shows="window means of loss, grad norm and scale; skipped steps",
     hides="the global step, and single values",
     patterns=(

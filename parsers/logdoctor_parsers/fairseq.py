@@ -41,6 +41,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="fairseq",
     title="fairseq",
+    framework="PyTorch",
     shows="window loss and grad norm, the scale, every overflow, validation, checkpoints",
     hides="overflowed batches are left out, so the loss stays finite to the end",
     patterns=(

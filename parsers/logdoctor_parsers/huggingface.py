@@ -5,7 +5,6 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,26 +22,30 @@ from logdoctor.plugin import (
     Stop,
     Tables,
     changes,
+    merge,
 )
+from logdoctor_parsers._context import line_above
+from logdoctor_parsers._steps import with_steps_from_epochs
 
 _LOGS = Readings(average=Average.WINDOW, nan_as_zero=True)
-_USUAL_INTERVALS = np.array([unit * 10**power for power in range(5) for unit in (1, 2, 2.5, 5)])
+_EPOCH_ROUNDING = 0.05
+_LEAST_SHARE_LOGGED = 0.8
+"""Of the steps that the bar has counted. The last dict lags by up to a logging interval."""
 # DeepSpeed stores -1 for each parameter group whose norm is not finite, then takes the root of their squares.
 _MASKED_NORMS = np.sqrt([2.0, 3.0])
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
     """Gives the dicts their steps, which they do not print, and says where training finished."""
-    evaluations, bars = tables["evaluation"], tables["tqdm.bar"]
-    logs = _unmask_norms(tables["log"])
-    per_epoch = _announced_steps_per_epoch(logs, tables["size"])
+    evaluations = tables["evaluation"]
+    logs = _unmask_norms(merge(tables["log"], tables["ppo_log"]))
     if len(logs) and not logs.has("step").any():
-        if len(bars := _training_bar(logs, bars)):
+        if len(bars := _training_bar(logs, tables["tqdm.bar"])):
             logs = _with_steps_from_bar(logs, bars)
             counts = bars.where(changes(bars["batch"]) & (bars["batch"] > 0))
             yield counts.rename({"batch": "step", "batches": "total"}).meaning(Readings(progress="done"))
-        elif per_epoch > 0:
-            logs = _with_steps_from_epochs(logs, per_epoch)
+        else:
+            logs = _with_steps_without_a_bar(logs, tables)
     yield logs
     yield evaluations if evaluations.has("step").any() else _with_steps_of_logs(evaluations, logs)
     summaries = tables["summary"]
@@ -51,7 +54,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     stops = tables["watchdog"]
     yield stops
     for ends in (summaries, tables["metrics"]):
-        last_stop, last_log = (ends.before(rows.assign(_line=rows.lines), "_line") for rows in (stops, logs))
+        last_stop, last_log = line_above(ends, stops), line_above(ends, logs)
         yield ends.where(~(last_stop > last_log)).meaning(Finish())
 
 
@@ -66,16 +69,47 @@ def _unmask_norms(logs: Rows) -> Rows:
     return logs.hiding_nan("grad_norm", (norm == -1) | (looks_masked & (stuck | no_loss)) | ((norm == 1) & no_loss))
 
 
-def _announced_steps_per_epoch(logs: Rows, sizes: Rows) -> float:
+def _with_steps_without_a_bar(logs: Rows, tables: Tables) -> Rows:
+    """Gives the dicts their steps by the banner, or else by how far the bar in the job's stderr has come."""
+    per_epoch, total = _announced_steps_per_epoch(tables["size"]), logs.before(tables["total"], "total")
+    if len(bars := _outermost_bar(tables.in_other_stream("tqdm.bar"))):
+        total = np.full(len(logs), bars["batches"][-1])
+        if np.isnan(per_epoch):
+            per_epoch = _steps_per_epoch_by_progress(logs["epoch"][-1], bars["batch"][-1], bars["batches"][-1])
+    logs = logs.assign(total=total)
+    return with_steps_from_epochs(logs, per_epoch) if per_epoch > 0 else logs
+
+
+def _outermost_bar(bars: Rows) -> Rows:
+    """Returns the frames of the bar that opens first. Those of evaluation lie within it or after it."""
+    bars = bars.where(bars.has("batches"))
+    return bars.where(bars["batches"] == bars["batches"][0]) if len(bars) else bars
+
+
+def _steps_per_epoch_by_progress(last_epoch: float, done: float, total: float) -> float:
+    """Returns the steps per epoch, given that the last dict is not far behind the bar. NaN if the epoch is still 0."""
+    if not (last_epoch > 0 and done > 0):
+        return np.nan
+    most = done / last_epoch
+    # Most runs plan whole epochs, which makes the estimate exact.
+    epochs = np.ceil(total / most - _EPOCH_ROUNDING)
+    return float(total / epochs if epochs > 0 and total / epochs >= _LEAST_SHARE_LOGGED * most else most)
+
+
+def _announced_steps_per_epoch(sizes: Rows) -> float:
     """Returns the steps per epoch by the banner, or NaN. Evaluation's banner has no total batch size."""
     batch = sizes.where(sizes.has("_batch_size"))
     counts = batch.before(sizes.where(sizes.has("_examples")), "_examples") / np.maximum(batch["_batch_size"], 1)
-    return float(np.ceil(counts[0])) if len(logs) and len(counts) and np.ptp(counts) == 0 else np.nan
+    return float(np.ceil(counts[0])) if len(counts) and np.ptp(counts) == 0 else np.nan
 
 
 def _training_bar(logs: Rows, bars: Rows) -> Rows:
     """Returns the frames of the bar that is drawn around the dicts. Evaluation and loading draw bars too."""
-    near = np.concatenate([logs.after(bars, "batches"), logs.before(bars, "batches")])
+    above = logs.before(bars, "batches")
+    # A bar that opens only after the last dict is a final evaluation or a save.
+    drawn = bars["batches"][~np.isnan(bars.after(logs, "epoch"))]
+    below = logs.after(bars, "batches")
+    near = np.concatenate([above, below[np.isin(below, drawn)] if len(drawn) else below])
     totals, counts = np.unique(near[~np.isnan(near)], return_counts=True)
     return bars.where(np.isin(bars["batches"], totals[counts * 3 >= counts.max(initial=0)]))
 
@@ -91,27 +125,7 @@ def _with_steps_from_bar(logs: Rows, bars: Rows) -> Rows:
     # No dict can be ahead of the bar, which bounds the steps per epoch.
     epoch = logs["epoch"]
     usable = (epoch >= np.nanmax(epoch, initial=0) / 2) & (epoch > 0) & (frame > 0)
-    return _with_steps_from_epochs(logs, np.min(frame[usable] / epoch[usable])) if usable.any() else logs
-
-
-def _with_steps_from_epochs(logs: Rows, per_epoch: float) -> Rows:
-    """Gives each dict the step that its rounded epoch implies: exact if a fixed interval fits, else approximate."""
-    epoch = logs["epoch"]
-    estimate = epoch * per_epoch
-    runs = np.split(np.arange(len(epoch)), np.flatnonzero(np.diff(epoch) < 0) + 1)
-    longest = max(runs, key=len)
-    regular = longest[len(longest) > 2 :]  # `logging_first_step` adds a dict at step 1
-    interval = (estimate[regular[-1]] - estimate[regular[0]]) / max(len(regular) - 1, 1)
-    if interval > 0:
-        usual = _USUAL_INTERVALS[np.abs(_USUAL_INTERVALS - interval).argmin()]
-        snapped = max(round(usual if abs(usual - interval) < 0.06 * usual else interval), 1)
-        firsts = [round(float(np.nan_to_num(estimate[run[0]])) / interval) for run in runs]
-        step = np.concatenate([first + np.arange(len(run)) for first, run in zip(firsts, runs, strict=True)])
-        step = (step + (snapped == 1 and step[0] == 0)).astype(np.float64) * snapped
-        fitted = epoch * (step @ epoch) / (epoch @ epoch)
-        if np.abs(step - fitted).max() <= max(snapped / 2, 0.01 * per_epoch):
-            return logs.assign(step=np.maximum(step, 1))
-    return logs.assign(step=np.round(estimate)).meaning(replace(_LOGS, approximate_steps=True))
+    return with_steps_from_epochs(logs, np.min(frame[usable] / epoch[usable])) if usable.any() else logs
 
 
 def _with_steps_of_logs(evaluations: Rows, logs: Rows) -> Rows:
@@ -125,6 +139,7 @@ def _with_steps_of_logs(evaluations: Rows, logs: Rows) -> Rows:
 PARSER = Parser(
     name="huggingface",
     title="Hugging Face Trainer",
+    framework="PyTorch",
     shows="the mean loss of each window, the last step's grad norm, the rate, evaluation",
     hides="the loss scale; a NaN loss prints as 0; the step needs the bar or the banner",
     patterns=(
@@ -135,6 +150,15 @@ PARSER = Parser(
             cues=("{'loss'",),
             sample="{'loss': 2.3141, 'grad_norm': 3.1826, 'learning_rate': 4.9e-05, 'epoch': 0.06}",
             reads={"epoch": 0.06, "loss": 2.3141, "grad_norm": 3.1826, "learning_rate": 4.9e-5},
+        ),
+        # TRL's PPO and RLOO trainers have no single loss, and their `episode` counts prompts.
+        Pattern(
+            "ppo_log",
+            r"\{(?P<pairs>'eps': [^{}]{0,30}'objective/[^{}]{0,6000})\}?",
+            _LOGS,
+            cues=("'objective/",),
+            sample="{'eps': 2, 'objective/kl': 1.4, 'loss/policy_avg': -0.02, 'episode': 64, 'epoch': 0.01}",
+            reads={"epoch": 0.01, "eps": 2, "objective/kl": 1.4, "loss/policy_avg": -0.02},
         ),
         Pattern(
             "evaluation",
@@ -174,6 +198,14 @@ PARSER = Parser(
             cues=("num examples", "total train batch"),
             sample="  Num examples = 52,000",
             reads={"_examples": 52000},
+        ),
+        Pattern(
+            "total",
+            r"Total optimization steps = (?P<total>\d[\d,]*+)",
+            Marker(),
+            cues=("total optimization",),
+            sample="  Total optimization steps = 1,400",
+            reads={"total": 1400},
         ),
         Pattern(
             "resume",

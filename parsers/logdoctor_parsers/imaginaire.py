@@ -34,6 +34,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="imaginaire",
     title="imaginaire, pix2pix, CycleGAN",
+    framework="PyTorch",
     shows="loss terms, overflows of each network, checkpoints",
     hides="the loss in distributed runs; grad norms",
     patterns=(

@@ -63,6 +63,7 @@ def _with_steps(stops: Rows, frames: Rows) -> Rows:
 PARSER = Parser(
     name="keras",
     title="Keras",
+    framework="Keras",
     shows="the running mean of the loss, validation",
     hides="spikes, the grad norm and the scale",
     patterns=(

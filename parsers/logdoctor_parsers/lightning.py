@@ -86,6 +86,7 @@ def _with_steps(frames: Rows, epoch_ends: Rows) -> Rows:
 PARSER = Parser(
     name="lightning",
     title="PyTorch Lightning, NeMo",
+    framework="PyTorch",
     shows="what the user logs to the bar, checkpoints",
     hides="the scale, and the grad norm unless logged; a redirected rich bar leaves one frame",
     patterns=(

@@ -62,6 +62,7 @@ def _overflows(lines: Rows, has_loss: NDArray[np.bool_]) -> Rows:
 PARSER = Parser(
     name="megatron",
     title="Megatron-LM, GPT-NeoX",
+    framework="PyTorch",
     shows="window loss, grad norm, scale, rate, skipped steps, speed, checkpoints",
     hides="a NaN loss drops the field; only the last rank prints",
     patterns=(

@@ -30,6 +30,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="mmengine",
     title="MMEngine, mmcv",
+    framework="PyTorch",
     shows="window means of each loss term, the rate and timings; the grad norm if clipping is on",
     hides="the scale; single steps",
     patterns=(

@@ -10,6 +10,15 @@ _IS = r"['\"]? ?(?:[:=]|\.{3,}) ?['\"]?"
 _LINE = r"(?:^|PARAMETER |\"PARAMETER\", \"data\": \{)['\"]?"
 _FLOAT = r"(?P<value>\d[\d.]*(?:e-?\d+)?)"
 _VERSION = r"(?: version)?(?:[:=]{1,2}|-)? ?v?(?P<value>\d{1,2}\.\d{1,2}(?:\.\d+)?(?:\+\w+)?)"
+_FRAMEWORKS = {
+    "torch": "PyTorch",
+    "tensorflow": "TensorFlow",
+    "jax": "JAX",
+    "mlx": "MLX",
+    "paddle": "Paddle",
+    "mxnet": "MXNet",
+    "mindspore": "MindSpore",
+}
 _OFF = ("false", "no", "none", "0")
 
 
@@ -37,13 +46,13 @@ def _setting(name: str, regex: str, cues: tuple[str, ...], sample: str, value: s
 PARSER = Parser(
     name="settings",
     title="Settings and environment",
-    shows="precision, learning rate, clipping, batch size, logging interval, GPU and versions",
+    shows="precision, learning rate, clipping, batch size, logging interval, epochs, GPU, framework and versions",
     patterns=(
         Pattern(
             "precision",
             rf"(?i){_KEY}(?P<value>(?:[fb][pf]\d\d(?:_run|_enabled)?|(?:use_)?amp(?:_enable)?|mixed_precision){_IS}"
             rf"(?:true|false)"
-            rf"|(?:mixed_)?precision{_IS}(?:[fb][pf]\d\d|b?float\d\d|\d\d-(?:mixed|true)|no\b)|^dtype{_IS}b?float\d\d"
+            rf"|(?:(?:mixed_)?precision|amp){_IS}(?:[fb][pf]\d\d|b?float\d\d|\d\d-(?:mixed|true)|no\b)|^dtype{_IS}b?float\d\d"
             r"|--(?:[fb][pf]\d\d|amp)(?=$| -)|--mixed_precision[ =]\w+)",
             Setting("precision", _precision, dumped=True),
             cues=("fp16", "bf16", "amp=", "amp ", "amp:", 'amp"', "amp'", "-amp", "amp_enable", "precision", "dtype"),
@@ -72,6 +81,13 @@ PARSER = Parser(
             ("batch_size", "batch-size"),
             sample="batch_size=24,",
             value="24",
+        ),
+        _setting(
+            "epochs",
+            rf"(?:{_KEY}(?:(?:num|max|total|num_train)_epochs){_IS}|\)\], max: (?=\d+ epochs))(?P<value>\d{{1,9}})",
+            ("_epochs", "], max: 0"),
+            sample="train_cfg = dict(max_epochs=12, val_interval=1)",
+            value="12",
         ),
         _setting(
             "logging interval",
@@ -116,6 +132,15 @@ PARSER = Parser(
             ("python0.", "python 0.", "python: 0", "python-0"),
             sample="Python 3.9.6",
             value="3.9",
+        ),
+        # Only frames count: a PyTorch run that imports TensorBoard prints TensorFlow's start-up chatter too.
+        Pattern(
+            "framework",
+            r"""File "[^"]{0,400}-packages[/\\](?P<value>torch|tensorflow|jax|mlx|paddle|mxnet|mindspore)[/\\]""",
+            Setting("framework", _FRAMEWORKS.get),
+            cues=('file "',),
+            sample='  File "/env/lib/site-packages/jax/_src/api.py", line 120, in grad_f',
+            reads={"value": "jax"},
         ),
         Pattern(
             "dump",

@@ -11,6 +11,7 @@ from logdoctor.plugin import NUMBER, Cause, NonFinite, Parser, Pattern, Readings
 PARSER = Parser(
     name="tacotron2",
     title="Tacotron 2",
+    framework="PyTorch",
     shows="loss and pre-clip grad norm at every step, validation, checkpoints",
     hides="the learning rate; under fp16, the steps whose norm was NaN",
     patterns=(

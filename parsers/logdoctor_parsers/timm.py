@@ -35,6 +35,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="timm",
     title="timm, Swin, DeiT, MAE",
+    framework="PyTorch",
     shows="the loss with its running mean, the rate; in Swin also grad norm and scale",
     hides="in DeiT and MAE, spikes and the NaN step itself",
     patterns=(

@@ -17,6 +17,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 PARSER = Parser(
     name="torchtitan",
     title="torchtitan",
+    framework="PyTorch",
     shows="loss, grad norm and speed",
     hides="the learning rate, and checkpoint paths",
     patterns=(

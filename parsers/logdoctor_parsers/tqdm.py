@@ -8,7 +8,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import Parser, Pattern, Readings, Role, Rows, Tables, changes, last_frames, number_steps, role_of
+from logdoctor.plugin import (
+    Marker,
+    Parser,
+    Pattern,
+    Readings,
+    Role,
+    Rows,
+    Tables,
+    changes,
+    last_frames,
+    number_steps,
+    role_of,
+)
+from logdoctor_parsers._context import HOME_MADE
 from logdoctor_parsers._homemade import implied_roles, with_role
 from logdoctor_parsers._priority import Priority
 
@@ -17,8 +30,8 @@ BAR = (
     r"(?<![\d.])(?:\d{1,3}% ?\|[^|]{0,500}\| ?(?P<batch>\d+)/(?P<batches>\d+)|(?P<batch>\d{1,12})(?:it|batch|step))"
     # ` [02:01<14:50, 1.01s/it`
     r" \[\d[\d:]{3,10}(?: ?< ?[\d:?]{1,12})?(?:, [\d.?]{1,12} ?[\w/]{3,20}(?=[,\]]|$))?"
-    # `, loss=0.0412]`
-    r"(?:, (?P<pairs>(?:[^\[\]]{1,3000}+|\[[^\[\]]{0,300}+\]){0,40}+))?\]?"
+    # `, loss=0.0412]`. A terminal may clip the bracket, and the next frame's `Epoch 3:  12%` then follows at once.
+    r"(?:, (?P<pairs>(?:[^\[\]E]{1,3000}+|E(?!poch \d+: \d+%)|\[[^\[\]]{0,300}+\]){0,200}+))?\]?"
 )
 BAR_CUES = ("[00:00", "[0:00:0", "[000:00")
 TRAINER_BAR = Priority.SPECIAL_CASE + 1
@@ -43,11 +56,31 @@ def bar_readings(frames: Rows) -> Rows:
 
 def with_epoch_headers(rows: Rows, tables: Tables) -> Rows:
     """Returns the rows with the epoch of the last line above that gave one, unless they have their own."""
-    lines = tables["generic.pairs"]
+    lines = tables[HOME_MADE]
     headers = lines.where(lines.has("epoch"))
     if rows.has("epoch").any() or not len(headers):
         return rows
     return rows.assign(epoch=rows.before(headers, "epoch"), epochs=rows.before(headers, "epochs"))
+
+
+def _without_misplaced_frame(frames: Rows, tables: Tables) -> Rows:
+    """Drops a bar's only frame if it stands above the lines that were printed while it ran, as in W&B's output.log.
+
+    It stays if it alone shows that the loss turned NaN.
+    """
+    if len(frames) != 1:
+        return frames
+    lines = tables[HOME_MADE]
+    below = lines.where(lines.has("step") & with_role(lines, Role.LOSS) & (lines.lines > frames.lines[0]))
+    is_misplaced = len(below) > 1 and (below["step"] <= frames["batch"][0]).all()
+    is_only_sign = _shows_nan(frames) and not _shows_nan(below)
+    return frames.where(np.array([is_only_sign or not is_misplaced]))
+
+
+def _shows_nan(rows: Rows) -> bool:
+    """Whether any loss in the rows is NaN or infinite."""
+    losses = (name for name in rows.names if role_of(name) is Role.LOSS)
+    return any((rows.has(name) & ~np.isfinite(rows[name])).any() for name in losses)
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -57,7 +90,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     measured = with_role(bars, Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, roles=roles)
     if measured.any():
         frames = bar_readings(with_epoch_headers(bars.where(measured), tables))
-        yield number_steps(frames).meaning(Readings(roles=roles))
+        yield number_steps(_without_misplaced_frame(frames, tables)).meaning(Readings(roles=roles))
     frames = with_epoch_headers(tables["validation_bar"], tables)
     yield last_frames(frames, "epoch", "batch").drop("batch", "batches")
 
@@ -76,6 +109,16 @@ PARSER = Parser(
             cues=BAR_CUES,
             sample="Validation:  50%|█████     | 20/40 [00:02<00:02,  9.80it/s, loss=0.53]",
             reads={"batch": 20, "batches": 40, "loss": 0.53},
+            priority=Priority.SPECIAL_CASE,
+        ),
+        Pattern(
+            "chore_bar",
+            rf"(?<![\w/])(?:Map|Filter|(?!Train|Fine|Pre|Fit|Learn|Optim|Tun)[A-Z][a-z]{{2,12}}ing)\b[^:|]{{0,60}}: "
+            rf"(?=[^\]]{{0,700}}(?:/s|s/it)\]){BAR}",
+            Marker(),
+            cues=BAR_CUES,
+            sample="Map: 100%|██████████| 1000/1000 [00:02<00:00, 431.20 examples/s]",
+            reads={"batch": 1000, "batches": 1000},
             priority=Priority.SPECIAL_CASE,
         ),
         Pattern(

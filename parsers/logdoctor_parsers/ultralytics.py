@@ -50,6 +50,7 @@ def _loss_names(headers: list[str], cells: int) -> list[str]:
 PARSER = Parser(
     name="ultralytics",
     title="Ultralytics, YOLOv5",
+    framework="PyTorch",
     shows="the running mean of each loss term",
     hides="spikes, the grad norm and the scale",
     patterns=(

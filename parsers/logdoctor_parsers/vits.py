@@ -35,6 +35,7 @@ def _term_names(count: int) -> tuple[str, ...]:
 PARSER = Parser(
     name="vits",
     title="VITS, so-vits-svc, RVC",
+    framework="PyTorch",
     shows="each loss term and the rate",
     hides="grad norms, which go only to TensorBoard",
     patterns=(
