@@ -206,7 +206,7 @@ PARSER = Parser(
         "lr": "lr in the config",
         "clip": "grad_clip",
         "batch": "batch_size",
-        "resume": "--restore_path",
+        "resume": "--continue_path with its folder; that takes the latest save, so move any later ones away",
         "log_more": "print_step=1",
     },
 )

@@ -22,6 +22,7 @@ from logdoctor.plugin import (
     Setting,
     Start,
     Tables,
+    merge,
     number_steps,
 )
 
@@ -31,15 +32,33 @@ _HEAD = rf'(?:{_CONSOLE}|DLLL \{{[^{{}}]{{0,200}}?"step": )'
 # Between the step and the values.
 _DATA = r'(?:, "data": \{| )'
 _EPOCH_AND_BATCH = rf"{_HEAD}[(\[](?P<epoch>\d+), (?P<batch>\d+)(?:\.\d)?[)\]]{_DATA}"
+_EPOCH_AND_ITER = rf"{_CONSOLE}epoch (?P<epoch>\d+) \| iter (?P<batch>\d+)/(?P<batches>\d+) \|"
 _PARAMETER = rf'{_HEAD}"?PARAMETER"?{_DATA}"?'
 _CUES = ("dll 0", "dlll")
 _TIME = "DLL 2021-03-04 10:11:13.000100 - "
+# Each model's script has its own flags. Tacotron 2, WaveGlow and FastPitch share these.
+_SPEECH_OPTIONS = {
+    "fp32": "drop --amp",
+    "lr": "--learning-rate",
+    "clip": "--grad-clip-thresh",
+    "batch": "--batch-size",
+    "resume": "--checkpoint-path",
+}
+_HIFIGAN_OPTIONS = {"fp32": "drop --amp", "lr": "--learning_rate", "batch": "--batch_size"}
+_BERT_OPTIONS = {
+    "fp32": "drop --amp and --fp16",
+    "lr": "--learning_rate",
+    "warmup": "--warmup_proportion",
+    "batch": "--train_batch_size",
+    "resume": "--resume_from_checkpoint with --resume_step",
+}
+_RESNET_OPTIONS = {"fp32": "drop --amp", "lr": "--lr", "batch": "--batch-size", "resume": "--resume"}
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
     """Yields the readings with their global step, for which each model has its own convention."""
     yield from _lines_counted_by_tuple(tables["begun"], tables["metrics"], tables["triple"])
-    yield number_steps(tables["fastpitch"], first_epoch=1)
+    yield number_steps(merge(tables["fastpitch"], tables["hifigan"]), first_epoch=1)
     yield number_steps(tables["resnet"])
     # NVLOG, which came before DLLogger, gives the batch on a line of its own.
     values, batches = tables["nvlog"], number_steps(tables["nvlog_batch"], first_epoch=0)
@@ -95,6 +114,16 @@ PARSER = Parser(
             cues=_CUES,
             sample=f"{_TIME}(12, 40) glob_iter/iters_per_epoch : 2440/200 ",
             reads={"epoch": 12, "batch": 40, "step": 2440, "batches": 200},
+            options=_SPEECH_OPTIONS,
+        ),
+        # Unlike in the other lines, the second number is the global step.
+        Pattern(
+            "new_rate",
+            rf'{_HEAD}[(\[](?P<epoch>\d+), (?P<step>\d+)[)\]]{_DATA}"?learning_rate changed"? ?: "?{NUMBER} -> '
+            rf"(?P<learning_rate>{NUMBER})",
+            cues=_CUES,
+            sample=f"{_TIME}(2, 40) learning_rate changed : 0.001 -> 0.0001 ",
+            reads={"epoch": 2, "step": 40, "learning_rate": 0.0001},
         ),
         Pattern(
             "metrics",
@@ -130,8 +159,17 @@ PARSER = Parser(
             reads={"step": 120, "loss": 0.61},
         ),
         Pattern(
+            "hifigan",
+            rf"{_EPOCH_AND_ITER}(?= d loss )",
+            Readings(pairs="after"),
+            cues=_CUES,
+            sample=f"{_TIME}epoch    7 | iter  12/48 | d loss  2.61 | g loss 31.10",
+            reads={"epoch": 7, "batch": 12, "batches": 48, "d loss": 2.61, "g loss": 31.1},
+            options=_HIFIGAN_OPTIONS,
+        ),
+        Pattern(
             "fastpitch",
-            rf"{_CONSOLE}epoch (?P<epoch>\d+) \| iter (?P<batch>\d+)/(?P<batches>\d+) \|",
+            _EPOCH_AND_ITER,
             Readings(pairs="after"),
             cues=_CUES,
             sample=f"{_TIME}epoch    7 | iter  12/48 | loss  5.21 | mel loss  1.10 |   91000.10 frames/s | "
@@ -146,6 +184,7 @@ PARSER = Parser(
                 "took": 1.6,
                 "lrate": 0.000949,
             },
+            options=_SPEECH_OPTIONS,
         ),
         Pattern(
             "bert",
@@ -155,6 +194,7 @@ PARSER = Parser(
             sample=f"{_TIME}Training Epoch: 0 Training Iteration: 310  average_loss : 6.41  "
             "step_loss : 6.38  learning_rate : 0.0009 ",
             reads={"epoch": 0, "step": 310, "average_loss": 6.41, "step_loss": 6.38, "learning_rate": 0.0009},
+            options=_BERT_OPTIONS,
         ),
         Pattern(
             "resnet_validation",
@@ -172,6 +212,7 @@ PARSER = Parser(
             sample=f"{_TIME}Epoch: 4 Iteration: 120  train.loss : 3.91000 None train.lr : 0.4  "
             "train.grad_scale : 128.00000 None",
             reads={"epoch": 4, "step": 120, "train.loss": 3.91, "train.lr": 0.4, "train.grad_scale": 128},
+            options=_RESNET_OPTIONS,
         ),
         Pattern(
             "finish",
@@ -226,14 +267,9 @@ PARSER = Parser(
             cues=("batch: 0",),
             sample="Batch: 40/200 epoch 12",
             reads={"batch": 40, "batches": 200, "epoch": 12},
+            options=_SPEECH_OPTIONS,
         ),
     ),
     interpret=_interpret,
-    options={
-        "fp32": "drop --amp",
-        "lr": "--learning-rate",
-        "clip": "--grad-clip-thresh",
-        "batch": "--batch-size",
-        "resume": "--checkpoint-path",
-    },
+    options={"fp32": "drop --amp"},
 )

@@ -4,6 +4,7 @@
 1875/1875 ━━━━━━━━━━━━━━━━━━━━ 14s 7ms/step - accuracy: 0.9100 - loss: 3.0100e-04
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from logdoctor.plugin import (
     Average,
     Checkpoint,
+    Finish,
     Marker,
     NonFinite,
     Parser,
@@ -21,9 +23,12 @@ from logdoctor.plugin import (
     Tables,
     changes,
     last_frames,
+    merge,
     number_steps,
 )
 from logdoctor_parsers.tqdm import with_epoch_headers
+
+_RAISED = re.compile(r"NaN or Inf loss encountered at batch (?P<batch>\d{1,12})")
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -32,7 +37,8 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     evaluating = _comes_from_evaluate(frames)
     yield frames.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
     frames = frames.where(~evaluating)
-    stops = with_epoch_headers(tables["terminate"], tables)
+    stops = with_epoch_headers(merge(tables["terminate"], _raised_stops(tables["python.exception"])), tables)
+    yield frames.where((frames["epoch"] == frames["epochs"]) & (frames["batch"] == frames["batches"])).meaning(Finish())
     # Older versions count samples in the bar, which gives no step.
     if len(tables["samples"]) or not any(name.endswith("/step") for name in frames.names):
         yield frames.drop("batch", "batches")
@@ -41,6 +47,13 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
         frames = number_steps(frames, first_epoch=1)
         yield frames
         yield _with_steps(stops, frames)
+
+
+def _raised_stops(exceptions: Rows) -> Rows:
+    """Returns the exceptions of `TerminateOnNaN(raise_error=True)`, with the batch that they name."""
+    found = [_RAISED.match(message) for message in exceptions.text("message")]
+    batch = np.array([match["batch"] if match else np.nan for match in found], float)
+    return exceptions.assign(_batch=batch).where(~np.isnan(batch))
 
 
 def _comes_from_evaluate(frames: Rows) -> NDArray[np.bool_]:
@@ -90,6 +103,13 @@ PARSER = Parser(
             cues=("saving model",),
             sample="Epoch 3: val_loss improved from 0.31 to 0.28, saving model to best.keras",
             reads={"epoch": 3, "path": "best.keras"},
+        ),
+        Pattern(
+            "early_stop",
+            r"Epoch \d+: early stopping$",
+            Finish(),
+            cues=("early stopping",),
+            sample="Epoch 14: early stopping",
         ),
         Pattern(
             "terminate",

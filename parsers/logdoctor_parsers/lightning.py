@@ -26,11 +26,14 @@ from logdoctor.plugin import (
     merge,
     role_of,
 )
+from logdoctor_parsers._context import take_blocks
 from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 # The bar keeps three digits of a large logged value, so steps from 100,000 on show as whole thousands.
 _FIRST_ROUNDED_STEP = 100_000
 _ROUNDED_TO = 1000
+_MOST_WRAPPED_LINES = 8
+_EARLY_STOP = "Signaling Trainer to stop"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -40,12 +43,19 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     frames = bar_readings(merge(tables["bar"], tables["rich_bar"]).drop("v_num"))
     if not _has_exact_steps(frames):
         frames = _with_steps(frames, merge(saves, tables["not_saved"]))
-    if not any(role_of(name) is Role.VAL_LOSS for name in frames.names):
+    frames = merge(frames, _wrapped_metrics(frames, tables))
+    if not any(role_of(name) is Role.VAL_LOSS for name in tables["bar"].names):
         yield saves.meaning(Readings(validation=True))
     frames = _with_unrecorded_loss_marked(frames, returns_no_loss=len(tables["no_loss"]) > 0)
     means = [name for name in frames.names if name.endswith("_epoch")]
     yield frames.drop(*means)
     yield frames.drop(*(name for name in frames.names if name not in means)).meaning(Readings(summary=True))
+
+
+def _wrapped_metrics(frames: Rows, tables: Tables) -> Rows:
+    """Returns the metrics that a narrow terminal put on the lines under a rich bar, with that frame's counters."""
+    metrics = take_blocks(tables, tables["rich_bar"], _MOST_WRAPPED_LINES)
+    return metrics.assign(step=metrics.before(frames, "step"), epoch=metrics.before(frames, "epoch"))
 
 
 def _with_unrecorded_loss_marked(frames: Rows, *, returns_no_loss: bool) -> Rows:
@@ -100,7 +110,8 @@ PARSER = Parser(
         ),
         Pattern(
             "rich_bar",
-            r"Epoch (?P<epoch>\d+)/-?\d+ [━╸╺-]{1,300} (?P<batch>\d+)/(?P<batches>\d+) [\d:]+ • [\d:-]+ [\d.]+it/s",
+            r"Epoch (?P<epoch>\d+)/-?\d+ [━╸╺-]{1,300} (?P<batch>\d+)/(?P<batches>\d+) "
+            r"[\d:]+ •(?: [\d:-]+)? [\d.]+it/s",
             Readings(pairs="after"),
             cues=("0 • ",),
             sample="Epoch 3/9  ━━━━━━━━━━━ 1000/1000 0:02:31 • 0:00:00 6.61it/s v_num: 7.000 train_loss: 0.412",
@@ -168,6 +179,31 @@ PARSER = Parser(
             Finish(),
             cues=("trainer.fit",),
             sample="`Trainer.fit` stopped: `max_epochs=10` reached.",
+        ),
+        Pattern(
+            "early_stop",
+            rf"(?:did not improve in the last \d+ records|Stopping threshold reached:).{{0,200}}?{_EARLY_STOP}",
+            Finish(),
+            cues=("signaling trainer",),
+            sample="Monitored metric val_loss did not improve in the last 3 records. Best score: 0.512. "
+            "Signaling Trainer to stop.",
+        ),
+        Pattern(
+            "divergence_stop",
+            rf"(?P<message>Divergence threshold reached: \S{{1,100}} = \S+ [<>] \S+)\. {_EARLY_STOP}",
+            Stop(Cause.DIVERGED, "Early stopping ended the run, as the metric passed its divergence_threshold."),
+            cues=("signaling trainer",),
+            sample="Divergence threshold reached: val_loss = 812.0 > 100.0. Signaling Trainer to stop.",
+            reads={"message": "Divergence threshold reached: val_loss = 812.0 > 100.0"},
+        ),
+        Pattern(
+            "nan_stop",
+            rf"(?P<message>Monitored metric \S{{1,100}} = -?(?:nan|inf) is not finite).{{0,200}}?{_EARLY_STOP}",
+            Stop(Cause.NAN, "early stopping ended the run, as its metric was not finite"),
+            cues=("signaling trainer",),
+            sample="Monitored metric val_loss = nan is not finite. Previous best value was 0.512. "
+            "Signaling Trainer to stop.",
+            reads={"message": "Monitored metric val_loss = nan is not finite"},
         ),
         Pattern(
             "interrupt",

@@ -14,6 +14,7 @@ from logdoctor.plugin import (
     Checkpoint,
     Finish,
     KnownError,
+    Marker,
     NonFinite,
     Overflow,
     Parser,
@@ -28,12 +29,14 @@ from logdoctor.plugin import (
 )
 
 _DEFAULT_MINIMUM_SCALE = 1
+_NAN_COUNT = "number of nan iterations"
+_REJECTED = r"Unexpected result \S+ on rank (?P<rank>\d+) at iteration #(?P<step>\d+) invocation #\d+ \(message='"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
     """Yields the readings, and the NaNs and overflows that a line's counts imply for the window that it ends."""
-    lines = tables["iteration"]
-    skipped, nans = lines["number of skipped iterations"], lines["number of nan iterations"]
+    lines = tables["iteration"].rename({"nan_count": _NAN_COUNT})
+    skipped, nans = lines["number of skipped iterations"], lines[_NAN_COUNT]
     has_loss = np.zeros(len(lines), bool)
     for name in lines.names:
         if role_of(name) is Role.LOSS:
@@ -68,7 +71,9 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "iteration",
-            r"iteration (?P<step>\d+)/ ?(?P<total>\d+) \|(?= (?:consumed|elapsed|learning))",
+            r"iteration (?P<step>\d+)/ ?(?P<total>\d+) \|(?= (?:consumed|elapsed|learning))"
+            # Read as a pair, the `nan` in this name would be a value.
+            rf"(?:(?P<pairs>(?:(?! ?iteration \d)[^|]{{1,200}}+\|){{1,80}}?) {_NAN_COUNT}: (?P<nan_count>\d+))?",
             Readings(pairs="after", average=Average.WINDOW, progress="done"),
             cues=("iteration 0",),
             sample=" iteration 200/ 50000 | consumed samples: 102400 | elapsed time per iteration (ms): 812.4 |"
@@ -84,7 +89,7 @@ PARSER = Parser(
                 "loss scale": 65536,
                 "grad norm": 1.842,
                 "number of skipped iterations": 0,
-                "number of nan iterations": 0,
+                "nan_count": 0,
             },
         ),
         Pattern(
@@ -133,6 +138,50 @@ PARSER = Parser(
             cues=("training is done", "exiting program"),
             sample="[after training is done] datetime: 2025-03-02 04:10:00",
         ),
+        # The default check for NaN raises nothing. It logs this, repeats the step, and exits with 16 or 17.
+        Pattern(
+            "rejected_loss",
+            rf"{_REJECTED}found (?:NaN|Inf) in local forward loss[^']{{0,200}}",
+            NonFinite(stops=True),
+            cues=("unexpected result",),
+            sample="Unexpected result nan on rank 3 at iteration #205 invocation #1 "
+            "(message='found NaN in local forward loss calculation')",
+            reads={"rank": 3, "step": 205},
+        ),
+        Pattern(
+            "rejected_gradient",
+            rf"{_REJECTED}found (?:NaN|Inf) in local grad norm[^']{{0,200}}",
+            NonFinite(role=Role.GRAD_NORM, stops=True),
+            cues=("unexpected result",),
+            sample="Unexpected result inf on rank 3 at iteration #205 invocation #1 "
+            "(message='found Inf in local grad norm for bucket #0 in backward pass')",
+            reads={"rank": 3, "step": 205},
+        ),
+        Pattern(
+            "not_reproducible",
+            r"ERROR.{0,200}?(?P<message>(?:First|Second) rerun: unexpected result is not reproducible).{0,200}",
+            Stop(Cause.HARDWARE, "The same step gave another result when it was repeated, which points at the GPU."),
+            cues=("not reproducible",),
+            sample="ERROR:megatron.core.rerun_state_machine:Rank 3, node gpu07, device 3, iteration #205: "
+            "First rerun: unexpected result is not reproducible within the tolerance (6.1 != nan)!",
+            reads={"message": "First rerun: unexpected result is not reproducible"},
+        ),
+        # A spike or a large gradient is checked in the same words, and training goes on.
+        Pattern(
+            "rerun",
+            rf"{_REJECTED}[^']{{0,200}}|(?:First|Second) rerun: unexpected result .{{0,300}}",
+            Marker(),
+            cues=("unexpected result",),
+            sample="Unexpected result 91.2 on rank 3 at iteration #81 invocation #1 (message='Spiky loss')",
+            reads={"rank": 3, "step": 81},
+        ),
+        Pattern(
+            "exit_to_rerun",
+            r"Saving a checkpoint and exiting now\. Please resume the job",
+            Stop(Cause.WRAPPER, "The trainer exits so that the step that it rejected can be repeated on another GPU."),
+            cues=("exiting now",),
+            sample="Saving a checkpoint and exiting now. Please resume the job from the checkpoint",
+        ),
         Pattern(
             "terminated",
             r"exiting program after receiving SIGTERM",
@@ -173,7 +222,7 @@ PARSER = Parser(
         "clip": "--clip-grad",
         "warmup": "--lr-warmup-iters",
         "batch": "--micro-batch-size",
-        "resume": "--load",
+        "resume": "--load with --ckpt-step; --load alone takes the latest save",
         "log_more": "--log-interval 1",
     },
 )

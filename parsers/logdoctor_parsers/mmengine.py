@@ -9,6 +9,7 @@ from logdoctor.plugin import (
     NUMBER,
     Average,
     Checkpoint,
+    Finish,
     Overflow,
     Parser,
     Pattern,
@@ -16,15 +17,30 @@ from logdoctor.plugin import (
     Rows,
     Start,
     Tables,
+    merge,
     number_steps,
 )
+from logdoctor_parsers._context import planned_epochs
 
 _WINDOW = Readings(pairs="after", average=Average.WINDOW)
+_EPOCH_AND_BATCH = r"\[ ?(?P<epoch>\d+)\]\[ ?(?P<batch>\d+)/(?P<batches>\d+)\]"
+_STEP = r"\[ ?(?P<step>\d+)/(?P<total>\d+)\]"
+_MMCV_OPTIONS = {
+    "fp32": "remove fp16 from the config",
+    "lr": "optimizer.lr",
+    "clip": "optimizer_config.grad_clip",
+    "warmup": "lr_config.warmup_iters",
+    "batch": "data.samples_per_gpu",
+    "resume": "--resume-from",
+}
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Yields the lines of an epoch-based run with their global step."""
-    yield number_steps(tables["epoch"], first_epoch=1)
+    """Yields the lines of an epoch-based run with their global step. The save of the last epoch ends training."""
+    lines, saves = merge(tables["epoch"], tables["mmcv_epoch"]), tables["checkpoint"]
+    yield number_steps(lines.assign(epochs=planned_epochs(lines, tables)), first_epoch=1)
+    yield saves
+    yield saves.where(saves["epoch"] == planned_epochs(saves, tables)).meaning(Finish())
 
 
 PARSER = Parser(
@@ -36,20 +52,38 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "epoch",
-            r"Epoch(?:\(train\))? \[ ?(?P<epoch>\d+)\]\[ ?(?P<batch>\d+)/(?P<batches>\d+)\]",
+            rf"Epoch\(train\) {_EPOCH_AND_BATCH}",
             _WINDOW,
-            cues=("epoch(train)", "epoch [0"),
+            cues=("epoch(train)",),
             sample="mmengine - INFO - Epoch(train)  [2][ 150/7330]  lr: 2.0000e-02  eta: 5:10:02  "
             "grad_norm: 3.12  loss: 0.91",
             reads={"epoch": 2, "batch": 150, "batches": 7330, "lr": 0.02, "grad_norm": 3.12, "loss": 0.91},
         ),
         Pattern(
             "iteration",
-            r"(?:Iter\(train\)|(?<=INFO - )Iter) \[ ?(?P<step>\d+)/(?P<total>\d+)\]",
+            rf"Iter\(train\) {_STEP}",
             _WINDOW,
-            cues=("iter(train)", "iter [0"),
+            cues=("iter(train)",),
             sample="mmengine - INFO - Iter(train) [  150/80000]  lr: 1.0000e-05  eta: 9:01:00  loss: 1.2100",
             reads={"step": 150, "total": 80000, "lr": 1e-5, "loss": 1.21},
+        ),
+        Pattern(
+            "mmcv_epoch",
+            rf"Epoch {_EPOCH_AND_BATCH}(?= lr\w*: )",
+            _WINDOW,
+            cues=("epoch [0",),
+            sample="mmdet - INFO - Epoch [1][50/1875]\tlr: 3.333e-03, eta: 18:51:08, loss: 3.0759",
+            reads={"epoch": 1, "batch": 50, "batches": 1875, "lr": 0.003333, "loss": 3.0759},
+            options=_MMCV_OPTIONS,
+        ),
+        Pattern(
+            "mmcv_iteration",
+            rf"(?<=INFO - )Iter {_STEP}",
+            _WINDOW,
+            cues=("iter [0",),
+            sample="mmseg - INFO - Iter [150/80000]\tlr: 1.000e-05, eta: 9:01:00, loss: 1.2100",
+            reads={"step": 150, "total": 80000, "lr": 1e-5, "loss": 1.21},
+            options=_MMCV_OPTIONS,
         ),
         Pattern(
             "validation",
@@ -77,10 +111,18 @@ PARSER = Parser(
         ),
         Pattern(
             "start",
-            r"Start running, host:|Checkpoints will be saved to",
+            r"Checkpoints will be saved to",
             Start(),
-            cues=("start running", "will be saved"),
+            cues=("will be saved",),
             sample="Checkpoints will be saved to work_dirs/run.",
+        ),
+        Pattern(
+            "mmcv_start",
+            r"Start running, host:",
+            Start(),
+            cues=("start running",),
+            sample="Start running, host: user@gpu07, work_dir: work_dirs/run",
+            options=_MMCV_OPTIONS,
         ),
         Pattern(
             "overflow",
@@ -97,6 +139,7 @@ PARSER = Parser(
         "lr": "optim_wrapper.optimizer.lr",
         "clip": "optim_wrapper.clip_grad",
         "warmup": "param_scheduler",
+        "batch": "train_dataloader.batch_size",
         "resume": "--resume",
     },
 )

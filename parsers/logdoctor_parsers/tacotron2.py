@@ -6,7 +6,7 @@ Validation loss 1000:  0.310000
 
 import math
 
-from logdoctor.plugin import NUMBER, Cause, NonFinite, Parser, Pattern, Readings, Role, Setting, Start, Stop
+from logdoctor.plugin import NUMBER, Parser, Pattern, Readings, Role, Setting, Start
 
 PARSER = Parser(
     name="tacotron2",
@@ -30,23 +30,6 @@ PARSER = Parser(
             cues=("validation loss",),
             sample="Epoch: 9 Validation loss 810:  0.310000  Time: 1.2m LR: 0.000300",
             reads={"step": 810, "val_loss": 0.31, "Time so far": 1.2, "LR": 0.0003},
-        ),
-        # The TensorFlow Tacotrons raise right after this line.
-        Pattern(
-            "exploded_to_nan",
-            r"Loss exploded to (?i:nan|inf) at step (?P<step>\d+)",
-            NonFinite(stops=True),
-            cues=("loss exploded",),
-            sample="Loss exploded to nan at step 58",
-            reads={"step": 58},
-        ),
-        Pattern(
-            "exploded",
-            r"Loss exploded(?: to [\d.]+ at step (?P<step>\d+)|$)",
-            Stop(Cause.DIVERGED),
-            cues=("loss exploded",),
-            sample="Loss exploded to 412.50000 at step 58",
-            reads={"step": 58},
         ),
         Pattern(
             "banner",

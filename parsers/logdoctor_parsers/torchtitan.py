@@ -55,8 +55,10 @@ PARSER = Parser(
     interpret=_interpret,
     options={
         "fp32": "training.mixed_precision_param=float32",
-        "lr": "optimizer.lr",
-        "clip": "training.max_norm",
-        "warmup": "lr_scheduler.warmup_steps",
+        # Their paths in the config differ from version to version.
+        "lr": "the optimizer's lr",
+        "clip": "max_norm",
+        "warmup": "the scheduler's warmup_steps",
+        "resume": "--resume-step; before version 0.4, --checkpoint.load_step",
     },
 )

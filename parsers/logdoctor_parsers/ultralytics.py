@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from logdoctor.plugin import (
     Average,
+    Cause,
     Finish,
     KnownError,
     Marker,
@@ -19,6 +20,7 @@ from logdoctor.plugin import (
     Role,
     Rows,
     Start,
+    Stop,
     Tables,
     last_frames,
     number_steps,
@@ -92,6 +94,22 @@ PARSER = Parser(
             sample="Loss NaN/Inf detected (attempt 1/3), recovering from last.pt...",
         ),
         Pattern(
+            "bad_fitness",
+            r"(?P<metric>Fitness) NaN/Inf detected \(attempt",
+            NonFinite(role=Role.VAL_LOSS),
+            cues=("nan/inf detected",),
+            sample="Fitness NaN/Inf detected (attempt 1/3), recovering from last.pt...",
+            reads={"metric": "Fitness"},
+        ),
+        Pattern(
+            "smaller_batch",
+            r"(?P<message>[A-Z]{3,4} out of memory with batch=\d+\. Reducing to batch=\d+ and retrying)",
+            Stop(Cause.GPU_MEMORY),
+            cues=("reducing to batch",),
+            sample="CUDA out of memory with batch=64. Reducing to batch=32 and retrying (1/3).",
+            reads={"message": "CUDA out of memory with batch=64. Reducing to batch=32 and retrying"},
+        ),
+        Pattern(
             "amp_check",
             r"AMP: .{0,12}checks failed.{0,400}",
             Marker(),
@@ -115,14 +133,20 @@ PARSER = Parser(
     ),
     errors=(
         KnownError(
-            r"NaN persisted for|corrupted with NaN/Inf",
-            NonFinite(stops=True),
+            r"Training failed: NaN persisted for",
+            Stop(Cause.NAN, "the loss or the validation fitness was NaN again each time that last.pt was reloaded"),
             sample="RuntimeError: Training failed: NaN persisted for 4 epochs",
+        ),
+        KnownError(
+            r"corrupted with NaN/Inf",
+            NonFinite(role=Role.OTHER, stops=True),
+            sample="RuntimeError: Checkpoint last.pt is corrupted with NaN/Inf weights",
         ),
     ),
     interpret=_interpret,
     options={
         "fp32": "amp=False",
+        "bf16": "amp=bf16, in the versions that have it",
         "lr": "lr0, which is ignored while optimizer=auto",
         "warmup": "warmup_epochs",
         "batch": "batch",

@@ -33,7 +33,6 @@ ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error
 # The names that the reader of `name: value` pairs gets wrong in a sample. The rest of that sample is still checked.
 MISREAD = {
     "espnet.results": {"time", "minutes and"},  # from `time=41 minutes and 3.2 seconds`
-    "megatron.iteration": {"number of nan iterations", "number"},  # taken for `number` with the value NaN
     "timm.timm": {"LR", "s LR"},  # from `2485.44/s  LR:`
 }
 

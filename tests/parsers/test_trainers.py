@@ -1,4 +1,4 @@
-"""What each trainer's messages mean. The cases are in tests/data/trainers/messages.txt."""
+"""What each trainer's lines mean. The cases are in tests/data/trainers, and messages.txt explains their form."""
 
 from pathlib import Path
 
@@ -6,8 +6,10 @@ import pytest
 
 import logdoctor
 
-TEXT = (Path(__file__).parents[1] / "data" / "trainers" / "messages.txt").read_text(encoding="utf-8")
-CASES = {name: body.splitlines() for name, _, body in (block.partition("\n") for block in TEXT.split("\n## ")[1:])}
+DATA = Path(__file__).parents[1] / "data" / "trainers"
+FILES = ("messages.txt", "reinforcement.txt", "versions.txt")
+BLOCKS = [block for name in FILES for block in (DATA / name).read_text(encoding="utf-8").split("\n## ")[1:]]
+CASES = {name: body.splitlines() for name, _, body in (block.partition("\n") for block in BLOCKS)}
 
 
 def log_lines(case):
@@ -29,15 +31,27 @@ def test_case(name, tmp_path):
     data, frame = report.to_dict(), report.to_frame()
     expectations = [line.split()[1:] for line in CASES[name] if line.startswith("=> ")]
     assert expectations
+    assert not data["errors"]
     for key, *words in expectations:
         if key == "values":
             assert frame[frame.role == words[0]].value.tolist() == [float(word) for word in words[1:]]
+        elif key == "steps":
+            metric, _, steps = " ".join(words).partition(" =")
+            assert frame[frame.name == metric].step.tolist() == [int(step) for step in steps.split()]
+        elif key in ("advice", "no_advice"):
+            advice = " ".join(tip["text"] for finding in data["findings"] for tip in finding["advice"])
+            assert advice
+            assert (" ".join(words) in advice) == (key == "advice"), advice
         elif key == "first_nan":
             first = data["first_nan"] or {}
             assert [str(first.get("earliest_step")), str(first.get("step"))] == words, data["headline"]
         else:
             found = {
                 "verdict": data["verdict"],
+                "format": data["formats"][0] if data["formats"] else None,
+                "framework": data["settings"].get("framework", "none"),
+                "precision": data["settings"].get("precision"),
+                "last_step": str(data["attempts"][-1]["last_step"]),
                 "root": data["root_cause"],
                 "ending": data["ending"]["kind"],
                 "checkpoint": (data["last_good_checkpoint"] or {}).get("path"),

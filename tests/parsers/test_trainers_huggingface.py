@@ -78,3 +78,26 @@ def test_steps_and_verdict(version, interval, steps, epochs, first_step, output,
     else:
         assert found.tolist() == logged
         assert not dies or data["first_nan"]["step"] == min(step for step in logged if step >= first_bad)
+
+
+@pytest.mark.parametrize("done", [300, 137])
+def test_dicts_in_stdout_get_their_steps_from_the_bar_in_stderr(done, tmp_path):
+    steps = list(range(10, done + 1, 10))
+    dicts = [{"loss": 1 + 30 / step, "learning_rate": 5e-5, "epoch": round(step / 100, 2)} for step in steps]
+    frames = ["Map: 100%|███| 800/800 [00:02<00:00, 431.20 examples/s]\n"]
+    frames += [f"\r 10%|█  | {count}/300 [01:02<07:31, 1.95it/s]" for count in range(done + 1)]
+    (tmp_path / "job-7.out").write_text("".join(f"{entry}\n" for entry in dicts), encoding="utf-8")
+    (tmp_path / "job-7.err").write_text("".join(frames), encoding="utf-8")
+    frame = logdoctor.diagnose(tmp_path / "job-7.out", tmp_path / "job-7.err").to_frame()
+    assert frame[frame.name == "loss"].step.tolist() == steps
+
+
+def test_the_banner_gives_the_total_where_there_is_no_bar(tmp_path):
+    banner = [
+        "Num examples = 800",
+        "Total train batch size (w. parallel, distributed & accumulation) = 8",
+        "Total optimization steps = 1,400",
+    ]
+    dicts = [str({"loss": 1 + 3 / count, "learning_rate": 5e-5, "epoch": count / 10}) for count in range(1, 21)]
+    (tmp_path / "train.log").write_text("\n".join([*banner, *dicts, ""]), encoding="utf-8")
+    assert "step 200 of 1400" in logdoctor.diagnose(tmp_path / "train.log").to_dict()["headline"].replace(",", "")
