@@ -269,7 +269,7 @@ class Tables:
 
     def in_other_stream(self, name: str) -> Rows:
         """Returns a table such as `tqdm.bar` from the same job's other file: its stderr, if this is its stdout."""
-        return self._other_stream.get(name, no_rows())
+        return self._other_stream.get(name, Rows(Marker(), np.empty(0, np.int64)))
 
 
 def taken_from(tables: Tables) -> Mapping[str, Mask]:

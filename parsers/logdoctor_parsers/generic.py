@@ -235,6 +235,7 @@ PARSER = Parser(
                 *("loss", "lost", "cost", "norm", "grad", "epoch", "step", "iter", "batch", "scale", "entropy", "xent"),
                 *(" nll", "nll ", "nll:", "nll=", " mse", "mse ", "mse:", "mse=", "bce:", "bce=", "errd", "errg"),
                 *(" lr:", " lr=", " lr ", "train lr", "/lr:", "/lr=", "\nlr:", "\nlr=", "learning", "backward0>"),
+                *("reward", "episode"),
                 *("损失", "训练", "損失", "손실", "érdida"),
             ),
             sample="Epoch [3/10], Step [100/600], Loss: 0.4120",

@@ -197,15 +197,6 @@ PARSER = Parser(
             reads={"message": "Divergence threshold reached: val_loss = 812.0 > 100.0"},
         ),
         Pattern(
-            "nan_stop",
-            rf"(?P<message>Monitored metric \S{{1,100}} = -?(?:nan|inf) is not finite).{{0,200}}?{_EARLY_STOP}",
-            Stop(Cause.NAN, "early stopping ended the run, as its metric was not finite"),
-            cues=("signaling trainer",),
-            sample="Monitored metric val_loss = nan is not finite. Previous best value was 0.512. "
-            "Signaling Trainer to stop.",
-            reads={"message": "Monitored metric val_loss = nan is not finite"},
-        ),
-        Pattern(
             "interrupt",
             r"Detected KeyboardInterrupt",
             Stop(Cause.INTERRUPT),

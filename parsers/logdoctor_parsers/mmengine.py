@@ -36,11 +36,14 @@ _MMCV_OPTIONS = {
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Yields the lines of an epoch-based run with their global step. The save of the last epoch ends training."""
-    lines, saves = merge(tables["epoch"], tables["mmcv_epoch"]), tables["checkpoint"]
+    """Yields the lines of an epoch-based run with their global step. Saving or validating the last epoch ends it."""
+    lines = merge(tables["epoch"], tables["mmcv_epoch"])
     yield number_steps(lines.assign(epochs=planned_epochs(lines, tables)), first_epoch=1)
+    saves, validations = tables["checkpoint"], tables["validation"]
     yield saves
-    yield saves.where(saves["epoch"] == planned_epochs(saves, tables)).meaning(Finish())
+    yield validations
+    for ends in (saves, validations):
+        yield ends.where(ends["epoch"] == planned_epochs(ends, tables)).meaning(Finish())
 
 
 PARSER = Parser(
@@ -87,11 +90,11 @@ PARSER = Parser(
         ),
         Pattern(
             "validation",
-            r"(?:Epoch|Iter)\((?:val|test)\) (?:\[ ?[\d/]+\]){1,2}",
+            r"Epoch\(val\) \[ ?(?P<epoch>\d+)\]\[ ?[\d/]+\]|(?:Epoch|Iter)\((?:val|test)\) (?:\[ ?[\d/]+\]){1,2}",
             Readings(pairs="after", validation=True),
             cues=("(val)", "(test)"),
             sample="mmengine - INFO - Epoch(val) [2][625/625]    coco/bbox_mAP: 0.2510  loss: 0.9",
-            reads={"coco/bbox_mAP": 0.251, "loss": 0.9},
+            reads={"epoch": 2, "coco/bbox_mAP": 0.251, "loss": 0.9},
         ),
         Pattern(
             "checkpoint",
