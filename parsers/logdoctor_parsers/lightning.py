@@ -26,7 +26,8 @@ from logdoctor.plugin import (
     merge,
     role_of,
 )
-from logdoctor_parsers._context import take_blocks
+from logdoctor_parsers._context import line_above, take_blocks
+from logdoctor_parsers._priority import Priority
 from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 # The bar keeps three digits of a large logged value, so steps from 100,000 on show as whole thousands.
@@ -54,8 +55,18 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
 
 def _wrapped_metrics(frames: Rows, tables: Tables) -> Rows:
     """Returns the metrics that a narrow terminal put on the lines under a rich bar, with that frame's counters."""
-    metrics = take_blocks(tables, tables["rich_bar"], _MOST_WRAPPED_LINES)
+    bars, pieces = tables["rich_bar"], tables["rich_piece"]
+    pieces = pieces.where(pieces.lines - line_above(pieces, bars) <= _MOST_WRAPPED_LINES)
+    metrics = merge(take_blocks(tables, bars, _MOST_WRAPPED_LINES), *_rejoined(pieces)).meaning(Readings())
     return metrics.assign(step=metrics.before(frames, "step"), epoch=metrics.before(frames, "epoch"))
+
+
+def _rejoined(pieces: Rows) -> Iterator[Rows]:
+    """Yields the metrics whose name ends one line and whose value begins the next."""
+    names_above = np.array(["", *pieces.text("metric")][: len(pieces)])
+    continues = pieces.has("_value") & (np.diff(pieces.lines, prepend=np.nan) == 1)
+    for name in sorted(set(names_above[continues].tolist()) - {"", "v_num"}):
+        yield pieces.where(continues & (names_above == name)).rename({"_value": name})
 
 
 def _with_unrecorded_loss_marked(frames: Rows, *, returns_no_loss: bool) -> Rows:
@@ -116,6 +127,16 @@ PARSER = Parser(
             cues=("0 • ",),
             sample="Epoch 3/9  ━━━━━━━━━━━ 1000/1000 0:02:31 • 0:00:00 6.61it/s v_num: 7.000 train_loss: 0.412",
             reads={"epoch": 3, "batch": 1000, "batches": 1000, "v_num": 7, "train_loss": 0.412},
+        ),
+        # A bare `nan` is left unread, since it must not pass unnoticed in the log of another program.
+        Pattern(
+            "rich_piece",
+            r"^(?:(?:(?P<_value>-?\d{1,12}\.\d{3}|nan|inf) )?(?P<metric>[\w/]{1,60}):|(?P<_value>-?\d{1,12}\.\d{3}))$",
+            Marker(),
+            cues=("loss:\n", "loss: \n", "\n 0.000", "\n nan "),
+            sample="                    0.162 val_loss:",
+            reads={"_value": 0.162, "metric": "val_loss"},
+            priority=Priority.LAST_RESORT,
         ),
         Pattern(
             "nemo_step",

@@ -7,7 +7,7 @@ import pytest
 import logdoctor
 
 DATA = Path(__file__).parents[1] / "data" / "trainers"
-FILES = ("messages.txt", "reinforcement.txt", "versions.txt")
+FILES = ("messages.txt", "reinforcement.txt", "versions.txt", "other_trainers.txt")
 BLOCKS = [block for name in FILES for block in (DATA / name).read_text(encoding="utf-8").split("\n## ")[1:]]
 CASES = {name: body.splitlines() for name, _, body in (block.partition("\n") for block in BLOCKS)}
 

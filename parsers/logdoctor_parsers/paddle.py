@@ -1,0 +1,51 @@
+"""PaddlePaddle 2's `Model.fit`. Its evaluation prints the same lines as its training, between two markers.
+
+step  10/614 - loss: 0.1637 - acc: 0.5273 - 412ms/step
+Eval begin...
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.plugin import Finish, Marker, Parser, Pattern, Readings, Rows, Tables, number_steps
+from logdoctor_parsers._context import line_above
+from logdoctor_parsers.tqdm import with_epoch_headers
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Sorts the lines into training and evaluation. Even there, the loss is that of one batch."""
+    lines = with_epoch_headers(tables["step"], tables)
+    evaluating = line_above(lines, tables["evaluation"]) > np.nan_to_num(line_above(lines, tables["evaluation_end"]))
+    yield number_steps(lines.where(~evaluating), first_epoch=1)
+    yield lines.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
+
+
+PARSER = Parser(
+    name="paddle",
+    title="PaddlePaddle",
+    framework="Paddle",
+    shows="the loss of single batches, running means of the metrics, evaluation",
+    hides="the grad norm, the rate, the mean validation loss",
+    patterns=(
+        Pattern(
+            "step",
+            r"^step (?P<batch>\d+)/(?P<batches>\d+)(?: \[[=>.]{1,60}\])? -(?= loss: .{1,6000} - \d+[mu]?s/step)",
+            Readings(pairs="after"),
+            cues=("s/step",),
+            sample="step  10/614 - loss: 0.1637 - acc: 0.5273 - 412ms/step",
+            reads={"batch": 10, "batches": 614, "loss": 0.1637, "acc": 0.5273, "ms/step": 412},
+        ),
+        Pattern("evaluation", r"^Eval begin\.\.\.$", Marker(), cues=("eval begin",), sample="Eval begin..."),
+        Pattern("evaluation_end", r"^Eval samples: \d+$", Marker(), cues=("eval samples",), sample="Eval samples: 112"),
+        Pattern(
+            "finish",
+            r"^save checkpoint at \S{1,600}[/\\]final$",
+            Finish(),
+            cues=("checkpoint at",),
+            sample="save checkpoint at /work/save/final",
+        ),
+    ),
+    interpret=_interpret,
+    options={"lr": "the optimizer's learning_rate", "clip": "the optimizer's grad_clip", "batch": "batch_size"},
+)
