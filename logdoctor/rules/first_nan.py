@@ -2,7 +2,8 @@
 
 ## What it detects
 The first harmful non-finite value, which value went first, and the range of steps in which it began. A loss is
-harmful even once. A grad norm is harmful if it persists, or ends a log that shows no sign of a loss scaler.
+harmful even once. A grad norm is harmful if it persists, if every update is skipped for it, or if it ends a log that
+shows no sign of a loss scaler. A NaN that the run trained on from does not date a later one that lasts.
 
 ## Why it matters
 Once a NaN reaches the weights they never recover, yet most trainers go on printing and saving checkpoints.
@@ -16,6 +17,7 @@ after a build-up lower the learning rate.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
@@ -25,9 +27,17 @@ from logdoctor.model.findings import Advice, Finding, FirstNan, Kind, Limits, Mo
 from logdoctor.model.timeline import Attempt, Point
 from logdoctor.model.vocabulary import Average, Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.levels import bounded, median, tail_start
+from logdoctor.rules.common.lead_up import Approach, lead_up
+from logdoctor.rules.common.levels import tail_start
 from logdoctor.rules.common.links import Timing
-from logdoctor.rules.common.non_finite import Sighting, harmful_sightings, has_lasted, is_outside_the_total, note
+from logdoctor.rules.common.non_finite import (
+    Sighting,
+    fatal_sightings,
+    harmful_sightings,
+    has_lasted,
+    is_outside_the_total,
+    note,
+)
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 
@@ -44,8 +54,6 @@ THRESHOLDS = {
 }
 _FIRST_STEPS = 25
 """A NaN this early cannot be a slow divergence."""
-_OPENING_READINGS, _LEVEL_READINGS, _LAST_READINGS = 5, 2000, 3
-"""A build-up compares the last readings with the opening ones, and with the lower quartile of the recent ones."""
 _MOST_TERMS_NAMED = 4
 _SINGULAR_AT_ZERO = {"Log", "Sqrt", "Rsqrt", "Div", "Pow", "Reciprocal", "Std", "Atan", "Norm", "LinalgVectorNorm"}
 _CHECK_INPUTS = Advice(
@@ -58,8 +66,6 @@ _NOT_JUDGED = (
 
 
 class _Clue(Enum):
-    SUDDEN = auto()
-    BUILD_UP = auto()
     GRADIENT_FIRST = auto()
     OPERATION_NAMED = auto()
 
@@ -69,16 +75,35 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if not sightings:
         yield from filter(None, (_skipped_steps(attempt), _unknown_metric(attempt), _unused_term(attempt)))
         return
+    finding = _finding(attempt, sightings, limits)
+    if fatal := fatal_sightings(attempt, sightings, limits):
+        finding = _after_a_lone_nan(_finding(attempt, fatal, limits), finding)
+    yield finding
+
+
+def _after_a_lone_nan(fatal: Finding, lone: Finding) -> Finding:
+    """Returns the fatal finding with the earlier NaN, which is still the run's first, as part of its story."""
+    assert lone.onset is not None
+    detail = f"There was an earlier one at {wording.place(lone.onset)}, but the run trained on from it."
+    return replace(
+        fatal,
+        moments=(Moment("an earlier non-finite value, which passed", lone.onset), *fatal.moments),
+        details=(*fatal.details, detail),
+        first_nan=lone.first_nan,
+    )
+
+
+def _finding(attempt: Attempt, sightings: Sequence[Sighting], limits: Limits) -> Finding:
     # The step by which it had certainly happened comes from the earliest line, even where a later one has a number.
     first = next((s for s in sightings if s.point.step is None and s.point.precedes(sightings[0].point)), sightings[0])
     recovered = all(sighting.until for sighting in sightings)
     earliest = _earliest_step(attempt, first)
     follower = _loss_that_followed(first, sightings)
     until = max((s.until for s in sightings if s.until), key=lambda point: point.place) if recovered else None
-    traits = _traits(attempt, first, limits["build_up"])
+    traits, how_it_came = _lead_up(attempt, first, limits["build_up"])
     several_ranks = len({series.rank for series in attempt.series} - {None}) > 1
     rank = first.rank if several_ranks or first.guard else None
-    yield Finding(
+    return Finding(
         severity="warning" if recovered else "error",
         summary=_summary(first, follower, earliest, until, rank),
         moments=tuple(_moments(first, follower, earliest, until)),
@@ -88,9 +113,9 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         last_good=first.last_good,
         earliest_step=earliest,
         rank=rank,
-        details=(*_what_broke(attempt, first, sightings), *_how_it_came(attempt, first, traits, recovered)),
+        details=(*_what_broke(attempt, first, sightings), *how_it_came, *_circumstances(attempt, first, recovered)),
         unknowns=tuple(_unknowns(attempt, first, earliest)),
-        traits=traits,
+        traits=frozenset([*traits, *_clues(attempt, first)]),
         first_nan=FirstNan(first.point, earliest, first.metric),
     )
 
@@ -174,20 +199,19 @@ def _summary(
     return wording.sentence(text)
 
 
-def _traits(attempt: Attempt, first: Sighting, build_up: float) -> frozenset[Enum]:
-    traits: set[Enum] = {_Clue.GRADIENT_FIRST} if first.role is Role.GRAD_NORM else set()
+def _clues(attempt: Attempt, first: Sighting) -> Iterator[_Clue]:
+    if first.role is Role.GRAD_NORM:
+        yield _Clue.GRADIENT_FIRST
     if first.guard and first.guard.is_backward_node:
-        traits.add(_Clue.OPERATION_NAMED)
+        yield _Clue.OPERATION_NAMED
+
+
+def _lead_up(attempt: Attempt, first: Sighting, build_up: float) -> tuple[list[Enum], list[str]]:
+    """Returns the traits and the sentences that say how the NaN came."""
     if attempt.from_scratch and (first.last_good is None or (first.point.step or np.inf) <= _FIRST_STEPS):
-        return frozenset({*traits, Trait.AT_START})
-    for series in (*filter(None, [attempt.loss]), *attempt.with_role(Role.GRAD_NORM)):
-        values = bounded(series.finite.value[: series.finite.count_before(first.point)])
-        if len(values) >= _OPENING_READINGS:
-            level, last = float(np.quantile(values[-_LEVEL_READINGS:], 0.25)), values[-_LAST_READINGS:]
-            is_far_up = median(last) - level > (build_up - 1) * abs(level)
-            is_above_opening = last.max() > 2 * median(values[:_OPENING_READINGS])
-            traits.add(_Clue.BUILD_UP if is_far_up and is_above_opening else _Clue.SUDDEN)
-    return frozenset(traits - {_Clue.SUDDEN} if _Clue.BUILD_UP in traits else traits)
+        return [Trait.AT_START], ["It came within the first steps, too early to be a slow divergence."]
+    found = lead_up(attempt, first.point, build_up)
+    return ([found.approach], [found.sentence]) if found else ([], [])
 
 
 def _what_broke(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting]) -> Iterator[str]:
@@ -212,16 +236,12 @@ def _which_terms(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting
         yield f"Only {wording.listed(dict.fromkeys(terms))} went at first; the other loss terms were still finite."
 
 
-def _how_it_came(attempt: Attempt, first: Sighting, traits: frozenset[Enum], recovered: bool) -> Iterator[str]:
+def _circumstances(attempt: Attempt, first: Sighting, recovered: bool) -> Iterator[str]:
     if first.guard and not first.last_good and attempt.from_scratch:
         idle = first.guard.means.first_possible_step
         yield "No finite loss was ever shown." + (f" Steps 0 to {idle - 1} only initialise layers." if idle else "")
-    if Trait.AT_START in traits:
-        yield "It came within the first steps, too early to be a slow divergence."
-    elif _Clue.BUILD_UP in traits:
-        yield "The values had been climbing before it, as they do when training diverges."
-    elif _Clue.SUDDEN in traits:
-        yield "It came without warning, which points to one batch or one operation and not to slow divergence."
+    if first.skips:
+        yield f"Each of the last {wording.count(first.skips, 'update')} was skipped, so the weights stand still."
     if first.in_mean:
         yield "No printed value is NaN, but the epoch's running mean is, so a step between the lines was."
     elif recovered and attempt.has_scaler:
@@ -269,15 +289,15 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if finding.until:
         yield tips.inspect_data(finding)
         return
-    if _Clue.BUILD_UP in traits:
+    if traits & {Approach.BUILD_UP, Approach.RATE_RISING}:
         yield tips.lower_rate(finding, context)
     if _Clue.OPERATION_NAMED in traits and finding.first_nan:
         yield _guard_the_operation(finding.first_nan.metric)
     if context.uses_fp16:
         yield tips.leave_fp16(context)
-    if _Clue.SUDDEN in traits:
+    if traits & {Approach.SUDDEN, Approach.RATE_RISING}:
         yield tips.inspect_data(finding)
-    if _Clue.BUILD_UP in traits:
+    if Approach.BUILD_UP in traits:
         yield tips.clip(context)
     elif _Clue.OPERATION_NAMED not in traits:
         yield tips.find_operation(context)
@@ -286,7 +306,7 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if context.precision is None:
         fix = f"If it is fp16, try bf16 or fp32{context.option('bf16', 'fp32')}."
         yield Advice("check-precision", f"The log does not show the precision. {fix}")
-    if not traits & {_Clue.SUDDEN, Trait.AT_START} and not context.attempt.skips:
+    if not traits & {Approach.SUDDEN, Trait.AT_START} and not context.attempt.skips:
         yield tips.lower_rate(finding, context)
 
 

@@ -2,8 +2,8 @@
 
 ## What it detects
 A scale that is below 1 and still falling, that overflows again and again at its floor, or that slides unbroken to
-single digits in mid-run; and crashes that prove it, such as apex's ZeroDivisionError. If the log shows only the tail,
-the onset is dated by counting halvings: from 65536, it takes 1,091 to reach 0.
+single digits or to the end of the log in mid-run; and crashes that prove it, such as apex's ZeroDivisionError. If the
+log shows only the tail, the onset is dated by counting halvings: from 65536, it takes 1,091 to reach 0.
 
 ## Why it matters
 No scale cures a NaN that the model makes itself. The run keeps printing, and learns nothing.
@@ -36,8 +36,8 @@ from logdoctor.rules.common.tips import Context
 THRESHOLDS = {
     "halvings": Threshold(
         6,
-        "In a row, in mid-run, from 64 or more down to single digits. A good run had seven in a row, but "
-        "stayed at 256.",
+        "In a row, in mid-run, from 64 or more down to single digits or to the end of the log. A good run had seven "
+        "in a row, but went on at 256.",
     ),
     "hopeless_scale": Threshold(1 / 64, "Below this, even a slow decline counts. A good run trained at 0.0625."),
     "skipped_steps": Threshold(
@@ -83,6 +83,17 @@ class _Fall(NamedTuple):
         return float(self.history.scale[self.stop - 1])
 
     @property
+    def halvings(self) -> int:
+        """An overflow message shows the scale after its own halving."""
+        shown = exponent(self.history.scale[self.start]) - exponent(self.end_scale)
+        return shown + 1 if self.history.announced else shown
+
+    @property
+    def is_only_skips(self) -> bool:
+        """Whether the scale is not shown, or stays where it was and is not low."""
+        return not self.end_scale < max(_LOW_SCALE, self.history.scale[self.start])
+
+    @property
     def at_floor(self) -> bool:
         return bool(self.history.at_floor[self.stop - 1])
 
@@ -111,13 +122,23 @@ def _find_fall(attempt: Attempt, history: History, limits: Limits, proved: bool)
     if start is not None:
         return _Fall(history, start, len(history))
     for joined_from, stop in reversed(runs(history.joined)):
-        high, low = history.scale[joined_from - 1], history.scale[stop - 1]
-        # An overflow message shows the scale after its own halving.
-        halvings = exponent(high) - exponent(low) + (1 if history.announced else 0)
-        began_high = high >= _HIGH_SCALE and _is_mid_run(attempt, history, joined_from - 1)
-        if low < _LOW_SCALE and halvings >= limits["halvings"] and (began_high or low < limits["hopeless_scale"] ** 2):
-            return _Fall(history, joined_from - 1, stop)
+        fall = _Fall(history, joined_from - 1, stop)
+        if fall.halvings < limits["halvings"]:
+            continue
+        began_high = history.scale[fall.start] >= _HIGH_SCALE and _is_mid_run(attempt, history, fall.start)
+        if fall.end_scale < limits["hopeless_scale"] ** 2:
+            return fall
+        if began_high and (fall.end_scale < _LOW_SCALE or _is_still_halving(attempt, fall)):
+            return fall
     return None
+
+
+def _is_still_halving(attempt: Attempt, fall: _Fall) -> bool:
+    """Whether the scale halves at every step right up to the end of the log."""
+    history = fall.history
+    if history.announced:
+        return fall.is_final and len(attempt.track or ()) - int(history.readings_before[-1]) <= 1
+    return fall.is_final and bool(fall.halvings >= history.step[-1] - history.step[fall.start])
 
 
 def _final_fall(attempt: Attempt, history: History, limits: Limits, proved: bool) -> int | None:
@@ -196,12 +217,14 @@ def _is_fatal(attempt: Attempt, fall: _Fall, limits: Limits) -> bool:
     history = fall.history
     is_long = history.count[fall.first : fall.stop].sum() >= _FEWEST_IN_A_ROW or fall.at_floor
     is_unbroken = is_long and bool(history.joined[fall.first + 1 : fall.stop].all())
-    is_stuck = (is_unbroken or _is_broken(attempt)) and not 1 < fall.end_scale < _LOW_SCALE
+    # Above 1 the scale has room to fall, and may yet find a level that works.
+    may_recover = fall.end_scale > 1 and history.count[fall.start : fall.stop].sum() < limits["skipped_steps"]
+    is_stuck = (is_unbroken or _is_broken(attempt)) and not may_recover
     return is_stuck or fall.end_scale < limits["hopeless_scale"] ** 2
 
 
 def _what_happened(fall: _Fall) -> str:
-    if not fall.end_scale < _LOW_SCALE:
+    if fall.is_only_skips:
         skipped = fall.history.count[fall.start : fall.stop].sum()
         return f"The loss scaler skipped {wording.count(skipped, 'step')} in a row"
     if fall.at_floor:
@@ -212,7 +235,7 @@ def _what_happened(fall: _Fall) -> str:
 def _moments(attempt: Attempt, fall: _Fall, others: Sequence[_Fall]) -> Iterator[Moment]:
     history = fall.history
     name = "the scale" if history.scaler is None or len(attempt.skips) < 2 else f"scaler {history.scaler}"
-    if not fall.end_scale < _LOW_SCALE:
+    if fall.is_only_skips:
         yield Moment("steps are skipped from here", history.point(fall.first))
         yield Moment("they still are", history.point(fall.stop - 1))
         return

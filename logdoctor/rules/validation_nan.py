@@ -1,7 +1,8 @@
 """The validation loss is NaN or infinite while training is not.
 
 ## What it detects
-Any non-finite validation loss. If the training loss is NaN too, this is only evidence for `first-nan`.
+Any non-finite validation loss. If the training loss is NaN too, this is only evidence for `first-nan`. A score or a
+reward that is NaN beside finite losses usually had nothing to average, and gets an `info`.
 
 ## Why it matters
 Early stopping and best-model saving stop working, usually without a word.
@@ -10,11 +11,13 @@ Early stopping and best-model saving stop working, usually without a word.
 If the log shows no training loss, the weights may be NaN as well.
 
 ## What to try
-Find the validation sample that gives NaN: an empty one, or one with every label masked. Evaluate in fp32.
+Find the validation sample that gives NaN: an empty one, or one with every label masked. Evaluate in fp32. If it
+was finite once and never again, check the running statistics of BatchNorm, which only evaluation uses.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -26,6 +29,10 @@ from logdoctor.rules.common.links import Link, lasting_errors
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.series import is_total
+
+
+class _Clue(Enum):
+    TURNED_FOR_GOOD = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -41,7 +48,9 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         share = f"{'from' if bad[first:].all() else 'at'} {wording.place(onset)}"
     finite = [other.finite for other in attempt.with_role(Role.VAL_LOSS) if other.name == series.name]
     earlier = [other.point(count - 1) for other in finite if (count := other.count_before(onset))]
-    training = ", while the training loss stayed finite" if attempt.loss else ""
+    trains = attempt.loss and np.isfinite(attempt.loss.value).all() and attempt.loss.value.any()
+    training = ", while the training loss stayed finite" if trains else ""
+    turned_for_good = trains and earlier and bad[first:].all() and len(bad) - first > 1
     yield Finding(
         severity="warning",
         summary=wording.sentence(f"{name} was {wording.number(abs(series.value[first]))} {share}{training}"),
@@ -50,6 +59,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         until=None if bad[-1] else series.point(-1),
         last_good=max(earlier, key=lambda point: point.place, default=None),
         unknowns=() if attempt.loss else ("Whether the weights are NaN too.",),
+        traits=frozenset([_Clue.TURNED_FOR_GOOD] if turned_for_good else []),
     )
 
 
@@ -58,6 +68,12 @@ def _first_bad(series: Series) -> Point:
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if _Clue.TURNED_FOR_GOOD in finding.traits:
+        yield Advice(
+            "check-running-statistics",
+            "If the model has BatchNorm, look for NaN in its running statistics: one bad batch spoils them for good, "
+            "even if its step is skipped, and only evaluation uses them.",
+        )
     yield Advice(
         "inspect-validation",
         "Evaluate one sample at a time to find the one that gives NaN: an empty one, or one with every label masked.",

@@ -11,7 +11,7 @@ from rule_cases import (
     falling,
     run,
 )
-from support import diagnosis, problems
+from support import diagnosis, problems, step_lines
 
 FIRES = {
     "one NaN loss that passes": (run([*falling(50), NAN, *falling()[51:]]), "degraded", {"first-nan"}),
@@ -99,3 +99,49 @@ def test_a_guard_between_log_lines_is_not_dated_exactly():
     report = diagnosis(blocks + "Traceback (most recent call last):\nRuntimeError:  [!] NaN loss with loss.\n")
     assert "between steps 76 and 100" in report["findings"][0]["summary"]
     assert report["chain"][-1]["label"].endswith("at this step or before")
+
+
+def test_a_lone_nan_does_not_date_a_later_death():
+    losses = [*falling(100), NAN, NAN]
+    losses[20] = NAN
+    lines = step_lines(losses, interval=10)
+    for index in (90, 10):
+        lines.insert(index + 1, f"Saving checkpoint to out/ckpt_{10 * index}.pt\n")
+    report = diagnosis("".join(lines))
+    assert report["headline"] == "The loss became NaN between steps 991 and 1000."
+    assert (report["last_good_checkpoint"]["path"], report["lost"]["steps"]) == ("out/ckpt_900.pt", 10)
+    assert report["first_nan"]["step"] == 200
+
+
+def test_nans_in_quick_succession_are_one_episode():
+    report = diagnosis(run([*falling(50), NAN, 1.1, 1.1, NAN, NAN]))
+    assert problems(report)["first-nan"]["onset_step"] == 50
+
+
+@pytest.mark.parametrize(("every", "verdict"), [(1, "failed"), (3, "healthy")])
+def test_a_run_in_which_every_update_is_skipped(every, verdict):
+    skip = "WARNING: The grad norm is nan. Skipping updating the model.\n"
+    lines = [skip * (step >= 30 and step % every == 0) + line for step, line in enumerate(step_lines(falling(60)))]
+    report = diagnosis("".join(lines))
+    assert report["verdict"] == verdict
+    if verdict == "failed":
+        assert report["first_nan"]["step"] == 30
+        assert (
+            "Each of the last 30 updates was skipped, so the weights stand still." in report["findings"][0]["details"]
+        )
+
+
+@pytest.mark.parametrize(
+    ("last_term", "last_rate", "says"),
+    [
+        (0.5, 0.01, "It came without warning"),
+        (40, 0.01, "loss_cls had climbed from 0.5 to 40"),
+        (0.5, 0.03, "The learning rate had just risen from 0.01 to 0.03"),
+    ],
+)
+def test_the_other_terms_and_the_rate_tell_how_it_came(last_term, last_rate, says):
+    line = "step {} loss {} loss_cls {} loss_box {} lr {}\n".format
+    good = "".join(line(50 * index, loss, 0.5, loss - 0.5, 0.01) for index, loss in enumerate(falling(40)))
+    details = " ".join(diagnosis(good + line(2000, NAN, last_term, NAN, last_rate))["findings"][0]["details"])
+    assert says in details
+    assert ("without warning" in details) == ("without warning" in says)

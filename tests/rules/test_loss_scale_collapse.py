@@ -74,3 +74,17 @@ def test_an_estimated_onset_is_rounded_to_the_nearest_ten():
     line = "Gradient overflow.  Skipping step, loss scaler 0 reducing loss scale to {}\n"
     report = diagnosis("".join(line.format(scale) for scale in (1e-323, 5e-324, 0.0)) + CRASH_IN_APEX)
     assert "about 1,090 skipped updates" in report["findings"][0]["summary"]
+
+
+@pytest.mark.parametrize("announced", [True, False])
+def test_a_scale_that_halves_at_every_step_up_to_the_end(announced):
+    scales = [65536.0] * 5 + [2.0**power for power in range(15, 6, -1)]
+    lines = [
+        overflow(scale) * (scale < 65536) + f"step {step} loss {loss:.4f}\n"
+        if announced
+        else f"step {step} loss {loss:.4f} loss_scale {scale}\n"
+        for step, (scale, loss) in enumerate(zip(scales, falling()[-14:], strict=True), 5000)
+    ]
+    report = diagnosis("".join(lines))
+    assert (report["verdict"], report["root_cause"]) == ("degraded", "loss-scale-collapse")
+    assert report["headline"].startswith("The loss scale slid to 128 while the loss stayed finite")

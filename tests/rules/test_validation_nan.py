@@ -9,6 +9,7 @@ from rule_cases import (
     falling,
     with_validation,
 )
+from support import diagnosis
 
 FIRES = {
     "NaN in validation alone": (with_validation(falling(), [2, 1.5, NAN, NAN]), "degraded", {"validation-nan"}),
@@ -26,3 +27,9 @@ def test_fires(case):
 @pytest.mark.parametrize("case", SILENT)
 def test_stays_silent(case):
     assert_silent(SILENT[case])
+
+
+@pytest.mark.parametrize(("validation", "suspected"), [([1.5, 1.2, NAN, NAN], True), ([1.5, NAN, 1.2, NAN], False)])
+def test_running_statistics_are_suspected_when_it_never_returns(validation, suspected):
+    advice = diagnosis(with_validation(falling(40), validation))["advice"]
+    assert (advice[0]["id"] == "check-running-statistics") == suspected

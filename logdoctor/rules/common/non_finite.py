@@ -1,6 +1,7 @@
 """Collects the non-finite training values that are harmful, and counts those that are not."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits, Moment
 from logdoctor.model.timeline import Attempt, Guard, Point, Series
 from logdoctor.model.vocabulary import Average, Role
-from logdoctor.rules.common.levels import tail_start
+from logdoctor.rules.common.levels import runs, tail_start
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS
 from logdoctor.timeline.series import is_total
 
 _MOST_REPEATS = 64
 """How often one step may be printed."""
+_TRAINED_ON_READINGS, _TRAINED_ON_STEPS = 20, 200
+"""So many finite readings after a NaN, or a few over so many steps, show that it left the weights unharmed."""
 _RECENT_READINGS = 1000
 """Enough to hold several steps, even where a bar is redrawn many times for each."""
 
@@ -36,6 +39,8 @@ class Sighting(NamedTuple):
     series: Series | None = None
     hidden: bool = False
     in_mean: bool = False
+    skips: int = 0
+    """How many updates in a row were skipped for it, up to the end of the log."""
 
 
 def harmful_sightings(attempt: Attempt, limits: Limits) -> list[Sighting]:
@@ -48,6 +53,27 @@ def harmful_sightings(attempt: Attempt, limits: Limits) -> list[Sighting]:
     norms = attempt.with_role(Role.GRAD_NORM, every_rank=True)
     found += filter(None, (_in_norm(attempt, norm, limits, ends_badly) for norm in norms))
     return sorted(found, key=_order)
+
+
+def fatal_sightings(attempt: Attempt, sightings: list[Sighting], limits: Limits) -> list[Sighting]:
+    """Returns the sightings of a lasting NaN that came well after the first one had passed, or an empty list."""
+    loss = attempt.loss
+    if loss is None or all(sighting.until for sighting in sightings):
+        return []
+    is_good = np.isfinite(loss.value)
+    is_good[[index for guard in attempt.guards if (index := loss.count_before(guard.point)) < len(loss)]] = False
+    for start, stop in reversed(runs(is_good)):
+        is_long = stop - start >= CERTAIN_LINES and loss.step[stop - 1] - loss.step[start] >= _TRAINED_ON_STEPS
+        if (is_long or stop - start >= _TRAINED_ON_READINGS) and sightings[0].point.precedes(loss.point(start)):
+            later = harmful_sightings(_since(attempt, loss.point(start)), limits)
+            return later if later and later[0].last_good and not all(s.until for s in later) else []
+    return []
+
+
+def _since(attempt: Attempt, point: Point) -> Attempt:
+    """Returns the attempt without the readings and the messages that precede the point."""
+    series = tuple(one.take(slice(one.count_before(point), None)) for one in attempt.series)
+    return replace(attempt, series=series, guards=tuple(g for g in attempt.guards if point.precedes(g.point)))
 
 
 def note(summary: str, label: str, point: Point) -> Finding:
@@ -132,22 +158,40 @@ def _skips_bad_steps(attempt: Attempt, norm: Series, first: int) -> bool:
 
 def _in_guards(attempt: Attempt, limits: Limits) -> Iterator[Sighting]:
     for role in (Role.LOSS, Role.GRAD_NORM, Role.OTHER):
-        guards = [guard for guard in attempt.guards if guard.means.role is role]
-        if not guards:
-            continue
-        stops = any(guard.means.stops for guard in guards)
-        until = None if stops else _finite_after(attempt, guards[-1].point, 1 if guards[-1].means.skipped else 2)
-        if role is not Role.LOSS:
-            # Bad gradients are harmless if finite values follow, or while a few steps are being skipped.
-            guards = [guard for guard in guards if not _finite_after(attempt, guard.point, 2)] or (
-                guards[-1:] if stops else []
-            )
-            droppable = all(g.means.skipped for g in guards) or bool(attempt.has_scaler and role is Role.GRAD_NORM)
-            if until or not guards or (not stops and droppable and len(guards) < 3 * limits["persistence"]):
-                continue
-        elif not stops and guards[-1].means.skipped and until is None and len(guards) < limits["persistence"]:
-            until = guards[-1].point
-        yield _of_guard(attempt, guards[0], until)
+        if guards := [guard for guard in attempt.guards if guard.means.role is role]:
+            stops = any(guard.means.stops for guard in guards)
+            needed = 1 if guards[-1].means.skipped else 2
+            until = None if stops else _finite_after(attempt, guards[-1].point, needed)
+            if len(streak := _final_skips(attempt, guards)) >= 3 * limits["persistence"]:
+                first = guards[0] if role is Role.LOSS else streak[0]
+                yield _of_guard(attempt, first, None)._replace(skips=len(streak))
+            elif role is Role.LOSS:
+                is_dropped = not stops and guards[-1].means.skipped and len(guards) < limits["persistence"]
+                yield _of_guard(attempt, guards[0], until or (guards[-1].point if is_dropped else None))
+            elif not until and (guard := _harmful_gradient(attempt, guards, stops, limits)):
+                yield _of_guard(attempt, guard, None)
+
+
+def _final_skips(attempt: Attempt, guards: list[Guard]) -> list[Guard]:
+    """Returns the last messages, if they are of skipped updates and there is one for every step up to the end."""
+    track = attempt.track
+    if not track or not attempt.interval or not all(guard.means.skipped for guard in guards):
+        return []
+    readings_before = np.array([track.count_before(guard.point) for guard in guards])
+    # The messages after the last reading are left out, since the log may stop anywhere among them.
+    per_interval = np.bincount(readings_before, minlength=len(track) + 1)[:-1]
+    start = tail_start(per_interval >= attempt.interval)
+    return guards[int(np.searchsorted(readings_before, start)) :] if start < len(track) else []
+
+
+def _harmful_gradient(attempt: Attempt, guards: list[Guard], stops: bool, limits: Limits) -> Guard | None:
+    """Returns the first harmful message: none is if finite values follow, or while a few steps are being skipped."""
+    unanswered = [guard for guard in guards if not _finite_after(attempt, guard.point, 2)]
+    if stops:
+        return unanswered[0] if unanswered else guards[-1]
+    has_scaler = attempt.has_scaler and guards[0].means.role is Role.GRAD_NORM
+    are_dropped = has_scaler or all(guard.means.skipped for guard in unanswered)
+    return unanswered[0] if len(unanswered) >= (3 * limits["persistence"] if are_dropped else 1) else None
 
 
 def _of_guard(attempt: Attempt, guard: Guard, until: Point | None) -> Sighting:
