@@ -1,0 +1,35 @@
+"""An entry of the catalogue of known errors, which docs/errors.md lists."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from logdoctor.model.vocabulary import Cause
+
+
+class Fix(NamedTuple):
+    text: str
+    id: str | None = None
+    """The advice id of a fix that many failures share. None for one that is particular to its error."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What an error means, and what fixes it."""
+
+    id: str
+    meaning: str
+    fixes: tuple[Fix, ...] = ()
+    regex: str = ""
+    """Searched in `Class: message`. An entry without one stands for every failure of its cause."""
+    frame: str = ""
+    """Must also match one of the innermost frames, each of which reads `path in function`."""
+    cause: Cause | None = None
+    """None leaves the cause as the parsers found it."""
+    own_line: bool = False
+    """The regex also matches a line that explains a vague failure near it, or that ends a log by itself."""
+    vague: bool = False
+    """The error says little, so a line near it may say more."""
+    general: bool = False
+    """It names a whole family of errors, so it is tried after the other entries."""
+    source: str = ""
+    sample: str = ""
