@@ -7,7 +7,9 @@ from enum import Enum, auto
 from typing import Any, TypeVar, cast
 
 from logdoctor.model import wording
-from logdoctor.report.redact import Redactor
+from logdoctor.report.redact.credentials import Credentials
+from logdoctor.report.redact.identities import Identities
+from logdoctor.report.redact.spans import masked
 
 _Value = TypeVar("_Value")
 
@@ -34,14 +36,20 @@ class Redaction:
 
     def __init__(self, audience: Audience, enabled: bool = True) -> None:
         self._audience, self._enabled = audience, enabled
-        self._redactor = Redactor(identities=audience is Audience.OTHERS)
+        self._replaced: set[str] = set()
+        self._credentials, self._identities = Credentials(), Identities(self._replaced)
 
     def learn(self, value: object, hosts: Iterable[str | None]) -> None:
-        """Notes the users and hosts that the quotes in `value` name, to mask them also where nothing marks them."""
-        if self._enabled and self._audience is Audience.OTHERS:
-            quotes: dict[str, None] = {}
-            _map_text(value, lambda text: quotes.setdefault(text) if isinstance(text, Quote) else None)
-            self._redactor.learn(quotes, filter(None, hosts))
+        """Notes the keys, users and hosts in the quotes of `value`, to mask them also where nothing marks them."""
+        if not self._enabled:
+            return
+        quotes: list[str] = []
+        _map_text(value, lambda text: quotes.append(text) if isinstance(text, Quote) else None)
+        text = "\n".join(quotes)
+        self._credentials.learn(text)
+        if self._audience is Audience.OTHERS:
+            # A password must not be taken for a name.
+            self._identities.learn(masked(text, self._credentials.find(text), set()), filter(None, hosts))
 
     def apply(self, value: _Value) -> _Value:
         """Returns a copy of `value` with all its text redacted. Cut or escape text only afterwards."""
@@ -51,16 +59,16 @@ class Redaction:
         """Returns the sentence that tells a reader how much has been redacted so far."""
         if not self._enabled:
             return "Not redacted: this may hold names, addresses and credentials."
-        if not self._redactor.replaced:
-            return "Redacted: 0 values replaced (no name, address or credential was found)."
-        replaced = wording.count(len(self._redactor.replaced), "value")
-        return f"Redacted: {replaced} replaced (names, addresses or credentials). `--no-redact` keeps them."
+        replaced = wording.count(len(self._replaced), "value")
+        return f"Redacted: {replaced} replaced. Names and secrets can slip through, so look before you post this."
 
     def _redact(self, text: str) -> str:
         """Returns one text redacted. A quote stays a quote, since a sweep redacts its runs' reports again."""
         is_quote = isinstance(text, Quote)
         if self._enabled:
-            text = self._redactor(text, ours=not is_quote)
+            text = masked(text, self._credentials.find(text), self._replaced)
+        if self._enabled and self._audience is Audience.OTHERS:
+            text = self._identities.mask(text, ours=not is_quote)
         if self._audience is Audience.OTHERS:
             text = _UNPRINTABLE.sub(lambda found: " " if found.group() in "\r\n" else "\ufffd", text)
         return Quote(text) if is_quote else text

@@ -1,25 +1,24 @@
 import subprocess
 import sys
 import time
-from functools import partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logdoctor.report.audience import Audience, Redaction
-from logdoctor.report.redact import Redactor
+from logdoctor.report.audience import Audience, Quote, Redaction
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hL"
 HEX = "0123456789abcdef" * 2 + "01234567"
 AWS_ID = "AKIA" + "ABCDEFGH23456789"
+PEM_BEGIN = "-----BEGIN RSA PRIVATE " + "KEY-----"
 
 
-def redact(text):
-    redactor = Redactor(identities=True)
-    redactor.learn([text])
-    return redactor(text)
+def redact(text, audience=Audience.OTHERS):
+    redaction = Redaction(audience)
+    redaction.learn(Quote(text), hosts=[])
+    return redaction.apply(Quote(text))
 
 
 @pytest.mark.parametrize(
@@ -51,11 +50,20 @@ def redact(text):
         ("redis://:pa/ss@example.com/0", "redis://…@example.com/0"),
         (f"https://{RANDOM}@example.com/x", "https://…@example.com/x"),
         ("/a?X-Amz-Signature=abc&X-Amz-Credential=def&v=2", "/a?X-Amz-Signature=…&X-Amz-Credential=…&v=2"),
+        ("['train.py', '--api_key', 'abcdef', '--lr', '1']", "['train.py', '--api_key', '…', '--lr', '1']"),
+        ("os.environ.setdefault('COMET_API_KEY', 'abcdef')", "os.environ.setdefault('COMET_API_KEY', '…')"),
+        ("api_key: str | None = 'abcdef'", "api_key: str | None = '…'"),
+        ("HF_TOKEN_WRITE=abc OPENAI_API_KEY_2=def GITHUB_PAT=ghi", "HF_TOKEN_WRITE=… OPENAI_API_KEY_2=… GITHUB_PAT=…"),
+        (f"with url: /services/T0AAAAAAA/B0BBBBBBB/{RANDOM} (Caused", "with url: /services/… (Caused"),
+        (f"with url: /bot123456789:{RANDOM}/sendMessage", "with url: /bot…/sendMessage"),
+        (f"'{PEM_BEGIN}\\n{RANDOM}\\n{RANDOM[:9]}…", f"'{PEM_BEGIN}……"),
+        (f"[rank0]: {RANDOM}{RANDOM}", "[rank0]: …"),
+        (f"api_key={RANDOM}, and {RANDOM} was refused", "api_key=…, and … was refused"),
         ("/a?sv=2020&sig=ab%2Fc", "/a?sv=2020&sig=…"),
     ],
 )
 def test_credentials_are_masked_in_every_format(text, expected):
-    assert Redactor(identities=False)(text) == expected
+    assert redact(text, Audience.OWNER) == expected
 
 
 @pytest.mark.parametrize(
@@ -70,6 +78,11 @@ def test_credentials_are_masked_in_every_format(text, expected):
         ("/home/用户/a", "/home/USER/a"),
         ("saved in /home/jdoe.", "saved in /home/USER."),
         ("/home/jdoe/a then /scratch/jdoe/JDoe_run", "/home/USER/a then /scratch/USER/USER_run"),
+        ("/scratch/jdoe/a /tmp/torchinductor_asmith/x.py", "/scratch/USER/a /tmp/torchinductor_USER/x.py"),
+        ("/home/max/a /data/max/b max_norm=1 torch.max(x)", "/home/USER/a /data/USER/b max_norm=1 torch.max(x)"),
+        ("/home/kai/a: kai set kai_square", "/home/USER/a: USER set kai_square"),
+        ("/home/numba/site-packages/numba/a.py numba_loss=1", "/home/USER/site-packages/numba/a.py numba_loss=1"),
+        ("gpu7.cluster and head.internal:29500", "HOST1 and HOST2:29500"),
         ("jdoe@box:~/proj$ python", "USER@HOST1:~/proj$ python"),
         ("[jdoe@login1 proj]$ ls", "[USER@HOST1 proj]$ ls"),
         ("wandb: Currently logged in as: jdoe", "wandb: Currently logged in as: USER"),
@@ -96,7 +109,7 @@ def test_credentials_are_masked_in_every_format(text, expected):
 def test_identities_are_masked_only_on_request(text, expected):
     assert redact(text) == expected
     assert redact(expected) == expected
-    assert Redactor(identities=False)(text) == text
+    assert redact(text, Audience.OWNER) == text
 
 
 @pytest.mark.parametrize(
@@ -113,6 +126,12 @@ def test_identities_are_masked_only_on_request(text, expected):
         "c10::Error at::native::add x[::2] std::bad_alloc self.local threading.local",
         "tcp://localhost:29500 127.0.0.1 0.0.0.0 https://pytorch.org/docs git@github.com:a/b",
         "Running on: cuda, (per-host): 3, host memory, node 0, host: localhost",
+        "out/hf_Llama2ChatFinetuneLoraRun3/checkpoint-5 sk-learn-baseline-second-run /scratch/llama_runs/a.pt",
+        "from sklearn.cluster import KMeans; google.protobuf.internal; distributed.deploy.local",
+        "login(api_key=args.api_key, password=password) token = os.environ['HF_TOKEN'] ['HF_TOKEN', 'WANDB_API_KEY']",
+        "secret_loss: 0.25 secret_size=100 PAD_TOKEN=[PAD] NoCredentialsError: Unable to locate credentials",
+        "undefined symbol: _ZN3c104impl8GPUTrace13gpuTraceStateE PWD=/srv/a SSH_KEY=/etc/a.pem",
+        f"sha256 {HEX}{HEX[:24]}",
         f"wandb: git commit {HEX}",
         "--hparams=learning_rate=… --use-token --lr 1",
     ],
@@ -122,9 +141,9 @@ def test_versions_metrics_and_code_stay(text):
 
 
 def test_a_name_that_is_a_word_is_left_in_our_sentences():
-    redactor = Redactor(identities=True)
-    redactor.learn(["/home/resume/a.py", "OSError: quota of resume is used up"], hosts=["later"])
-    sentence = partial(redactor, ours=True)
+    redaction = Redaction(Audience.OTHERS)
+    redaction.learn([Quote("/home/resume/a.py"), Quote("OSError: quota of resume is used up")], hosts=["later"])
+    sentence = redaction.apply
     assert sentence("Resume from /data/resume/ckpt. Later ones may hold the fault.") == (
         "Resume from /data/USER/ckpt. Later ones may hold the fault."
     )
@@ -151,7 +170,8 @@ def test_a_token_is_masked_whatever_surrounds_it(before, after):
 @pytest.mark.parametrize(
     "unit",
     [*"aA1 .:/@-\\", "a.", "a-", "a@", "1.", "eyJ-", "://", "://a:", "?a", "key=", "A_KEY=", "key='", "--key ",
-     "wandb ", "/home/", "host:", "ON ", "[a", "ffff:", "sk-", "_eyJ", "1.2.3.4 "],
+     "wandb ", "/home/", "host:", "ON ", "[a", "ffff:", "sk-", "_eyJ", "1.2.3.4 ",
+     "key", "key',", "key: a", "curl ", "/bot1", "hf_"],
 )  # fmt: skip
 def test_time_is_linear(unit):
     def seconds(size):
@@ -174,7 +194,8 @@ def test_many_learned_names_cost_no_more_than_few():
 @pytest.mark.slow
 def test_importing_it_compiles_no_pattern():
     script = (
-        "import re, sys, logdoctor.report.redact as r;"
-        "sys.exit(any(isinstance(value, re.Pattern) for value in vars(r).values()))"
+        "import re, sys, logdoctor.report.audience;"
+        "modules = [module for name, module in sys.modules.items() if '.redact.' in name];"
+        "sys.exit(any(isinstance(value, re.Pattern) for module in modules for value in vars(module).values()))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
