@@ -64,8 +64,13 @@ class _Secrecy(Enum):
     PASSWORD = auto()
     """Even a number or a path may be one."""
     SURE = auto()
+    LIKELY = auto()
+    """As a bare `token`, or a sure name in prose: a word with digits is enough."""
     POSSIBLE = auto()
     """As `sort_key` or `eos_token`: the value decides."""
+
+
+_SURE = (_Secrecy.PASSWORD, _Secrecy.SURE)
 
 
 def bound_secrets(text: str) -> Iterator[Span]:
@@ -89,7 +94,8 @@ def _secret_after(name: str, text: str, position: int) -> Span | None:
     binders = [*_BINDERS, _AFTER_AN_OPTION] if name.startswith("-") else _BINDERS
     binder = re.compile("|".join(binders)).match(text, position)
     if binder is None:
-        binder, secrecy = re.compile(_LOOSE_BINDER).match(text, position), _Secrecy.POSSIBLE
+        binder = re.compile(_LOOSE_BINDER).match(text, position)
+        secrecy = _Secrecy.LIKELY if secrecy in _SURE else _Secrecy.POSSIBLE
     value = binder and re.compile(_VALUE).match(text, binder.end())
     if not value:
         return None
@@ -104,6 +110,8 @@ def _secret_after(name: str, text: str, position: int) -> Span | None:
 def _secrecy_of(name: str) -> _Secrecy | None:
     """Returns how surely a name holds a secret, wherever the telling word stands in it, or None if it has none."""
     words = " ".join(words_of(name))
+    if words == "token" and not name.isupper():
+        return _Secrecy.LIKELY
     if not re.search(_SURE_NAME, words) and not (name.isupper() and re.search(_SURE_VARIABLE, words)):
         return _Secrecy.POSSIBLE if re.search(_POSSIBLE_NAME, words) else None
     if re.search(_ABOUT_A_SECRET, words):
@@ -124,12 +132,10 @@ def _is_secret(name: str, secrecy: _Secrecy, value: str) -> bool:
     """Returns whether a named value is a credential."""
     if value == name or value.startswith(MASK) or re.fullmatch(_NO_SECRET, value):
         return False
-    if secrecy is not _Secrecy.POSSIBLE:
+    if secrecy in _SURE:
         return secrecy is _Secrecy.PASSWORD or not re.fullmatch(_COUNT_OR_PATH, value)
     value = value.removesuffix(MASK)
-    if words_of(name) in (["token"], ["password"]) and re.fullmatch(_WORD_WITH_DIGITS, value):
-        return True
-    return is_key_like(value)
+    return is_key_like(value) or (secrecy is _Secrecy.LIKELY and bool(re.fullmatch(_WORD_WITH_DIGITS, value)))
 
 
 def is_key_like(value: str) -> bool:
