@@ -1,5 +1,7 @@
 """The one exception that callers are meant to catch."""
 
+OUT_OF_MEMORY = "there is not enough memory to read this log. Use a machine with more, or a part of the log"
+
 
 class InputError(Exception):
     """A log or a configuration file cannot be used. The message is one line that names the cause."""

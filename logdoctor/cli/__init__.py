@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from logdoctor.watch.passthrough import pass_through
+
 _INTERRUPTED = 130
 
 
@@ -12,6 +14,10 @@ def main() -> None:
         _load_and_run()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    finally:
+        # Nothing that went wrong, from an import to a mistyped option, may break a trainer that writes to `watch -`.
+        if sys.argv[1:2] == ["watch"] and "-" in sys.argv and not os.isatty(0):
+            pass_through()
 
 
 def _load_and_run() -> None:

@@ -11,9 +11,8 @@ from logdoctor.cli.diagnose import diagnose, export
 from logdoctor.cli.reference import formats, rules
 from logdoctor.cli.scan import scan
 from logdoctor.cli.watch import watch
-from logdoctor.errors import InputError
+from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.version import __version__
-from logdoctor.watch.feeds import pass_through
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (diagnose, watch, scan, export, formats, rules):
@@ -41,13 +40,11 @@ def _options(
 def run() -> None:
     try:
         app(prog_name="logdoctor")
-    except SystemExit as leaving:
-        # A mistyped option of `watch -` must not break the trainer that writes into it.
-        if leaving.code == ExitCode.BAD_INPUT and sys.argv[1:2] == ["watch"] and "-" in sys.argv and not os.isatty(0):
-            pass_through(lambda data: None)
-        raise
     except (InputError, OSError) as error:
         complain(str(error))
+        sys.exit(ExitCode.BAD_INPUT)
+    except MemoryError:
+        complain(OUT_OF_MEMORY)
         sys.exit(ExitCode.BAD_INPUT)
     except Exception as error:
         if os.environ.get("LOGDOCTOR_DEBUG"):

@@ -1,81 +1,80 @@
 """Where a watched run's bytes come from: a growing file, or a pipe that is passed through."""
 
 import os
-import select
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from typing import IO
+from typing import Protocol
 
 from logdoctor.errors import InputError
+from logdoctor.watch.passthrough import pass_through
 
 READ_BYTES = 4 << 20
 """A shorter read than this has reached the end of what was written."""
 _FINGERPRINT_BYTES = 256
-_STALE_SECONDS = 3600
 
 
 class Replaced(Exception):
     """The file was truncated or rotated, and is now read from its start."""
 
 
-class FileFeed:
-    def __init__(self, path: str) -> None:
-        self.ended = threading.Event()
-        """Never set: a file can always grow."""
-        self._path = path
-        self._file: IO[bytes] | None = None
-        self._recent = b""
-
-    @property
-    def age(self) -> float:
-        """Seconds since it was last written to. A file server's clock may be off by minutes, so only an hour counts."""
-        age = time.time() - os.fstat(self._file.fileno()).st_mtime if self._file else 0
-        return age if age > _STALE_SECONDS else 0
+class Feed(Protocol):
+    name: str
+    ended: threading.Event | None
+    """Set once all bytes have been written. None if only the text itself can tell that."""
+    old_age: float | None
+    """Seconds since the bytes that predate the watching were written, or None if there are none."""
 
     def read(self) -> bytes:
-        """Some new bytes, or none if there are none yet."""
+        """Returns up to READ_BYTES new bytes, without waiting for any."""
+
+
+class FileFeed:
+    """Follows a file. Whoever has started its writer passes `ended`, and then all of the text counts as new."""
+
+    def __init__(self, path: str, ended: threading.Event | None = None) -> None:
+        self.name, self.ended = path, ended
+        has_old_text = ended is None and os.path.isfile(path) and os.path.getsize(path) > 0
+        self.old_age = time.time() - os.path.getmtime(path) if has_old_text else None
+        self._offset, self._recent = 0, b""
+
+    def read(self) -> bytes:
+        # It is opened anew each time: on Windows an open file cannot be rotated, and NFS refreshes a file on opening.
         try:
-            return self._read()
+            with open(self.name, "rb") as file:
+                file.seek(self._offset - len(self._recent))
+                is_same, data = file.read(len(self._recent)) == self._recent, file.read(READ_BYTES)
         except FileNotFoundError:
             return b""
         except OSError as error:
-            raise InputError(f"{self._path}: cannot be read ({error.strerror})") from None
-
-    def _read(self) -> bytes:
-        if self._file is None:
-            self._file = open(self._path, "rb", buffering=0)  # noqa: SIM115
-        file = self._file
-        # A file that was truncated may already have grown past the old offset.
-        file.seek(file.tell() - len(self._recent))
-        if file.read(len(self._recent)) == self._recent:
-            data = file.read(READ_BYTES)
-            self._recent = (self._recent + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
-            if data or os.path.samestat(os.fstat(file.fileno()), os.stat(self._path)):
-                return data
-        file.close()
-        self._file, self._recent = None, b""
-        raise Replaced
+            raise InputError(f"{self.name}: cannot be read ({error.strerror})") from None
+        # The size alone cannot tell: a file that was truncated may already have grown past the old offset.
+        if not is_same:
+            self._offset, self._recent = 0, b""
+            raise Replaced
+        self._offset += len(data)
+        self._recent = (self._recent + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
+        return data
 
 
 class PipeFeed:
     """Copies stdin to stdout on a thread of its own, so that no analysis can hold up or break the writer."""
 
-    age = 0.0
-
     def __init__(self) -> None:
-        self._backlog = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.name = "stdin"
+        self.old_age: float | None = None
+        self._ended = threading.Event()
+        self.ended: threading.Event | None = self._ended
+        self._backlog = tempfile.SpooledTemporaryFile(READ_BYTES)  # noqa: SIM115 - it lasts as long as the process
         self._lock = threading.Lock()
         self._written = self._taken = 0
-        self._error: OSError | None = None
-        self.ended = threading.Event()
+        self._error: Exception | None = None
+        self._is_wanted = True
         threading.Thread(target=self._pass_through, daemon=True).start()
 
     def read(self) -> bytes:
         if self._error:
-            raise InputError(f"the text cannot be kept in a temporary file ({self._error.strerror}); set TMPDIR")
+            raise InputError(f"the text cannot be kept in a temporary file ({self._error}); set TMPDIR")
         with self._lock:
             self._backlog.seek(self._taken)
             data = self._backlog.read(min(self._written - self._taken, READ_BYTES))
@@ -85,45 +84,22 @@ class PipeFeed:
                 self._taken = self._written = 0
         return data
 
+    def only_pass_through(self) -> None:
+        """Keeps no more of the text, and returns when it has ended."""
+        self._is_wanted = False
+        self._ended.wait()
+
     def _pass_through(self) -> None:
         try:
             pass_through(self._keep)
         finally:
-            self.ended.set()
+            self._ended.set()
 
     def _keep(self, data: bytes) -> None:
         try:
-            with self._lock:
-                self._backlog.seek(self._written)
-                self._written += 0 if self._error else self._backlog.write(data)
-        except OSError as error:
-            self._error = error
-
-
-def pass_through(keep: Callable[[bytes], None]) -> None:
-    """Copies stdin to stdout until it ends, and goes on taking it even if stdout closes."""
-    has_reader = True
-    while data := _read_stdin():
-        has_reader = has_reader and _write_stdout(data)
-        keep(data)
-
-
-def _read_stdin() -> bytes:
-    while True:
-        try:
-            return os.read(sys.stdin.fileno(), 1 << 16)
-        except BlockingIOError:
-            select.select([sys.stdin], [], [])
-        except OSError:
-            return b""
-
-
-def _write_stdout(data: bytes) -> bool:
-    while data:
-        try:
-            data = data[os.write(sys.stdout.fileno(), data) :]
-        except BlockingIOError:
-            select.select([], [sys.stdout], [])
-        except OSError:
-            return False
-    return True
+            if self._is_wanted:
+                with self._lock:
+                    self._backlog.seek(self._written)
+                    self._written += self._backlog.write(data)
+        except Exception as error:  # whatever it is, the copying must go on
+            self._error, self._is_wanted = error, False

@@ -23,6 +23,10 @@ class Rhythm:
             self._gaps.append(now - self._last)
         self._last, self._warned, self._heard = now, False, True
 
+    def was_last_heard(self, moment: float) -> None:
+        """Notes output from before the watching began. The wait for the next is not one of the run's pauses."""
+        self._last = moment
+
     def silence(self, now: float) -> float:
         """Returns the seconds since the last output."""
         return now - self._last

@@ -4,7 +4,8 @@ from logdoctor.config import Config
 from logdoctor.errors import InputError
 from logdoctor.ingest.streams import HEAD_BYTES
 from logdoctor.parsing.sources import NotALog, SourceReader
-from logdoctor.pipeline import Analysis, analyse, recogniser_for
+from logdoctor.pipeline import analyse, recogniser_for
+from logdoctor.report.finished import Draft
 
 
 class LiveRun:
@@ -33,5 +34,6 @@ class LiveRun:
     def finish(self) -> None:
         self._reader.feed(b"", is_last=True)
 
-    def analysis(self) -> Analysis:
-        return analyse([self._reader.source()], self._config)
+    def draft(self) -> Draft:
+        """Returns the material for a report on the text so far."""
+        return analyse([self._reader.source()], self._config).draft()

@@ -1,8 +1,5 @@
-"""The loop of `logdoctor watch`."""
+"""The loop that follows any feed of bytes: reads what is new, tells what went wrong, and acts when that is certain."""
 
-import signal
-import subprocess
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,22 +7,24 @@ from typing import NamedTuple
 
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
-from logdoctor.ingest.locate import STDIN, is_url
 from logdoctor.model import wording
-from logdoctor.pipeline import Analysis
-from logdoctor.render.files import refuse_overwriting, write_atomically
-from logdoctor.render.machine_readable import report_json
-from logdoctor.render.terminal.diagnosis import render_text
-from logdoctor.render.terminal.styled import show, width_of
+from logdoctor.model.position import END
+from logdoctor.render.files import write_atomically
 from logdoctor.report.audience import Audience
 from logdoctor.report.finished import Draft, FinishedReport
-from logdoctor.watch.certainty import is_certainly_dead, quiet_intervals_to_end, will_be_requeued
-from logdoctor.watch.feeds import READ_BYTES, FileFeed, PipeFeed, Replaced
+from logdoctor.report.outlook import End, Outlook, outlook_of
+from logdoctor.watch.alarm import run_command
+from logdoctor.watch.feeds import READ_BYTES, Feed, Replaced
 from logdoctor.watch.rhythm import Rhythm
 from logdoctor.watch.run import LiveRun
 from logdoctor.watch.view import View
 
-_COMMAND_SECONDS = 300
+QUIET_INTERVALS = {End.CLEAR: 30, End.DOUBTFUL: 300}
+"""How long a file must stay as it is before its ending is believed."""
+_STALE_SECONDS = 3600
+"""A file server's clock may be off by minutes, so a file's age counts as quiet time only from an hour on."""
+_JUST_WRITTEN_SECONDS = 60
+"""A job that was started together with `watch` may have failed before the first look."""
 _HTML_SHARE_OF_TIME = 0.1
 
 
@@ -41,118 +40,88 @@ class Options(NamedTuple):
 class _Update(NamedTuple):
     """What is known after reading all the text that has come."""
 
-    analysis: Analysis
-    """Only for judging how certain a failure is."""
     draft: Draft
     report: FinishedReport
+    outlook: Outlook
 
 
-def watch_run(log: str, options: Options) -> str | None:
-    """Follows a run. Returns its verdict, or None if it was interrupted before anything was read."""
-    if log != STDIN:
-        if is_url(log) or (Path(log).exists() and not Path(log).is_file()):
-            raise InputError(f"{log}: watch follows one local file, or - for a pipe")
-        return _watch(log, FileFeed(log), View(sys.stdout, options.redact, may_redraw=True), options)
-    _outlive_the_trainer()
-    feed, view = PipeFeed(), View(sys.stderr, options.redact, may_redraw=False)
-    try:
-        return _watch(log, feed, view, options)
-    except Exception as error:
-        if not feed.ended.is_set():
-            view.say(f"no longer watching, but the text still passes through: {error}", "yellow")
-            feed.ended.wait()
-        raise
+def follow(feed: Feed, view: View, options: Options) -> str | None:
+    """Follows a feed until the run ends, `exit_on_failure` applies or Ctrl-C comes, and prints the report.
 
-
-def _watch(log: str, feed: FileFeed | PipeFeed, view: View, options: Options) -> str | None:
-    """Follows the feed, cleans up, and returns the verdict."""
-    if options.html:
-        refuse_overwriting(options.html, [log])
-    with closing(_Watcher("stdin" if log == STDIN else log, feed, view, options)) as watcher:
-        return watcher.follow()
-
-
-def _outlive_the_trainer() -> None:
-    """Lets the first signal pass: it reaches the trainer too, which may still have a checkpoint to save."""
-
-    def let_the_first_pass(number: int, _: object) -> None:
-        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
-
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), (lambda *_: None) if "USR" in name else let_the_first_pass)
+    Returns the verdict, or None if it was interrupted before anything was read.
+    """
+    with closing(_Watcher(feed, view, options)) as watcher:
+        try:
+            while not watcher.update():
+                (feed.ended.wait if feed.ended else time.sleep)(options.interval)
+        except KeyboardInterrupt:
+            return watcher.conclude(may_act=False)
+        if verdict := watcher.conclude(may_act=True):
+            return verdict
+    raise InputError(f"{feed.name}: no text came")
 
 
 class _Watcher:
-    def __init__(self, name: str, feed: FileFeed | PipeFeed, view: View, options: Options) -> None:
-        self._name, self._feed, self._view, self._options = name, feed, view, options
+    def __init__(self, feed: Feed, view: View, options: Options) -> None:
+        self._feed, self._view, self._options = feed, view, options
+        self._config = load_config(options.config)
+        self._run = LiveRun(feed.name, self._config)
         self._rhythm = Rhythm(options.interval, time.monotonic())
-        self._announced: set[tuple[int, str]] = set()
-        self._pending: set[tuple[int, str]] = set()
+        self._latest: _Update | None = None
+        self._old_until: int | None = None if feed.old_age is not None else 0
+        """How far training had got in the file before the watching began. None until the first look."""
         self._has_fired = self._html_is_stale = False
         self._next_html = 0.0
-        self._latest: _Update | None = None
-        self._config = load_config(options.config)
-        self._run = LiveRun(name, self._config)
 
     def close(self) -> None:
         self._run.close()
         self._view.clear()
 
-    def follow(self) -> str | None:
-        """Updates until the run ends or Ctrl-C, prints the report, and returns the verdict."""
-        interrupted = False
-        try:
-            if isinstance(self._feed, FileFeed) and not Path(self._name).exists():
-                self._view.say(f"waiting for {self._name} to appear")
-            while not self._update():
-                self._feed.ended.wait(self._options.interval)
-        except KeyboardInterrupt:
-            interrupted = True
-        if self._latest is None:
-            if interrupted:
-                return None
-            raise InputError(f"{self._name}: no text came")
-        self._run.finish()
-        analysis, draft, report = self._diagnose()
-        if report.data["verdict"] == "failed" and not interrupted and not will_be_requeued(analysis):
-            self._fire(report)
-        self._view.clear()
-        show([[], *render_text(report, width_of(self._view.stream))], self._view.stream)
-        self._write_html(draft)
-        return report.data["verdict"]
-
-    def _diagnose(self) -> _Update:
-        """Returns the diagnosis of all the text so far."""
-        analysis = self._run.analysis()
-        draft = analysis.draft()
-        return _Update(analysis, draft, FinishedReport(draft, Audience.OWNER, self._options.redact))
-
-    def _update(self) -> bool:
+    def update(self) -> bool:
         """Reads what is new and acts on it. Returns whether to stop."""
-        was_closed, is_fresh = self._feed.ended.is_set(), self._catch_up()
+        has_ended = self._feed.ended is not None and self._feed.ended.is_set()
+        if self._catch_up():
+            self._take_in()
+        if self._latest is None or has_ended:
+            return has_ended
+        draft, report, outlook = self._latest
         now = time.monotonic()
-        if is_fresh:
-            self._rhythm.heard(now - self._feed.age if self._latest is None else now)
-            self._latest, self._html_is_stale = self._diagnose(), True
-        if self._latest is None or was_closed:
-            return was_closed
-        analysis, draft, report = self._latest
-        is_dead = is_certainly_dead(analysis)
-        self._announce(report, at_once=is_dead)
+        self._view.announce(report, at_once=outlook.is_beyond_saving)
         self._view.status(report, self._rhythm.silence(now))
-        if is_dead:
+        if outlook.is_beyond_saving:
             self._fire(report)
             if self._options.exit_on_failure:
                 return True
         if self._html_is_stale and now >= self._next_html:
             self._write_html(draft)
-        if isinstance(self._feed, FileFeed) and (intervals := quiet_intervals_to_end(analysis)):
-            return self._rhythm.has_settled(now, intervals)
+        if self._feed.ended is None and outlook.end is not End.NO:
+            return not self._awaits_a_new_job and self._rhythm.has_settled(now, QUIET_INTERVALS[outlook.end])
         if self._rhythm.went_silent(now):
             silence = wording.duration(self._rhythm.silence(now))
             self._view.say(f"warning: no output for {silence}. The run may hang, or be gone.", "yellow")
         return False
+
+    def conclude(self, may_act: bool) -> str | None:
+        """Prints the report on all the text, and returns its verdict, or None if no text came."""
+        if self._latest is None:
+            return None
+        self._run.finish()
+        draft, report, outlook = self._diagnose()
+        if may_act and report.data["verdict"] == "failed" and not outlook.will_be_requeued:
+            self._fire(report)
+        self._view.report(report)
+        self._write_html(draft)
+        return report.data["verdict"]
+
+    @property
+    def _has_news(self) -> bool:
+        """Whether training or its end has shown since the watching began. Otherwise the log may be an earlier job's."""
+        return self._latest is not None and self._latest.outlook.latest > (self._old_until or 0)
+
+    @property
+    def _awaits_a_new_job(self) -> bool:
+        """Whether to stay on at an old log, because the job that the command is meant for may still be queued."""
+        return bool(self._options.on_failure) and not self._options.exit_on_failure and not self._has_news
 
     def _catch_up(self) -> bool:
         """Reads up to the end of the text. Returns whether there was any."""
@@ -161,10 +130,11 @@ class _Watcher:
             try:
                 data = self._feed.read()
             except Replaced:
-                self._view.say(f"{self._name} was truncated or replaced, so it is read afresh")
+                self._view.say(f"{self._feed.name} was truncated or replaced, so it is read afresh")
+                self._view.forget_findings()
                 self._run.close()
-                self._run, self._latest, is_fresh = LiveRun(self._name, self._config), None, False
-                self._announced.clear()
+                self._run, self._latest, self._old_until = LiveRun(self._feed.name, self._config), None, 0
+                is_fresh = False
                 continue
             self._run.feed(data)
             is_fresh |= bool(data)
@@ -172,28 +142,35 @@ class _Watcher:
             if len(data) < READ_BYTES:
                 return is_fresh
 
-    def _announce(self, report: FinishedReport, at_once: bool) -> None:
-        """Tells each problem once it has held for two updates: the newest step may be one that a scaler skips."""
-        current = {(f["attempt"], f["rule"]): f for f in report.data["findings"] if f["severity"] != "info"}
-        for key, finding in current.items():
-            if key not in self._announced and (at_once or key in self._pending):
-                self._announced.add(key)
-                style = "red" if finding["severity"] == "error" else "yellow"
-                self._view.say(f"{finding['severity']}: {finding['rule']}: {finding['summary']}", style)
-        self._pending = set(current)
+    def _take_in(self) -> None:
+        """Diagnoses the text again, and at the first look notes how much of it is old."""
+        self._latest, self._html_is_stale = self._diagnose(), True
+        if self._old_until is not None:
+            self._rhythm.heard(time.monotonic())
+            return
+        outlook, age = self._latest.outlook, self._feed.old_age or 0
+        self._old_until = outlook.latest
+        self._rhythm.was_last_heard(time.monotonic() - (age if age > _STALE_SECONDS else 0))
+        if self._options.on_failure and (outlook.is_beyond_saving or outlook.end is not End.NO) and not self._may_fire:
+            self._view.say(f"{self._feed.name} may be an earlier job's log, so --on-failure waits for new output")
+
+    def _diagnose(self) -> _Update:
+        """Returns the diagnosis of all the text so far."""
+        draft = self._run.draft()
+        report = FinishedReport(draft, Audience.OWNER, self._options.redact)
+        return _Update(draft, report, outlook_of(draft, END if self._old_until is None else self._old_until))
+
+    @property
+    def _may_fire(self) -> bool:
+        """Whether the log is that of the job which the command is meant for."""
+        age = self._feed.old_age
+        return age is None or self._has_news or (self._options.exit_on_failure and age < _JUST_WRITTEN_SECONDS)
 
     def _fire(self, report: FinishedReport) -> None:
         """Runs the --on-failure command, at most once."""
-        if self._has_fired or not self._options.on_failure:
-            return
-        self._has_fired = True
-        self._view.say("the failure is certain: running the --on-failure command", "red")
-        command, stdin = self._options.on_failure, report_json(report, indent=None).encode()
-        try:
-            if code := subprocess.run(command, shell=True, input=stdin, stdout=2, timeout=_COMMAND_SECONDS).returncode:
-                self._view.say(f"the --on-failure command exited with {code}", "red")
-        except (OSError, subprocess.TimeoutExpired) as error:
-            self._view.say(f"the --on-failure command failed: {type(error).__name__}", "red")
+        if self._options.on_failure and self._may_fire and not self._has_fired:
+            self._has_fired = True
+            run_command(self._options.on_failure, report, self._view)
 
     def _write_html(self, draft: Draft) -> None:
         """Rewrites the HTML report, and sets when that may next be done."""

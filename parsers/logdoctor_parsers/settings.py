@@ -19,6 +19,8 @@ _FRAMEWORKS = {
     "mxnet": "MXNet",
     "mindspore": "MindSpore",
 }
+_SWEEPS = {"study": "Optuna", "jobs": "Hydra", "Agent": "W&B"}
+"""Tools that train one trial after another, by a word of their opening line."""
 _OFF = ("false", "no", "none", "0")
 
 
@@ -132,6 +134,15 @@ PARSER = Parser(
             ("python0.", "python 0.", "python: 0", "python-0"),
             sample="Python 3.9.6",
             value="3.9",
+        ),
+        Pattern(
+            "sweep",
+            r"(?P<value>(?<=A new |Using an existing )study(?= created in | with name)"
+            r"|(?<=Launching (?!1 )\d{1,6} )jobs(?= locally)|Agent(?= Starting Run: ))",
+            Setting("sweep", _SWEEPS.get),
+            cues=("a new study", "existing study", "jobs locally", "agent starting"),
+            sample="[I 2024-03-04 10:11:12,000] A new study created in memory with name: search",
+            reads={"value": "study"},
         ),
         # Only frames count: a PyTorch run that imports TensorBoard prints TensorFlow's start-up chatter too.
         Pattern(

@@ -34,10 +34,10 @@ def test_watch_ends_with_the_report_of_diagnose(tmp_path, monkeypatch, kind):
     with closing(LiveRun(str(path), Config())) as run:
         run.feed(data[:1])
         for start in range(1, len(data), PIECE_BYTES):
-            run.analysis()
+            run.draft()
             run.feed(data[start : start + PIECE_BYTES])
         run.finish()
-        watched = Report(run.analysis().draft(), redact=True).to_dict()
+        watched = Report(run.draft(), redact=True).to_dict()
     assert watched == diagnose(path).to_dict()
     assert watched["first_nan"]["step"] == 40
 

@@ -6,16 +6,11 @@ import signal
 import subprocess
 import sys
 import time
-from itertools import accumulate
 
 import pytest
 
-from logdoctor.config import Config
-from logdoctor.watch.certainty import quiet_intervals_to_end
 from logdoctor.watch.rhythm import Rhythm
-from logdoctor.watch.run import LiveRun
-from replay import fires_at, seeded_cuts
-from support import COMMAND, SAMPLES, cli, overflow, step_lines
+from support import COMMAND, SAMPLES, cli, step_lines
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and a POSIX shell")
 
@@ -95,22 +90,71 @@ def test_exit_on_failure_does_not_wait_for_the_end(spawn):
     assert watcher.wait(timeout=60) == 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("prelude", "arguments", "code"),
-    [
-        ("import logdoctor.pipeline as a; a.build_timeline = None", [], 4),
-        ("pass", ["--config", "missing.toml"], 2),
-        ("pass", ["--no-such-flag"], 2),
-    ],
-)
-def test_an_error_never_stops_the_pass_through(spawn, prelude, arguments, code):
+def breaking(module, name, error="RuntimeError"):
+    return f"import {module} as module\ndef fail(*_, **__): raise {error}\nmodule.{name} = fail"
+
+
+FAILURES = {
+    "an option": ("", ["--no-such-flag"], 2),
+    "the settings": ("", ["--config", "missing.toml"], 2),
+    "the place of the page": ("", ["--html", "missing/live.html"], 2),
+    "an import": ("import sys; sys.modules['numpy'] = None", [], 1),
+    "the backlog": (breaking("tempfile", "SpooledTemporaryFile.write", "MemoryError"), [], 2),
+    "no backlog": (breaking("tempfile", "SpooledTemporaryFile", "OSError"), [], 2),
+    "decoding": (breaking("logdoctor.parsing.sources", "SourceReader.feed"), [], 4),
+    "the timeline": (breaking("logdoctor.pipeline", "build_timeline"), [], 4),
+    "memory": (breaking("logdoctor.pipeline", "build_timeline", "MemoryError"), [], 2),
+    "the rules": (breaking("logdoctor.pipeline", "diagnose_timeline", "SystemExit(9)"), [], 9),
+    "the report": (breaking("logdoctor.watch.watcher", "FinishedReport"), [], 4),
+    "the view": (breaking("logdoctor.watch.view", "show"), [], 4),
+    "the page": (breaking("logdoctor.watch.watcher", "write_atomically"), ["--html", "live.html"], 4),
+    "the command": (breaking("logdoctor.watch.watcher", "run_command"), ["--on-failure", "true"], 4),
+}
+
+
+def pass_through(spawn, folder, prelude, arguments, **options):
+    """Returns the exit code of `watch -`, once it is seen that the whole text got through."""
     source = spawn(writer(DEAD), stdout=subprocess.PIPE)
-    program = f"{prelude}; import logdoctor.cli as c; c.main()"
-    result = subprocess.run(
-        [sys.executable, "-c", program, *WATCH[3:], "-", *arguments], stdin=source.stdout, capture_output=True
-    )
-    assert (result.stdout, result.returncode, source.wait()) == (DEAD.read_bytes(), code, 0)
+    program = f"{prelude}\nimport logdoctor.cli\nlogdoctor.cli.main()"
+    command = [sys.executable, "-c", program, *WATCH[3:], "-", *arguments]
+    watcher = spawn(command, stdin=source.stdout, stdout=subprocess.PIPE, cwd=folder, **options)
+    source.stdout.close()
+    assert (watcher.communicate(timeout=120)[0], source.wait()) == (DEAD.read_bytes(), 0)
+    return watcher.returncode
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", FAILURES)
+def test_no_failure_stops_the_pass_through(tmp_path, spawn, stage):
+    prelude, arguments, code = FAILURES[stage]
+    assert pass_through(spawn, tmp_path, prelude, arguments, stderr=subprocess.DEVNULL) == code
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_the_alarm_works_without_stderr_or_a_temporary_folder(tmp_path, spawn):
+    prelude = breaking("tempfile", "gettempdir", "FileNotFoundError")
+    with open("/dev/full", "wb") as full:
+        assert pass_through(spawn, tmp_path, prelude, ["--on-failure", "touch fired"], stderr=full) == 1
+        pass_through(spawn, tmp_path, "", ["--no-such-flag"], stderr=full)
+    assert (tmp_path / "fired").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_an_old_log_fires_nothing_until_the_new_job_fails(tmp_path, spawn, mode):
+    log, output = tmp_path / "train.log", tmp_path / "output"
+    log.write_bytes(DEAD.read_bytes())
+    os.utime(log, (0, 0))
+    assert cli("watch", log, "--exit-on-failure", "--on-failure", "touch fired", cwd=tmp_path).returncode == 1
+    watcher = watch_into(spawn, output, log, "--on-failure", "echo yes > fired")
+    wait_for(output, "waits for new output")
+    time.sleep(0.5)
+    assert watcher.poll() is None
+    assert not (tmp_path / "fired").exists()
+    with log.open(mode) as file:
+        file.write(("Resuming from checkpoint a.pt\n" + "".join(step_lines([2, 1] + [NAN] * 60))).encode())
+    wait_for(tmp_path / "fired", "yes")
 
 
 @pytest.mark.slow
@@ -168,78 +212,3 @@ def test_a_pause_that_it_has_made_before_is_no_silence():
     for now in (1, 2, 3, 300, 301, 302, 303):
         rhythm.heard(now)
     assert [rhythm.went_silent(now) for now in (700, 1000, 1001)] == [False, True, False]
-
-
-def line_that_fires(lines):
-    ends = list(accumulate(map(len, lines)))
-    fired = fires_at("".join(lines).encode(), ends[:-1])
-    return None if fired is None else lines[ends.index(fired)].split(" |")[0].strip()
-
-
-GOOD = [2, 1.5, 1.4, 1.3]
-CERTAINTY = {
-    "no scaler: three NaN losses": (["FP16 Run: False\n", *step_lines(GOOD + [NAN] * 9)], "step 6"),
-    "a silent scaler: 50 steps": (step_lines(GOOD + [NAN] * 60), "step 53"),
-    "a silent scaler: three lines": (step_lines(GOOD + [NAN] * 9, interval=500), "step 3000"),
-    "49 NaN steps that pass": (step_lines(GOOD + [NAN] * 49 + GOOD), None),
-    "a collapse": (
-        [*step_lines(GOOD), *(overflow(2.0**power) for power in range(15, -60, -1))],
-        overflow(2.0**-34).strip(),
-    ),
-    "three skipped batches, far apart": (
-        [*step_lines(GOOD), *(f"Loss is NaN at step {step}, skipping batch\n" for step in (20, 60, 90))],
-        None,
-    ),
-    "a search from 2^32": ([overflow(2.0**power) for power in range(31, 3, -1)], None),
-    "two ranks at one step": (
-        ["FP16 Run: False\n", *step_lines(GOOD), *(f"[rank{r}]: step 4 | loss nan\n" for r in range(4))],
-        None,
-    ),
-    "a traceback that is caught": (
-        [*step_lines(GOOD), "Traceback (most recent call last):\n", "ValueError: bad file\n"],
-        None,
-    ),
-}
-
-
-@pytest.mark.parametrize("case", CERTAINTY)
-def test_when_failure_is_certain(case):
-    lines, fires = CERTAINTY[case]
-    assert line_that_fires(lines) == fires
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["healthy-fp16", "healthy-gan", "loss-spike", "validation-nan", "overfitting"])
-def test_a_replayed_run_that_lives_never_fires(name):
-    data = (SAMPLES / f"{name}.log").read_bytes()
-    assert fires_at(data, seeded_cuts(data, chunks=100)) is None
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", ["loss-scale-collapse", "nan-between-log-lines", "nan-masked-as-zero", "nan-on-one-rank"]
-)
-def test_a_replayed_dead_run_fires_before_its_end(name):
-    data = (SAMPLES / f"{name}.log").read_bytes()
-    assert fires_at(data, seeded_cuts(data, chunks=100)) < 0.9 * len(data)
-
-
-CRASH = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\nKeyError: 7\n'
-CANCELLED = "slurmstepd: error: *** JOB 81234 ON node07 CANCELLED AT 2024-03-04T10:11:12 DUE TO {} ***\n"
-
-
-@pytest.mark.parametrize(
-    ("tail", "intervals"),
-    [
-        (CRASH, 30),
-        (CRASH + "waiting before the next try\n", 300),
-        (CRASH + "Resuming from checkpoint last.pt\n", None),
-        (CANCELLED.format("TIME LIMIT"), 30),
-        (CANCELLED.format("PREEMPTION"), None),
-    ],
-)
-def test_how_long_an_ending_must_stand_before_it_is_believed(tail, intervals):
-    run = LiveRun("train.log", Config())
-    run.feed(("".join(step_lines(GOOD)) + tail).encode())
-    assert quiet_intervals_to_end(run.analysis()) == intervals
-    run.close()

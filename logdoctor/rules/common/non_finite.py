@@ -9,17 +9,16 @@ import numpy as np
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits, Moment
 from logdoctor.model.timeline import Attempt, Guard, Point, Series
-from logdoctor.model.vocabulary import Average, Role
+from logdoctor.model.vocabulary import Role
+from logdoctor.rules.common.lasting import has_lasted as has_lasted
 from logdoctor.rules.common.levels import runs, tail_start
-from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS
+from logdoctor.rules.common.rule import CERTAIN_LINES
 from logdoctor.timeline.series import is_total
 
 _MOST_REPEATS = 64
 """How often one step may be printed."""
 _TRAINED_ON_READINGS, _TRAINED_ON_STEPS = 20, 200
 """So many finite readings after a NaN, or a few over so many steps, show that it left the weights unharmed."""
-_RECENT_READINGS = 1000
-"""Enough to hold several steps, even where a bar is redrawn many times for each."""
 
 
 class Sighting(NamedTuple):
@@ -206,48 +205,3 @@ def _of_guard(attempt: Attempt, guard: Guard, until: Point | None) -> Sighting:
         before -= 1
     last_good = reference.point(before - 1) if reference and before else None
     return Sighting(guard.point, role, guard.metric or plain, name, "NaN", guard.rank, last_good, until, guard)
-
-
-def has_lasted(attempt: Attempt) -> bool:
-    """Whether the values have been non-finite for so long that no scaler or guard will save the run."""
-    no_scaler, total = attempt.has_scaler is False, attempt.loss
-    losses = attempt.with_role(Role.LOSS)
-    if total is not None:
-        losses = [loss for loss in losses if loss.name == total.name or loss.average is Average.RUNNING]
-    norms = [norm for norm in attempt.with_role(Role.GRAD_NORM) if norm.average is Average.INSTANT or no_scaler]
-    return (
-        any(_stays_non_finite(loss, 0 if no_scaler else CERTAIN_STEPS) for loss in losses)
-        or any(_stays_non_finite(norm, CERTAIN_STEPS) for norm in norms)
-        or _guards_keep_reporting(attempt)
-    )
-
-
-def _stays_non_finite(series: Series, steps: int) -> bool:
-    """Whether the series ends in non-finite readings that span this many steps."""
-    tail = series.take(slice(tail_start(~np.isfinite(series.value)), None))
-    if len(tail) < CERTAIN_LINES:
-        return False
-    epochs = float(tail.epoch[-1] - tail.epoch[0])
-    # One NaN spoils a running mean to the end of its epoch.
-    if series.average is Average.RUNNING and steps:
-        return epochs >= CERTAIN_LINES - 1
-    counter = next((c for c in (tail.step, tail.batch) if not np.isnan(c[[0, -1]]).any()), None)
-    if counter is None:
-        return len(tail) >= steps or epochs >= CERTAIN_LINES
-    advanced = float(np.nansum(np.maximum(np.diff(counter), 0))) + 1
-    return len(np.unique(counter[-_RECENT_READINGS:])) >= CERTAIN_LINES and advanced >= steps
-
-
-def _guards_keep_reporting(attempt: Attempt) -> bool:
-    """Whether messages of a NaN loss have gone on since the last finite one. Some trainers print nothing else."""
-    finite = attempt.loss.finite if attempt.loss else None
-    reports = [guard.point for guard in attempt.guards if guard.means.role is Role.LOSS]
-    if finite:
-        reports = [point for point in reports if finite.point(-1).precedes(point)]
-    steps = {point.step for point in reports if point.step is not None}
-    if attempt.has_scaler is False and not any(guard.means.skipped for guard in attempt.guards):
-        return len(steps) >= CERTAIN_LINES
-    # A few scattered messages between two log lines are only a few skipped batches.
-    lines = {attempt.track.count_before(point) for point in reports} if attempt.track else set()
-    span = max(steps) - min(steps) + 1 if steps else 0
-    return len(steps) >= CERTAIN_STEPS or (len(lines) >= CERTAIN_LINES and span >= CERTAIN_STEPS)
