@@ -13,6 +13,8 @@ from logdoctor.model.names import MetricName
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS, Marker, Meaning
 
+_LARGEST_COUNT = 2**53
+
 
 class Aspect(StrEnum):
     """What can be known about a reading besides its value."""
@@ -220,8 +222,15 @@ def merge(*tables: Rows) -> Rows:
 
 
 def rows_from(means: Meaning, position: Ints, fields: Mapping[_Key, NDArray[Any]]) -> Rows:
-    """A table in which every row has every field."""
-    return Rows(means, position, {name: Column(None, values) for name, values in fields.items()})
+    """A table in which every row has every field. A counter that is too large to be one is missing."""
+    return Rows(means, position, {name: Column(None, _countable(name, values)) for name, values in fields.items()})
+
+
+def _countable(name: ColumnKey, values: NDArray[Any]) -> NDArray[Any]:
+    """Returns a column with NaN for each count that is not exact as a float, such as a step of 1e308."""
+    if name in COUNTERS and (is_too_large := np.abs(values) >= _LARGEST_COUNT).any():
+        return np.where(is_too_large, np.nan, values)
+    return values
 
 
 def positions(rows: Rows) -> Ints:
