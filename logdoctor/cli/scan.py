@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from logdoctor.cli.common import ConfigFile, FailOn, NoRedact, exit_code, progress_bar
+from logdoctor.cli.common import ConfigFile, ExitCode, FailOn, NoRedact, exit_code, progress_bar
 from logdoctor.errors import InputError
 from logdoctor.render.machine_readable import sweep_csv, sweep_json
 from logdoctor.render.terminal.styled import emit, show, width_of
@@ -34,7 +34,7 @@ def scan(
     from logdoctor.scan.coordinate import Options, scan_runs
 
     options = Options(html, jobs, scheduler, max_size * _GIGABYTE, not no_redact, config)
-    sweep = scan_runs(paths, options, lambda total: progress_bar("Scanning", total, threshold=1))
+    sweep, is_complete = scan_runs(paths, options, lambda total: progress_bar("Scanning", total, threshold=1))
     if format == "json":
         emit(sweep_json(sweep), sys.stdout)
     elif format == "csv":
@@ -43,4 +43,7 @@ def scan(
         show(sweep_text(sweep, width_of(sys.stdout)), sys.stdout)
     if not sweep.runs:
         raise InputError("none of the logs could be read")
-    raise typer.Exit(exit_code(set(sweep.verdict_counts), fail_on))
+    code = exit_code(set(sweep.verdict_counts), fail_on)
+    if code is not ExitCode.RUN_FAILED and not is_complete:
+        raise InputError("some runs could not be read, so a failure may have been missed. They are listed as errors")
+    raise typer.Exit(code)

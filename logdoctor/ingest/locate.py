@@ -1,13 +1,16 @@
 """Turns what the user named (files, folders, URLs, `-`) into the files to read."""
 
 import os
+import posixpath
 import re
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
 
-from logdoctor.errors import InputError, missing_extra
+from logdoctor.errors import InputError
+from logdoctor.ingest import remote
+from logdoctor.ingest.remote import is_url as is_url
 
 STDIN = "-"
 
@@ -25,6 +28,8 @@ _NOT_LOG_NAMES = re.compile(
     r"requirements\.txt|merges\.txt|vocab\.(?:txt|json)|(?:tokenizer|config|wandb-\w+|(?:all|train|eval)_results)\.json"
 )
 _WANDB_INTERNALS = re.compile(r"wandb[/\\](?:.*[/\\])?debug[\w-]*\.log$")
+_MLFLOW_MODEL = re.compile(r"models[/\\]m-[0-9a-f]{32}$")
+"""It repeats the metrics of its run."""
 _NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv"})
 
 
@@ -34,30 +39,31 @@ class Location(NamedTuple):
     """False for a file found in a folder, which is passed over quietly if it turns out not to be a log."""
 
 
-def is_url(name: str) -> bool:
-    scheme, separator, _ = name.partition("://")
-    return bool(separator) and len(scheme) > 1 and scheme.replace("+", "").isalnum()
-
-
 def is_mlflow_run(folder: Path) -> bool:
-    return (folder / "metrics").is_dir() and (folder / "meta.yaml").is_file()
+    return os.path.isdir(folder / "metrics") and os.path.isfile(folder / "meta.yaml")
 
 
-def locate(name: str) -> list[Location]:
+def locate(name: str, with_unreadable: bool = False) -> list[Location]:
+    """Returns the files that a name stands for. If asked, the folders that cannot be entered are among them."""
     if is_url(name):
         return _locate_remote(name)
     if name == STDIN or not os.path.isdir(name):
         return [Location(name)]
-    found = [Location(str(path), named=False) for path in files_under(Path(name))]
-    if not found:
-        raise InputError(f"{name}: the folder holds no log files")
-    return found
+    refusals: list[OSError] = []
+    found = [Location(str(path), named=False) for path in files_under(Path(name), refusals.append)]
+    if with_unreadable:
+        found += [Location(str(refusal.filename)) for refusal in refusals]
+    if found:
+        return found
+    if refusals:
+        raise InputError(f"{refusals[0].filename}: cannot be read ({refusals[0].strerror})")
+    raise InputError(f"{name}: the folder holds no log files")
 
 
-def files_under(top: Path) -> Iterator[Path]:
+def files_under(top: Path, on_refusal: Callable[[OSError], None]) -> Iterator[Path]:
     """Yields possible logs in a fixed order. An MLflow run's folder counts as one file."""
     visited = set()
-    for folder, subfolders, names in os.walk(top, followlinks=True):
+    for folder, subfolders, names in os.walk(top, onerror=on_refusal, followlinks=True):
         real = Path(folder).resolve()
         # A link may lead back up, or to a folder that has been seen.
         if real in visited or real in top.resolve().parents:
@@ -66,35 +72,46 @@ def files_under(top: Path) -> Iterator[Path]:
         visited.add(real)
         if is_mlflow_run(Path(folder)):
             subfolders.clear()
-            yield Path(folder)
+            if not _MLFLOW_MODEL.search(folder):
+                yield Path(folder)
             continue
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _NOT_LOG_FOLDERS)
+        subfolders[:] = sorted(filter(_could_hold_logs, subfolders))
         paths = (Path(folder, name) for name in sorted(names) if could_be_log(os.path.join(folder, name)))
-        yield from (path for path in paths if path.is_file())
+        # In a folder that may be listed but not entered, a file's kind is not known. Opening it will say why.
+        yield from (path for path in paths if os.path.isfile(path) or not os.path.lexists(path))
 
 
 def could_be_log(path: str) -> bool:
     name = os.path.basename(path)
     is_other = name.startswith(".") or _NOT_LOG_NAMES.fullmatch(name) or _WANDB_INTERNALS.search(path)
-    return not is_other and not _NOT_LOG_SUFFIX.search(name)
+    # The name of an event file ends in the host's, and so perhaps in `.pt` or `.sh`.
+    return not is_other and ("tfevents" in name or not _NOT_LOG_SUFFIX.search(name))
+
+
+def _could_hold_logs(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name not in _NOT_LOG_FOLDERS
 
 
 def _locate_remote(url: str) -> list[Location]:
-    if url.startswith(("http://", "https://")):
+    files = remote.files_below(url)
+    if files is None:
         return [Location(url)]
-    try:
-        system, path = _fsspec().core.url_to_fs(url)
-        names = system.glob(path) if any(mark in path for mark in "*?[") else [path]
-        if names == [path] and not system.isdir(path):
-            return [Location(url)]
-        files = sorted(file for name in names for file in system.find(name) if could_be_log(file))
-    except InputError:
-        raise
-    except Exception as error:  # each file system raises its own kinds
-        raise _remote_error(url, error) from None
-    if not files:
+    found = [
+        Location(file, named=False)
+        for file, below in sorted(files.items())
+        if could_be_log(file) and all(map(_could_hold_logs, PurePosixPath(below).parent.parts))
+    ]
+    if not found:
         raise InputError(f"{url}: no log files there")
-    return [Location(system.unstrip_protocol(file), named=False) for file in files]
+    return found
+
+
+def names_beside_its_folder(file: str) -> list[str]:
+    """Returns the names in the folder above the one that holds a file, be it local or remote."""
+    if is_url(file):
+        above = posixpath.dirname(posixpath.dirname(file))
+        return remote.names_in(above) if is_url(above) else []
+    return [path.name for path in Path(file).absolute().parent.parent.glob("*")]
 
 
 def open_location(name: str) -> IO[bytes]:
@@ -103,33 +120,10 @@ def open_location(name: str) -> IO[bytes]:
             raise InputError("stdin is closed")
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if is_url(name):
-        options = {"block_size": 0} if name.startswith("http") else {}
-        try:
-            system, path = _fsspec().core.url_to_fs(name)
-            return cast(IO[bytes], system.open(path, "rb", **options))
-        except InputError:
-            raise
-        except Exception as error:  # each file system raises its own kinds
-            raise _remote_error(name, error) from None
+        return remote.open_url(name)
     try:
         return open(name, "rb")
     except FileNotFoundError:
         raise InputError(f"{name}: no such file") from None
     except (OSError, ValueError) as error:
         raise InputError(f"{name}: cannot be read ({getattr(error, 'strerror', error)})") from None
-
-
-def _fsspec() -> Any:
-    try:
-        import fsspec
-    except ImportError:
-        raise missing_extra("Reading a URL", "remote") from None
-    return fsspec
-
-
-def _remote_error(url: str, error: Exception) -> InputError:
-    if isinstance(error, ImportError):
-        package = {"s3": "s3fs", "gs": "gcsfs", "gcs": "gcsfs"}.get(url.partition(":")[0])
-        return InputError(f"{url}: run pip install {package} to read this") if package else missing_extra(url, "remote")
-    reason = "not found, or the server could not be reached" if isinstance(error, FileNotFoundError) else error
-    return InputError(f"{url}: cannot be read ({' '.join(str(reason).split())})")

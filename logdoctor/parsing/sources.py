@@ -187,7 +187,9 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
     original = file if is_file and not was_compressed else None
     if tensorboard.is_event_file(head):
         source = _from_recording(name, tensorboard.read_events(chain([head], rest), name))
-    elif mlflow.is_database(head) and original:
+    elif mlflow.is_database(head):
+        if not original:
+            raise BadMetricFile(f"{name}: a database is read only as a plain local file. Download or unpack it first")
         source = _from_recording(name, mlflow.read_database(name, ""))
     else:
         reader = stack.enter_context(closing(SourceReader(name, head, recogniser, original)))

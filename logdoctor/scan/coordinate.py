@@ -1,5 +1,6 @@
 """A whole scan: finds the runs, hands out the jobs, gathers the outcomes and writes the HTML pages."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -7,12 +8,15 @@ from typing import NamedTuple
 
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
+from logdoctor.ingest.locate import is_url
+from logdoctor.parsing.metricfiles.mlflow import RUN_MARK
 from logdoctor.render.files import refuse_overwriting, write_atomically
 from logdoctor.report.audience import Audience, Quote
 from logdoctor.report.sweep import Sweep, SweepRun, Unreadable
+from logdoctor.scan.cluster import run_on_dask
 from logdoctor.scan.discover import find_runs
-from logdoctor.scan.executors import run_locally, run_on_dask
-from logdoctor.scan.work import Job
+from logdoctor.scan.executors import run_locally
+from logdoctor.scan.work import Job, NoRun
 
 ProgressBar = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 """Given the number of jobs, provides a function that is told how many more are done."""
@@ -27,16 +31,23 @@ class Options(NamedTuple):
     config: Path | None
 
 
-def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar) -> Sweep:
+class Scanned(NamedTuple):
+    sweep: Sweep
+    is_complete: bool
+    """False if a run is there that could not be read, so that a failure may have been missed."""
+
+
+def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar) -> Scanned:
     """Returns the report of all runs under `paths`, and writes their pages if the options ask for them."""
     config, folder = load_config(options.config).table, options.html
     diagnosed: list[SweepRun] = []
-    errors: list[Unreadable] = []
+    refusals: list[Unreadable] = []
 
-    def add_error(source: str, message: str) -> None:
-        errors.append(Unreadable(Quote(source), message.removeprefix(f"{source}: ")))
+    def note_refusal(name: str, message: str) -> None:
+        # A local name is refused here only if it holds nothing. A store may just not have answered.
+        refusals.append(Unreadable(name, message) if is_url(name) else NoRun(name, message))
 
-    runs = find_runs(paths, add_error)
+    runs = find_runs(paths, note_refusal)
     if folder:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -49,16 +60,34 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
         for outcomes in finished:
             for outcome in outcomes:
                 if isinstance(outcome, Unreadable):
-                    add_error(*outcome)
+                    refusals.append(outcome)
                     continue
                 diagnosed.append(outcome.run)
                 if folder:
                     write_atomically(folder / outcome.run.page_name, outcome.page)
             advance(1)
+    errors = [Unreadable(Quote(source), message.removeprefix(f"{source}: ")) for source, message in refusals]
     if not diagnosed and not errors:
         raise InputError(f"no logs were found under {', '.join(paths)}")
     if folder:
         from logdoctor.render.html.index import render_index
 
         write_atomically(folder / "index.html", render_index(Sweep(diagnosed, errors, Audience.OTHERS, options.redact)))
-    return Sweep(diagnosed, errors, Audience.OWNER, options.redact)
+    return Scanned(Sweep(diagnosed, errors, Audience.OWNER, options.redact), not any(map(_hides_a_run, refusals)))
+
+
+def _hides_a_run(refusal: Unreadable) -> bool:
+    """Returns whether something is there that went unread, unlike a wrong name, an empty file or an empty folder."""
+    if isinstance(refusal, NoRun):
+        return False
+    name, database = refusal.source, refusal.source.rpartition(RUN_MARK)[0]
+    return is_url(name) or os.path.isfile(database) or not _is_missing(name)
+
+
+def _is_missing(name: str) -> bool:
+    """Returns whether a file surely does not exist. A folder that may not be entered leaves that open."""
+    try:
+        os.stat(name)
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False

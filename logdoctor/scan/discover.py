@@ -73,7 +73,7 @@ def _names(paths: Sequence[str], on_error: Callable[[str, str], None]) -> Iterat
 
 def _locations(name: str, is_matched: bool) -> Iterator[Location]:
     """Yields the files under a name, and each run of an MLflow database as if it were a file."""
-    for location in locate(name):
+    for location in locate(name, with_unreadable=True):
         if location.name.endswith((".db", ".sqlite")) and (runs := _runs_in_database(location.name)):
             yield from (Location(f"{location.name}{mlflow.RUN_MARK}{run}") for run in runs)
         else:

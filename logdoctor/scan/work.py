@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from logdoctor.config import parse_config
-from logdoctor.errors import InputError
+from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.ingest.locate import is_url
 from logdoctor.parsing.sources import NotALog, read_sources
 from logdoctor.pipeline import analyse, recogniser_for
@@ -34,6 +34,10 @@ class Diagnosed(NamedTuple):
     """The HTML post-mortem, if the job asks for it."""
 
 
+class NoRun(Unreadable):
+    """A name that holds no log: it is empty or binary, or matches nothing. No run goes unread for it."""
+
+
 Outcome = Diagnosed | Unreadable
 
 
@@ -45,17 +49,28 @@ def do_job(job: Job) -> list[Outcome]:
         alone = (job._replace(run=Run((file,), job.run.expected)) for file in job.run.files)
         return [outcome for each in alone for outcome in do_job(each)]
     except InputError as error:
-        is_stray = isinstance(error, NotALog) and not job.run.expected
-        return [] if is_stray else [Unreadable(job.run.files[0], str(error).replace(os.path.join(job.folder, ""), ""))]
+        return _refusal(job, error)
+    except MemoryError:
+        return [Unreadable(job.run.files[0], OUT_OF_MEMORY)]
     except Exception as error:  # one log must not cost the others
         return [Unreadable(job.run.files[0], f"internal error: {type(error).__name__}: {error}")]
     return [diagnosed] if job.run.expected or diagnosed.run.data["verdict"] != "unknown" else []
+
+
+def _refusal(job: Job, error: InputError) -> list[Outcome]:
+    """Returns what to list for input that cannot be used, which is nothing for a stray file that is no log."""
+    name, message = job.run.files[0], str(error).replace(os.path.join(job.folder, ""), "")
+    if isinstance(error, NotALog):
+        return [NoRun(name, message)] if job.run.expected else []
+    return [Unreadable(name, message)]
 
 
 def _diagnose(job: Job) -> Diagnosed:
     """Returns the diagnosis of the run's files, under the names that the user gave."""
     names = job.run.files
     paths = {name if is_url(name) else os.path.join(job.folder, name): name for name in names}
+    if any(os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)) for path in paths):
+        raise InputError(f"{names[0]}: a pipe or a device, which may never end. Use logdoctor diagnose or watch")
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     if size > job.most_bytes:
         raise InputError(f"{names[0]}: {size / 1e9:.3g} GB is over --max-size. Raise that, or use logdoctor diagnose")

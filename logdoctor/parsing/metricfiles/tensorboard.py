@@ -1,12 +1,11 @@
 """TensorBoard event files: framed protobuf records, of which only the scalars are read, and every one of them."""
 
-import glob
 import math
 import re
 import struct
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec
@@ -17,6 +16,7 @@ import google_crc32c
 import numpy as np
 
 from logdoctor.ingest import limits
+from logdoctor.ingest.locate import names_beside_its_folder
 from logdoctor.ingest.streams import Chunks
 from logdoctor.model.position import position_at
 from logdoctor.parsing.metricfiles.recording import Recording
@@ -61,8 +61,9 @@ def is_event_file(head: bytes) -> bool:
 
 
 def read_events(chunks: Chunks, name: str) -> Recording:
-    recording, folder = Recording("tensorboard", has_lines=False), Path(name).absolute().parent
-    full_name = cache(lambda tag: _full_name(tag, folder))
+    recording, folder = Recording("tensorboard", has_lines=False), Path(name).absolute().parent.name
+    neighbours = cache(lambda: set(names_beside_its_folder(name)) - {folder})
+    full_name = cache(lambda tag: _full_name(tag, folder, neighbours))
     for number, payload in enumerate(_records(chunks, recording), start=1):
         try:
             event = _event_class().FromString(payload)
@@ -78,13 +79,13 @@ def read_events(chunks: Chunks, name: str) -> Recording:
     return recording
 
 
-def _full_name(tag: str, folder: Path) -> str:
+def _full_name(tag: str, folder: str, neighbours: Callable[[], set[str]]) -> str:
     """Keras and PyTorch's `add_scalars` give several curves one tag, and tell them apart by their folder."""
     group = tag.replace("/", "_") + "_"
-    if folder.name.startswith(group) and any(other != folder for other in folder.parent.glob(glob.escape(group) + "*")):
-        return f"{tag}/{folder.name.removeprefix(group)}"
-    is_validation = folder.name in _VALIDATION_FOLDERS and (folder.parent / "train").is_dir()
-    return f"{folder.name}/{tag}" if is_validation else tag
+    if folder.startswith(group) and any(other.startswith(group) for other in neighbours()):
+        return f"{tag}/{folder.removeprefix(group)}"
+    is_validation = folder in _VALIDATION_FOLDERS and "train" in neighbours()
+    return f"{folder}/{tag}" if is_validation else tag
 
 
 def _records(chunks: Chunks, recording: Recording) -> Iterator[bytes]:
