@@ -9,9 +9,9 @@ from logdoctor.errors import InputError
 from logdoctor.version import __version__
 
 if TYPE_CHECKING:
-    from logdoctor.api import Report, diagnose
+    from logdoctor.api import Comparison, Report, compare, diagnose
 
-__all__ = ["InputError", "Report", "__version__", "diagnose"]
+__all__ = ["Comparison", "InputError", "Report", "__version__", "compare", "diagnose"]
 
 if not TYPE_CHECKING:
 

@@ -33,8 +33,9 @@ def test_rules_never_read_text():
 
 
 def test_the_public_names():
-    assert dir(logdoctor) == ["InputError", "Report", "__version__", "diagnose"]
-    assert [name for name in dir(logdoctor.Report) if not name.startswith("_")] == ["to_dict", "to_frame"]
+    assert dir(logdoctor) == ["Comparison", "InputError", "Report", "__version__", "compare", "diagnose"]
+    public = [name for name in dir(logdoctor.Report) if not name.startswith("_")]
+    assert public == ["headline", "plot", "to_dict", "to_frame", "to_html", "to_markdown", "verdict"]
 
 
 @pytest.mark.slow

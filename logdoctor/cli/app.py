@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from logdoctor.cli.common import ExitCode, complain
+from logdoctor.cli.compare import compare
 from logdoctor.cli.diagnose import diagnose, export
 from logdoctor.cli.reference import formats, rules
 from logdoctor.cli.scan import scan
@@ -15,7 +16,7 @@ from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (diagnose, watch, scan, export, formats, rules):
+for command in (diagnose, compare, watch, scan, export, formats, rules):
     app.command()(command)
 
 

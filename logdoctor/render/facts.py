@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from logdoctor.model import wording
 from logdoctor.report.finished import FinishedReport, Onset
-from logdoctor.report.schema import AttemptData, Best, CheckpointData, ReportData
+from logdoctor.report.schema import AttemptData, Best, CheckpointData, ComparisonData, NewLine, ReportData
 
 _ENDINGS = {"finished": "finished", "killed": "killed", "open": "the log just stops", "exception": "an exception"}
 _TRENDS = {"improving": "still improving", "flat": "no clear change", "worsening": "getting worse"}
@@ -52,6 +52,13 @@ def summary_facts(data: ReportData) -> Iterator[Fact]:
 def best_text(best: Best) -> str:
     """Returns a best value and where it was reached. It has a digit more than other numbers, to tell runs apart."""
     return " at ".join(filter(None, (f"{best['value']:.4g}", checkpoint_place(best))))
+
+
+def new_line_place(line: NewLine, data: ComparisonData) -> str:
+    """Returns where the bad run first prints a kind of line, and how often."""
+    file = f"{line['source']}, " if data["runs"][1]["sources"][1:] else ""
+    more = f", and {wording.count(line['times'] - 1, 'more line')} like it" if line["times"] > 1 else ""
+    return f"{file}line {line['line']}{more}"
 
 
 def step_text(step: int | None, estimated: bool = False) -> str:

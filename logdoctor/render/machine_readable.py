@@ -19,9 +19,14 @@ _ROWS_AT_ONCE = 50_000
 _SWEEP_COLUMNS = ("source", "verdict", "root_cause", "onset_step", "exception", "last_good_checkpoint", "headline")
 
 
+def as_json(data: object, indent: int | None = 2) -> str:
+    """Returns strict JSON, with a closing line break."""
+    return json.dumps(data, indent=indent, allow_nan=False) + "\n"
+
+
 def report_json(report: FinishedReport, indent: int | None = 2) -> str:
     """Returns the JSON report of one run."""
-    return json.dumps(report.data, indent=indent, allow_nan=False) + "\n"
+    return as_json(report.data, indent)
 
 
 def sweep_json(sweep: "Sweep") -> str:

@@ -1,20 +1,24 @@
-"""The report as Markdown, to paste into a GitHub issue.
+"""A report or a comparison as Markdown, to paste into a GitHub issue.
 
 Each section has a most number of rows, and each row a most length, so the whole fits an issue's 65,536 characters.
 """
+
+from collections.abc import Iterable
 
 from logdoctor.model import wording
 from logdoctor.render import facts
 from logdoctor.render.markdown_escaping import cell, code, fenced, inline
 from logdoctor.render.shorten import shorten, shorten_path
+from logdoctor.report.comparison import FinishedComparison, value_text
 from logdoctor.report.finished import FinishedReport
-from logdoctor.report.schema import Evidence, Link, ReportData
+from logdoctor.report.schema import Evidence, Link, ReportData, SettingData
 
 _MOST_LINKS = 8
 _MOST_QUOTES = 8
 _CLOSING_LINKS = 2
 _MOST_ITEMS = 4
 _MOST_ERRORS = 2
+_MOST_SETTINGS = 20
 _NAME_WIDTH, _SHORT_NAME_WIDTH = 80, 24
 _PIECE_WIDTH = 130
 _TRACEBACK_LINES = 11
@@ -37,7 +41,54 @@ def render_markdown(report: FinishedReport) -> str:
         _questions(data),
         [f"<sub>Made by logdoctor. {report.redaction_statement}</sub>"],
     )
+    return _joined(blocks)
+
+
+def comparison_markdown(comparison: FinishedComparison) -> str:
+    """Returns the text for a comparison that was finished for others."""
+    data = comparison.data
+    folded = ", ".join(setting["name"] for setting in data["folded_settings"])
+    lines = [f"{facts.new_line_place(line, data)} | {line['text']}" for line in data["new_lines"][:_MOST_QUOTES]]
+    blocks = (
+        [inline(data["headline"])],
+        _side_by_side(data["runs"]),
+        _differences(data["settings"]),
+        [f"Paths, seeds and times that differ too: {inline(folded)}"] if folded else [],
+        _titled("Only the bad run prints", fenced(lines)),
+        _titled("Notes", [f"- {inline(note)}" for note in data["notes"]]),
+        [f"<sub>Made by logdoctor. {comparison.redaction_statement}</sub>"],
+    )
+    return _joined(blocks)
+
+
+def _joined(blocks: Iterable[list[str]]) -> str:
+    """Returns the blocks that have any lines, with a blank line between them."""
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _side_by_side(runs: list[ReportData]) -> list[str]:
+    """Returns the table of both runs' verdicts and summaries."""
+    good, bad = (
+        {"Log": shorten_path(run["sources"][0], _NAME_WIDTH), "Verdict": f"{run['verdict']}. {run['headline']}"}
+        | {fact.label: fact.text for fact in facts.summary_facts(run)}
+        for run in runs
+    )
+    rows = [
+        f"| {label} | {cell(inline(good.get(label, '')))} | {cell(inline(bad.get(label, '')))} |"
+        for label in good | bad
+    ]
+    return ["| | Good | Bad |", "|---|---|---|", *rows]
+
+
+def _differences(settings: list[SettingData]) -> list[str]:
+    """Returns the table of settings that differ."""
+    rows = [
+        f"| {' | '.join(cell(code(text)) for text in (setting['name'], *map(value_text, setting['values'])))} |"
+        for setting in settings[:_MOST_SETTINGS]
+    ]
+    if settings[_MOST_SETTINGS:]:
+        rows.append(f"| ({len(settings) - _MOST_SETTINGS} more) | | |")
+    return ["| Setting | Good | Bad |", "|---|---|---|", *rows] if rows else []
 
 
 def _verdict(data: ReportData) -> list[str]:

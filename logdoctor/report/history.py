@@ -11,8 +11,8 @@ from logdoctor.model.arrays import Floats, Ints
 from logdoctor.model.names import names_training, names_validation, words_of
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.timeline import Attempt, Series, Timeline
-from logdoctor.model.vocabulary import Average, Role
-from logdoctor.rules.common.levels import bounded
+from logdoctor.model.vocabulary import Average, Goal, Role
+from logdoctor.stats.robust import bounded
 
 
 class Stretch(NamedTuple):
@@ -48,13 +48,14 @@ class History:
 
     def metrics(self, role: Role) -> list[Series]:
         """Returns one series of each name, in the order of the log."""
-        return list({series.name: series for attempt in self.attempts for series in attempt.with_role(role)}.values())
+        found = (series for attempt in self.attempts for series in attempt.with_role(role))
+        return list({_identity(series): series for series in found}.values())
 
     def follow(self, metric: Series) -> list[Stretch]:
         """Returns a metric's readings in each attempt, without those that a restart went back over."""
         stretches = []
         for attempt, following in zip(self.attempts, [*self.attempts[1:], None], strict=True):
-            named = [series for series in attempt.with_role(metric.role) if series.name == metric.name]
+            named = [series for series in attempt.with_role(metric.role) if _identity(series) == _identity(metric)]
             if not named:
                 continue
             series = max(named, key=len)
@@ -69,16 +70,11 @@ class History:
 
     def _is_score(self, series: Series) -> bool:
         """Whether a metric has a better direction, and is not measured on the training batches."""
-        if goal_of(series) is None or names_training(series.name):
+        if not series.is_score or names_training(series.name):
             return False
         losses = (own for attempt in self.attempts for own in attempt.with_role(Role.LOSS)[:1])
         beside_loss = (own.source == series.source and np.isin(_lines(series)[-1], _lines(own)) for own in losses)
-        return names_validation(series.name) or not any(beside_loss)
-
-
-def goal_of(series: Series) -> str | None:
-    """Returns `min` or `max`."""
-    return "min" if series.role in (Role.LOSS, Role.VAL_LOSS) else None
+        return series.validation or not any(beside_loss)
 
 
 def values_of(stretches: Sequence[Stretch]) -> Floats:
@@ -86,18 +82,25 @@ def values_of(stretches: Sequence[Stretch]) -> Floats:
     return np.concatenate([[], *(stretch.series.value for stretch in stretches)])
 
 
+def _identity(series: Series) -> tuple[str, bool]:
+    """Returns what tells metrics of one role apart: a training and a validation score may share their name."""
+    return series.name, series.validation
+
+
 def _continues(attempt: Attempt) -> bool:
     """Whether the log shows that a launch took up the work of an earlier one."""
     return not attempt.from_scratch and bool(attempt.resumed or (attempt.first and attempt.first.has_counters))
 
 
-def _preference(series: Series) -> tuple[bool, bool, bool, int]:
+def _preference(series: Series) -> tuple[object, ...]:
     """Returns a key that puts validation before test, a loss before its terms, and plain names before long ones.
 
-    A name that does not itself say validation comes late, since it often stands in a line about one batch.
+    A name that does not itself say validation comes late, since it often stands in a line about one batch. Of scores,
+    one that should rise comes first: a perplexity only repeats the loss.
     """
     words = words_of(series.name)
-    return "test" in words, "loss" not in words, not names_validation(series.name), len(words)
+    kind = not series.validation, series.goal is not Goal.MAX, "test" in words, "loss" not in words
+    return *kind, not names_validation(series.name), len(words)
 
 
 def _lines(series: Series) -> Ints:

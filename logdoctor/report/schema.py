@@ -1,8 +1,11 @@
-"""The JSON report, schema version 1. docs/json.md describes each field."""
+"""The JSON reports, schema version 1. docs/json.md and docs/compare.md describe each field."""
 
 from typing import Literal, TypedDict
 
 SCHEMA_VERSION = 1
+
+Value = str | float | bool
+"""Of a setting."""
 
 
 class Evidence(TypedDict):
@@ -130,3 +133,34 @@ class ReportData(TypedDict):
     series: list[SeriesData]
     notes: list[str]
     errors: list[str]
+
+
+class SettingData(TypedDict):
+    name: str
+    values: list[Value | None]
+
+
+class PartingData(TypedDict):
+    metric: str
+    unit: str
+    at: float
+    text: str
+
+
+class NewLine(Evidence):
+    times: int
+    is_warning: bool
+
+
+class ComparisonData(TypedDict):
+    schema_version: int
+    version: str
+    headline: str
+    runs: list[ReportData]
+    parts_at: int | None
+    parting: PartingData | None
+    settings: list[SettingData]
+    folded_settings: list[SettingData]
+    settings_compared: int
+    new_lines: list[NewLine]
+    notes: list[str]

@@ -11,11 +11,13 @@ from logdoctor.model.arrays import Floats
 from logdoctor.model.findings import Diagnosis
 from logdoctor.model.position import position_at
 from logdoctor.model.timeline import Attempt, Point, Saved
+from logdoctor.model.vocabulary import Goal
 from logdoctor.parsing.sources import Source
 from logdoctor.report.audience import Quote
-from logdoctor.report.history import History, Stretch, goal_of, values_of
+from logdoctor.report.history import History, Stretch, values_of
 from logdoctor.report.schema import Best, Summary
-from logdoctor.rules.common.levels import bounded, is_a_game, median, spread
+from logdoctor.rules.common.levels import is_a_game
+from logdoctor.stats.robust import bounded, median, spread
 
 _FEWEST_EVALUATIONS, _FEWEST_LOSSES = 3, 10
 _TREND_LEVELS = 20
@@ -51,12 +53,12 @@ def summary_of(history: History, diagnosis: Diagnosis, sources: Sequence[Source]
         "seconds": None if None in durations else round(sum(filter(None, durations)), 1),
     }
     if loss:
-        first, last = (json_number(value) for value in values_of(loss)[[0, -1]].tolist())
+        first, last = (_json_number(value) for value in values_of(loss)[[0, -1]].tolist())
         summary["loss"] = {"name": Quote(loss[0].series.name), "first": first, "last": last}
     return summary
 
 
-def json_number(value: float) -> float | str:
+def _json_number(value: float) -> float | str:
     """Returns a number for strict JSON, which has no NaN or infinity."""
     return value if math.isfinite(value) else str(value)
 
@@ -81,7 +83,7 @@ def best_of(stretches: Sequence[Stretch], sources: Sequence[Source], folder: str
 
 def _lower_is_better(stretches: Sequence[Stretch]) -> Floats:
     """Returns the values, negated if the metric should rise."""
-    return -values_of(stretches) if goal_of(stretches[0].series) == "max" else values_of(stretches)
+    return -values_of(stretches) if stretches[0].series.goal is Goal.MAX else values_of(stretches)
 
 
 def _saved_at(point: Point, attempt: Attempt, later: Sequence[Saved]) -> Quote | None:

@@ -103,7 +103,7 @@ def _readings(table: Table, means: Readings, source: int, roles: Mapping[str, Ro
             unit_seconds=0.001 if role is Role.STEP_TIME and _MEANS_MILLISECONDS.intersection(words_of(name)) else 1.0,
             hidden=_aspect(rows, column, Aspect.HIDDEN_NAN),
             placeholder=_aspect(rows, column, Aspect.PLACEHOLDER),
-            mean=_aspect(rows, column, Aspect.MEAN) if role is Role.LOSS else None,
+            mean=_aspect(rows, column, Aspect.MEAN) if role in (Role.LOSS, Role.VAL_LOSS, Role.OTHER) else None,
         )
 
 

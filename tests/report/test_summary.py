@@ -82,6 +82,7 @@ def test_a_lucky_validation_batch_is_not_the_best_result():
             lines += [f"Test: [{batch}/2] Loss: {show(level - 1 + 2 * batch, level - 1 + batch)}\n" for batch in (0, 1)]
         return "".join(lines)
 
+    assert summary_of(log(lambda value, mean: f"{value:.3f} ({mean:.3f})"))["best_validation"]["value"] == 2
     assert summary_of(log(lambda value, mean: f"{value:.3f}"))["best_validation"] is None
 
 
@@ -118,3 +119,15 @@ def test_a_constant_gets_no_sparkline(tmp_path):
     text = text_of(tmp_path, "".join(step_lines([3, 2.5, 2, 1.5], norms=[1] * 4)))
     assert "3 to 1.5" in text
     assert "1 to 1" not in text
+
+
+def test_the_best_score_is_the_highest_on_held_out_data_and_is_charted(tmp_path):
+    lines = []
+    for epoch, accuracy in enumerate([0.6, 0.8, 0.7], start=1):
+        lines += [
+            f"epoch {epoch} loss {3 - epoch / 2} acc 0.9{epoch}\n",
+            f"epoch {epoch} val_loss 2.{epoch} val_acc {accuracy}\n",
+        ]
+    assert "Best score:      0.8 at epoch 2 (val_acc)" in text_of(tmp_path, "".join(lines))
+    assert [panel.title for panel in finished(tmp_path / "train.log").charts.whole.panels] == ["Loss", "Score"]
+    assert summary_of("".join(lines[::2]))["best_score"] is None

@@ -32,10 +32,18 @@ COLOURS: dict[str, str] = dict(re.findall(r"--([\w-]+): (#\w{6})", _STYLE_SHEET.
 _VARIABLES = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Lets a notebook show the figure, which pyplot knows nothing of."""
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+
 class Canvas:
     def __init__(self, width: float) -> None:
         self.width = width
-        self._figure = Figure()
+        self._figure = _Figure()
         self._axes = self._figure.add_axes((0, 0, 1, 1))
         self._axes.set_axis_off()
 
@@ -59,10 +67,11 @@ class Canvas:
         """Writes text with the middle of its line at `y`."""
         self._axes.text(x, y + 0.35 * size, text, color=COLOURS[colour], size=size, **style)
 
-    def finish(self, height: float) -> Figure:
-        """Returns the figure, cut to its height."""
-        self._figure.set_size_inches(self.width / _POINTS_PER_INCH, height / _POINTS_PER_INCH)
-        self._axes.set(xlim=(0, self.width), ylim=(height, 0))
+    def finish(self, height: float, border: float = 0) -> Figure:
+        """Returns the figure, cut to its height and with a border all round."""
+        wide, high = ((size + 2 * border) / _POINTS_PER_INCH for size in (self.width, height))
+        self._figure.set_size_inches(wide, high)
+        self._axes.set(xlim=(-border, self.width + border), ylim=(height + border, -border))
         return self._figure
 
     def inline_svg(self, height: float) -> Markup:
@@ -75,8 +84,8 @@ class Canvas:
 
 
 @contextmanager
-def new_canvas(width: float, salt: str) -> Iterator[Canvas]:
-    """Provides a canvas that ignores matplotlibrc, so that one log gives the same bytes. `salt` seeds an SVG's ids."""
+def chart_style(salt: str) -> Iterator[None]:
+    """Ignores the user's matplotlibrc, so that the same log gives the same bytes. `salt` seeds an SVG's ids."""
     settings = {
         "font.size": FONT_SIZE,
         "svg.fonttype": "none",
@@ -88,7 +97,7 @@ def new_canvas(width: float, salt: str) -> Iterator[Canvas]:
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         # A metric may be named in any script, and a browser has fonts that matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield Canvas(width)
+        yield
 
 
 def _tidy(found: re.Match[str]) -> str:

@@ -233,7 +233,7 @@ def _look(trace: Trace) -> dict[str, Any]:
     return {
         "colour": "faded" if trace.abandoned else f"series-{trace.style}",
         "linestyle": DASHES[2] if trace.abandoned else DASHES[trace.style],
-        "marker": "D" if trace.role is Role.VAL_LOSS else "",
+        "marker": "D" if trace.role in (Role.VAL_LOSS, Role.OTHER) else "",
         "markersize": 4,
         "markeredgewidth": 0,
         "width": 1.5,

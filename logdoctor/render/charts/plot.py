@@ -3,7 +3,9 @@
 import io
 import textwrap
 
-from logdoctor.render.charts.canvas import Canvas, new_canvas
+from matplotlib.figure import Figure
+
+from logdoctor.render.charts.canvas import Canvas, chart_style
 from logdoctor.render.charts.draw import Painter
 from logdoctor.render.shorten import shorten, shorten_path
 from logdoctor.report.charts.model import Chart
@@ -12,23 +14,31 @@ from logdoctor.report.schema import ReportData
 
 _WIDTH = 880
 _DOTS_PER_INCH = 130
-_BORDER_INCHES = 0.25
+_BORDER = 18
 
 
-def render_plot(report: FinishedReport, kind: str) -> bytes | None:
-    """Returns the picture as `png` or `svg`, or None if there is nothing to chart."""
+def plot_figure(report: FinishedReport) -> Figure | None:
+    """Returns the picture, or None if there is nothing to chart."""
     if not (charts := report.charts):
         return None
-    with new_canvas(_WIDTH, "plot") as canvas:
+    with chart_style("plot"):
+        canvas = Canvas(_WIDTH)
         y = Painter(canvas, charts.whole, _title(canvas, report.data)).paint().y
         y = _key(canvas, charts.whole, y + 12)
         if charts.close_up:
             canvas.text(0, y + 18, "Close-up of the onset", "ink", size=15, weight="bold")
             y = Painter(canvas, charts.close_up, y + 34).paint().y
         canvas.text(0, y + 12, f"Made by logdoctor. {report.redaction_statement.replace('`', '')}", size=10)
-        figure, picture = canvas.finish(y + 20), io.BytesIO()
-        border, undated = figure.bbox_inches.padded(_BORDER_INCHES), {"Date": None}
-        figure.savefig(picture, format=kind, dpi=_DOTS_PER_INCH, bbox_inches=border, metadata=undated)
+        return canvas.finish(y + 20, _BORDER)
+
+
+def render_plot(report: FinishedReport, kind: str) -> bytes | None:
+    """Returns the picture as `png` or `svg`, or None if there is nothing to chart."""
+    figure, picture = plot_figure(report), io.BytesIO()
+    if figure is None:
+        return None
+    with chart_style("plot"):
+        figure.savefig(picture, format=kind, dpi=_DOTS_PER_INCH, metadata={"Date": None})
     return picture.getvalue()
 
 

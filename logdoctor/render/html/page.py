@@ -17,11 +17,14 @@ from logdoctor.report.charts.model import letter
 _CODE_LIKE = re.compile(r"(?<![^\s(])(?:--[a-z]|[\w.]{0,80}[_/=])(?:[^\s()]|\([^\s()]*\)){0,100}(?<![.,;:])")
 
 
-def render_page(name: str, **values: Any) -> str:
-    """Returns a page with its style and script inlined. Its policy runs only that script, and forbids requests."""
-    script = _asset(f"{name}.js")
+def render_page(name: str, like: str = "", **values: Any) -> str:
+    """Returns a page with its style and script inlined. Its policy runs only that script, and forbids requests.
+
+    `like` names another page, whose script and style this one builds on.
+    """
+    script = _asset(f"{like or name}.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    style = _asset("base.css") + _asset(f"{name}.css")
+    style = Markup().join(_asset(f"{sheet}.css") for sheet in ("base", like, name) if sheet)
     return _environment().get_template(f"{name}.html").render(script=script, digest=digest, style=style, **values)
 
 

@@ -16,6 +16,7 @@ from logdoctor.report.charts.choose import Metric, choose
 from logdoctor.report.charts.downsample import downsample, keep_extremes
 from logdoctor.report.charts.marks import events_of, marks_of
 from logdoctor.report.charts.model import Chart, Charts, Curve, Events, Panel, Span, Trace, letter
+from logdoctor.report.history import History
 from logdoctor.report.json_data import PlacedLink
 
 _BUCKETS_IN_ALL = 3600
@@ -37,7 +38,7 @@ def build_charts(
     timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], sources: Sequence[str]
 ) -> Charts | None:
     """Returns the charts, not yet redacted, or None if the log has nothing to chart."""
-    chosen, left_out = choose(timeline, diagnosis)
+    chosen, left_out = choose(timeline, History(timeline), diagnosis)
     parts = [part for metrics in chosen.values() for metric in metrics for part in metric.parts]
     axis = Axis(parts)
     if not (panels := _panels(chosen, axis, sources)):
@@ -59,7 +60,7 @@ def build_charts(
         own_marks, own_events = [m for m in marks if m.letter in in_chain], events._replace(restarts=np.empty(0))
         troubled = Chart(axis.unit, span, _panels(own, axis, sources), own_marks, own_events, gaps)
         close_up = _close_up(troubled, root, timeline.attempts[root.attempt - 1], axis)
-    return Charts(_view(full, span), close_up, [Quote(name) for name in left_out])
+    return Charts(view(full, span), close_up, [Quote(name) for name in left_out])
 
 
 def loss_curve(timeline: Timeline) -> Curve:
@@ -151,10 +152,10 @@ def _close_up(chart: Chart, root: Finding, attempt: Attempt, axis: Axis) -> Char
     if len(near) < _FEWEST_IN_A_CLOSE_UP:
         return None
     start, stop = min(float(near[0]), centre), max([float(near[-1]), *soon])
-    return _view(chart, (start, stop)) if stop - start < _WIDEST_CLOSE_UP * (chart.span[1] - chart.span[0]) else None
+    return view(chart, (start, stop)) if stop - start < _WIDEST_CLOSE_UP * (chart.span[1] - chart.span[0]) else None
 
 
-def _view(chart: Chart, span: Span) -> Chart:
+def view(chart: Chart, span: Span) -> Chart:
     """Returns the part of a chart that lies in `span`, with no more points than can be seen."""
 
     marks = [mark for mark in chart.marks if span[0] <= mark.x <= span[1]]

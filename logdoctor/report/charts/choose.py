@@ -7,6 +7,7 @@ import numpy as np
 from logdoctor.model.findings import Diagnosis
 from logdoctor.model.timeline import Attempt, Series, Timeline
 from logdoctor.model.vocabulary import Role
+from logdoctor.report.history import History
 
 _MOST_IN_A_PANEL = 7
 _MOST_VALIDATION = 2
@@ -27,7 +28,7 @@ class Metric(NamedTuple):
     parts: list[tuple[Attempt, Series]]
 
 
-def choose(timeline: Timeline, diagnosis: Diagnosis) -> tuple[dict[str, list[Metric]], list[str]]:
+def choose(timeline: Timeline, history: History, diagnosis: Diagnosis) -> tuple[dict[str, list[Metric]], list[str]]:
     """Returns the metrics of each panel by its title, and the names of those that found no room."""
     metrics = _metrics(timeline, diagnosis)
     mains = {attempt.loss.name for attempt in timeline.attempts if attempt.loss}
@@ -36,8 +37,9 @@ def choose(timeline: Timeline, diagnosis: Diagnosis) -> tuple[dict[str, list[Met
     validation = [metric for metric in metrics if metric.role is Role.VAL_LOSS]
     own = [metric for metric in validation if any(name in metric.name for name in mains)]
     validation = sorted(own or validation, key=lambda metric: len(metric.name))[:_MOST_VALIDATION]
+    score = [Metric(series.name, series.role, series.rank, list(history.score)) for _, series in history.score[:1]]
     terms = [metric for metric in losses if all(metric is not other for other in main)]
-    panels = {"Loss": [*main[: _MOST_IN_A_PANEL - len(validation)], *validation], "Other losses": terms}
+    panels = {"Loss": [*main[: _MOST_IN_A_PANEL - len(validation)], *validation], "Score": score, "Other losses": terms}
     panels |= {title: [metric for metric in metrics if metric.role is role] for role, title in _TITLES.items()}
     panels = {title: _most_telling(found) for title, found in panels.items() if found}
     shown = {metric.name for found in panels.values() for metric in found}

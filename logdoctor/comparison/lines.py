@@ -1,0 +1,73 @@
+"""Finds the kinds of line that one run prints and the other does not."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.ingest.text import LogText
+from logdoctor.model.position import OFFSET_BITS, line_of
+from logdoctor.model.timeline import Point
+from logdoctor.parsing.dumps.messages import message_of
+from logdoctor.pipeline import Analysis
+from logdoctor.report.json_data import evidence_at
+from logdoctor.report.schema import NewLine
+
+_DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
+_VARYING = re.compile(r"\S*[\d/\\@]\S*|(?i:\b(?:nan|inf)\b)")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_ALARM = re.compile(rb"(?i)warn|error|exception|fail|fatal|killed|overflow|\bnan\b|not found|missing|unexpected")
+_FRAME = re.compile(rb'File ".*", line \d|Traceback \(most|(?:During handling of|The) (?:the )?above exception')
+_LINE_BYTES = 600
+_WORDS_IN_A_KIND = 12
+_MOST_KINDS = 200_000
+"""A log that prints free text has no end of kinds."""
+_MOST_NEW_LINES = 50
+
+_Kind = tuple[str, ...]
+
+
+def new_lines(good: Analysis, bad: Analysis, settings: set[tuple[int, int]]) -> list[NewLine]:
+    """Returns the first line of each kind that only the bad run prints, warnings first.
+
+    `settings` holds the source and number of the bad run's lines that are compared as settings.
+    """
+    if all(source.recording for source in good.sources):
+        return []
+    known = {kind for kind, _, _ in _kinds(good, set())}
+    times = Counter[_Kind]()
+    first: dict[_Kind, tuple[bool, Point]] = {}
+    for kind, point, raw in _kinds(bad, settings):
+        if kind and kind not in known and (kind in first or len(first) < _MOST_KINDS):
+            times[kind] += 1
+            if kind not in first:
+                first[kind] = bool(_ALARM.search(raw)), point
+    ranked = sorted(first.items(), key=lambda item: not item[1][0])[:_MOST_NEW_LINES]
+    return [
+        {**evidence_at(bad.sources, point), "times": times[kind], "is_warning": is_warning}
+        for kind, (is_warning, point) in ranked
+    ]
+
+
+def _kinds(run: Analysis, skipped: set[tuple[int, int]]) -> Iterator[tuple[_Kind, Point, bytes]]:
+    """Yields the kind, the place and the text of each line that is no reading, progress bar or quoted code."""
+    kinds: dict[bytes, _Kind] = {}
+    for index, source in enumerate(run.sources):
+        if source.recording or not isinstance(source.text, LogText):
+            continue
+        mains = [series for attempt in run.timeline.attempts for series in attempt.series if series.source == index]
+        readings = set(np.unique(np.concatenate([[], *(one.position >> OFFSET_BITS for one in mains)])).tolist())
+        in_traceback = False
+        for position, whole in source.text.records():
+            line, raw = line_of(position), whole[:_LINE_BYTES]
+            is_code, in_traceback = in_traceback, bool(_FRAME.search(raw))
+            if line in readings or in_traceback or b"%|" in raw or (index, line) in skipped:
+                continue
+            if (shape := raw.translate(_DIGITS_ALIKE)) not in kinds:
+                if len(kinds) > _MOST_KINDS:
+                    kinds.clear()
+                kinds[shape] = tuple(_WORD.findall(_VARYING.sub("", message_of(raw)))[:_WORDS_IN_A_KIND])
+            # Below a frame or a warning, Python prints the line of code, indented.
+            if not (is_code and message_of(raw).startswith(" ")):
+                yield kinds[shape], Point(index, position), raw

@@ -1,0 +1,145 @@
+"""A run's whole configuration, and the settings in which several runs differ, likeliest culprit first."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from logdoctor.ingest.text import LogText
+from logdoctor.model.names import words_of
+from logdoctor.model.position import END, line_of
+from logdoctor.model.timeline import Timeline
+from logdoctor.parsing.dumps.messages import message_of
+from logdoctor.parsing.dumps.statements import statements_in
+from logdoctor.parsing.sources import Source
+from logdoctor.report.audience import Quote, Redaction
+from logdoctor.report.schema import Value
+
+_MOST_START_UP_LINES = 6000
+_LONGEST_LINE = 200_000
+
+_LIKELIEST_FIRST = tuple(
+    frozenset(words_of(words))
+    for words in (
+        "lr learning blr",
+        "precision fp bf amp dtype half scaler",
+        "batch bs bsz accumulation accum world gpus nproc",
+        "warmup clip clipping norm decay wd momentum beta betas eps epsilon optim optimizer scheduler schedule",
+        "resume pretrained init load freeze frozen loss",
+    )
+)
+"""Words in a setting's name, by how directly the setting bears on whether training is stable."""
+_BOOKKEEPING = frozenset(words_of("log logging print report save eval val test verbose tqdm workers interval freq"))
+_INCIDENTAL = re.compile(
+    r"(?:^|[. ])(?:seed|seeds|time|timestamp|date|elapsed|took|eta|pid|port|addr|host|hostname|node|nodelist|user|rank"
+    r"|id|uuid|url|dir|directory|folder|output|outdir|logdir|token|password|secret|api key|comment|notes|tags?"
+    r"|(?:run|exp|experiment|job|project) name|exp|experiment|project)$|^name$|\bseed\b"
+)
+_PATH = re.compile(r"[/~]|\.{1,2}/|[A-Z]:\\|\w+://|\S*/\S*/|\S+\.(?:pth?|ckpt|bin|json|jsonl|ya?ml|py|txt|log|csv)$")
+_TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d|20\d\d[-_/]?[01]\d[-_/]?[0-3]\d(?:[-_T ]\d\d|$)")
+
+
+class Configuration(NamedTuple):
+    settings: dict[str, Value]
+    lines: set[tuple[int, int]]
+    """The source and the number of each line of a dump."""
+
+
+class Difference(NamedTuple):
+    name: str
+    values: list[Value | None]
+    """One for each run. None where its log does not show the setting."""
+    is_incidental: bool
+    """A path, a seed or a time: it differs between any two runs."""
+
+
+def configuration_of(sources: Sequence[Source], timeline: Timeline) -> Configuration:
+    """Returns the settings that the run's start-up output states. Of two values, the later one counts."""
+    stated: dict[str, str] = {}
+    lines: set[tuple[int, int]] = set()
+    for index, source in enumerate(sources):
+        start_up = dict(_start_up_lines(source, index, timeline))
+        numbers = [line_of(position) for position in start_up]
+        for name, value, indices in statements_in(list(start_up.values())):
+            stated[name] = value
+            # `Loading weights from: a.pt` is also a message, which the other run may lack.
+            if " " not in name and (index, numbers[indices[-1]]) not in lines:
+                lines.update((index, numbers[each]) for each in indices)
+    # What the parsers know by name stands for the dump's own word for it, such as `learning_rate`.
+    known = timeline.attempts[-1].settings
+    names = {tuple(words_of(name)): name for name in known if name.islower()}
+    stated = {names.get(tuple(words_of(name)), name): value for name, value in stated.items()}
+    told = {_typed(value) for value in stated.values()}
+    stated |= {name: value for name, value in known.items() if name not in stated and _typed(value) not in told}
+    return Configuration({name: _typed(value) for name, value in stated.items()}, lines)
+
+
+def _start_up_lines(source: Source, index: int, timeline: Timeline) -> Iterator[tuple[int, str]]:
+    """Yields the position and the message of the lines before the last attempt's first step, and before the first's."""
+    if source.recording or not isinstance(source.text, LogText):
+        return
+    tracks = [
+        attempt.track if attempt.track and attempt.track.source == index else None for attempt in timeline.attempts
+    ]
+    earlier = [track for track in tracks[:-1] if track]
+    windows = [(int(earlier[-1].position[-1]) if earlier else 0, int(tracks[-1].position[0]) if tracks[-1] else END)]
+    if earlier and not timeline.attempts[-1].from_scratch:
+        windows.insert(0, (0, int(earlier[0].position[0])))
+    readings = {
+        line_of(int(s.position[0])) for a in timeline.attempts for s in a.series if s.source == index and len(s)
+    }
+    for start, stop in windows:
+        records = (record for record in source.text.records(start) if record[0] > start)
+        for position, raw in islice(records, _MOST_START_UP_LINES):
+            if position >= stop or (stop < END and line_of(position) == line_of(stop)):
+                break
+            if line_of(position) not in readings and b"%|" not in raw:
+                yield position, message_of(raw[:_LONGEST_LINE])
+
+
+def _typed(text: str) -> Value:
+    """Returns a number or a truth value as such, so that `1e-3` equals `0.001`. A version such as 2.10 stays text."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if re.fullmatch(r"-?(?:0|[1-9]\d{0,14})", text):
+        return int(text)
+    is_number = re.fullmatch(r"-?\d{0,15}\.?\d{1,20}(?:[eE][-+]?\d\d?)?", text) and not re.fullmatch(
+        r"[1-9]\.\d0", text
+    )
+    return float(text) if is_number else Quote(text)
+
+
+def redacted(name: str, value: Value, redaction: Redaction) -> Value:
+    """Returns a setting's value redacted. It is read beside its name, which may be all that marks it as a secret."""
+    line = Quote(f'{name.replace(" ", "_")}="{value}"')
+    masked = redaction.apply(line)
+    return value if masked == line else Quote(masked.partition('="')[2].removesuffix('"'))
+
+
+def differences(runs: Sequence[Mapping[str, Value]]) -> list[Difference]:
+    """Returns the settings that are not the same in all runs, likeliest culprit first."""
+    found = []
+    for name in dict.fromkeys(name for settings in runs for name in settings):
+        values = [settings.get(name) for settings in runs]
+        if len(set(values)) > 1:
+            found.append(Difference(name, values, _is_incidental(name, values)))
+    return sorted(found, key=_suspicion)
+
+
+def _is_incidental(name: str, values: Sequence[Value | None]) -> bool:
+    """Whether a setting only says where, when or by whom. A path on one side alone, as for a resume, says more."""
+    texts = [str(value) for value in values if value is not None]
+    by_value = all(_PATH.match(text) or _TIMESTAMP.search(text) for text in texts)
+    return by_value or bool(_INCIDENTAL.search(" ".join(words_of(name))))
+
+
+def _suspicion(difference: Difference) -> tuple[bool, int, float]:
+    """Returns a key that puts first what all logs show, then what matters most, then what changed most."""
+    words = set(words_of(difference.name.rpartition(".")[2]))
+    ranks = (rank for rank, telling in enumerate(_LIKELIEST_FIRST) if words & telling)
+    rank = next(ranks, len(_LIKELIEST_FIRST))
+    if words & _BOOKKEEPING:
+        rank = len(_LIKELIEST_FIRST) + 1
+    sizes = [abs(value) for value in difference.values if isinstance(value, int | float) and value]
+    return None in difference.values, rank, -math.log(max(sizes) / min(sizes)) if sizes else 0
