@@ -53,7 +53,9 @@ def _run_parsers(
         own = {key: rows for key, rows in tables.items() if key.partition(".")[0] == parser.name}
         view = Tables(parser.name, tables, ((pattern.name, pattern.means) for pattern in parser.patterns), other_stream)
         try:
-            results[parser.name] = list(_interpreted(parser, own, view))
+            # Any number in a log may be infinite, and a warning about that would only clutter stderr.
+            with np.errstate(all="ignore"):
+                results[parser.name] = list(_interpreted(parser, own, view))
         except Exception as error:  # one parser's fault must not cost the diagnosis
             errors.append(f"The parser {parser.name} raised {type(error).__name__}: {error}")
             continue

@@ -126,7 +126,7 @@ class Rows:
         columns = dict(self._columns)
         for name, value in fields.items():
             kind = object if name in TEXT_FIELDS else np.float64
-            columns[name] = Column(None, np.broadcast_to(np.asarray(value, dtype=kind), len(self)))
+            columns[name] = Column(None, np.broadcast_to(_countable(name, np.asarray(value, dtype=kind)), len(self)))
         return replace(self, _columns=columns)
 
     def rename(self, names: Mapping[str, str]) -> "Rows":

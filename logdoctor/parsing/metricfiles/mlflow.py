@@ -1,6 +1,7 @@
 """MLflow's file store (one text file per metric) and its SQLite store, which is opened read-only."""
 
 import math
+import os
 import re
 import sqlite3
 import sys
@@ -9,6 +10,7 @@ from contextlib import closing
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from logdoctor.ingest.locate import is_mlflow_run
 from logdoctor.model.position import position_at
@@ -72,8 +74,10 @@ def _file_values(data: bytes, key: str) -> list[_Value]:
 
 def _query(path: str, statement: str, *arguments: str) -> list[Any]:
     """Returns the rows that a statement selects from the database, which is opened read-only."""
+    # With its slashes escaped, the server of a Windows share is not taken for the URI's host, which SQLite refuses.
+    uri = f"file:{quote(os.fsencode(path), safe='')}?mode=ro"
     try:
-        with closing(sqlite3.connect(f"{Path(path).resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(uri, uri=True)) as database:
             return database.execute(statement, arguments).fetchall()
     except sqlite3.Error as error:
         raise BadMetricFile(f"{path}: an SQLite file, but not a readable MLflow store ({error})") from None
