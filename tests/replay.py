@@ -37,9 +37,9 @@ def seeded_cuts(data, chunks=MOST_CHUNKS):
 
 
 def stops_a_paused_run(first, then):
-    """Whether it fires anywhere, or takes the pause for a clear end."""
+    """Whether it fires once it has seen `first`, or takes the pause after that for a clear end."""
     data = first + then
-    cuts = sorted({*seeded_cuts(data), len(first)})
+    cuts = [len(first) + cut for cut in (0, *seeded_cuts(then))]
     return any(
         outlook.is_beyond_saving or (stop == len(first) and outlook.end is End.CLEAR)
         for stop, outlook in outlooks(data, cuts)

@@ -122,11 +122,12 @@ def test_how_surely_an_ending_is_the_end(case):
         ("".join(step_lines([NAN] * 49, interval=100)), False),
         ("".join(step_lines([NAN] * 50, interval=100)), True),
         ("".join(step_lines([NAN] * 999)), False),
+        ("".join(step_lines([NAN] * 60)) + "validation at step 60 | val_loss nan\n", True),
     ],
     ids=[
         *("dead", "resuming", "restartable", "dead after a restart", "a second trial"),
         *("optuna", "hydra", "wandb", "still validates"),
-        *("never finite", "never finite for long", "never finite for many lines"),
+        *("never finite", "never finite for long", "never finite for many lines", "nor in validation"),
     ],
 )
 def test_a_sign_that_training_goes_on_holds_the_alarm_back(log, is_beyond_saving):

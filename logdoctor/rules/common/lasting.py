@@ -46,7 +46,7 @@ def _stays_non_finite(attempt: Attempt, series: Series, wait: _Wait) -> bool:
     tail = series.take(slice(tail_start(~np.isfinite(series.value)), None))
     if len(tail) < CERTAIN_LINES:
         return False
-    if not len(series.finite) or _validates_since(attempt, tail):
+    if _may_mean_nothing(attempt, series, tail):
         wait = _MAY_MEAN_NOTHING
     epochs = float(tail.epoch[-1] - tail.epoch[0])
     # One NaN spoils a running mean to the end of its epoch.
@@ -59,10 +59,13 @@ def _stays_non_finite(attempt: Attempt, series: Series, wait: _Wait) -> bool:
     return len(np.unique(counter[-_RECENT_READINGS:])) >= wait.readings and advanced >= wait.steps
 
 
-def _validates_since(attempt: Attempt, tail: Series) -> bool:
-    """Whether a finite validation loss came after these readings began, which shows that the weights are finite."""
-    latest = (series for series in attempt.with_role(Role.VAL_LOSS) if np.isfinite(series.value[-1]))
-    return any(tail.point(1).precedes(series.point(-1)) for series in latest)
+def _may_mean_nothing(attempt: Attempt, series: Series, tail: Series) -> bool:
+    """Whether the weights may be fine despite the non-finite `tail` of a series. A validation settles that."""
+    validations = [loss for loss in attempt.with_role(Role.VAL_LOSS) if tail.point(0).precedes(loss.point(-1))]
+    if validations and not any(np.isfinite(loss.value[-1]) for loss in validations):
+        return False
+    # A gradient that is clipped to nothing leaves the weights finite, and still ends all learning.
+    return not len(series.finite) or (bool(validations) and series.role is Role.LOSS)
 
 
 def _guards_keep_reporting(attempt: Attempt, can_skip: bool) -> bool:
