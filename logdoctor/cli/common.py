@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
@@ -15,6 +15,7 @@ from logdoctor.pipeline import read_run
 from logdoctor.render.terminal.styled import show
 from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.finished import Draft
+from logdoctor.report.schema import ReportData
 
 _LONG_READ_BYTES = 32 << 20
 
@@ -36,6 +37,9 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings and formats. Default: the nearest logdoctor.toml."),
 ]
+RequireFinished = Annotated[
+    bool, typer.Option("--require-finished", help="Exit with 1 also when a log stops short of its end.")
+]
 NoRedact = Annotated[
     bool,
     typer.Option("--no-redact", help="Keep credentials, and in Markdown and HTML also names, hosts and addresses."),
@@ -51,6 +55,20 @@ def exit_code(verdicts: set[str], fail_on: FailOn = "failed") -> ExitCode:
     if not verdicts.isdisjoint(failing):
         return ExitCode.RUN_FAILED
     return ExitCode.UNKNOWN if verdicts == {"unknown"} else ExitCode.FINE
+
+
+def stops_short(reports: Iterable[ReportData]) -> bool:
+    """Returns whether any log ends before its training did, and names each such log on stderr."""
+    short = [data for data in reports if not _is_finished(data)]
+    for data in short:
+        complain(f"{data['sources'][0]}: the log does not show that training finished")
+    return bool(short)
+
+
+def _is_finished(data: ReportData) -> bool:
+    """Whether the log says that training finished, or shows the last of the planned steps."""
+    last, total = data["attempts"][-1]["last_step"], data["attempts"][-1]["total_steps"]
+    return data["ending"]["kind"] == "finished" or bool(last and total and last >= total)
 
 
 def complain(message: str) -> None:

@@ -6,7 +6,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from logdoctor.cli.common import ConfigFile, ExitCode, FailOn, Logs, NoRedact, complain, exit_code, read_with_progress
+from logdoctor.cli.common import (
+    ConfigFile,
+    ExitCode,
+    FailOn,
+    Logs,
+    NoRedact,
+    RequireFinished,
+    complain,
+    exit_code,
+    read_with_progress,
+    stops_short,
+)
 from logdoctor.render.files import refuse_outputs, write_atomically
 from logdoctor.render.machine_readable import readings_csv, readings_jsonl, report_json
 from logdoctor.render.terminal.diagnosis import render_text
@@ -24,6 +35,7 @@ def diagnose(
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the chart, as .png or .svg.")] = None,
     no_redact: NoRedact = False,
     fail_on: FailOn = "failed",
+    require_finished: RequireFinished = False,
     config: ConfigFile = None,
 ) -> None:
     """Say what went wrong first in one run, how we know, and what to try."""
@@ -37,6 +49,8 @@ def diagnose(
         emit(report_json(report), sys.stdout)
     if format == "markdown" or html or plot:
         _hand_on(FinishedReport(draft, Audience.OTHERS, not no_redact), format, html, plot)
+    if require_finished and stops_short([report.data]):
+        sys.exit(ExitCode.RUN_FAILED)
     sys.exit(exit_code({report.data["verdict"]}, fail_on))
 
 

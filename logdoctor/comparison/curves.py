@@ -9,7 +9,6 @@ import numpy as np
 from logdoctor.comparison.parting import FEWEST_READINGS, find_parting
 from logdoctor.model import wording
 from logdoctor.model.arrays import Floats
-from logdoctor.model.names import TRAINING_WORDS, words_of
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import Role
@@ -17,7 +16,7 @@ from logdoctor.report.audience import Quote
 from logdoctor.report.charts.axis import READING, STEP, Axis
 from logdoctor.report.charts.build import view
 from logdoctor.report.charts.model import Chart, Events, Mark, Panel, Trace
-from logdoctor.report.history import History, Stretch, values_of
+from logdoctor.report.history import History, Stretch, name_key, values_of
 from logdoctor.report.schema import PartingData
 from logdoctor.stats.robust import median
 from logdoctor.stats.stretches import tail_start
@@ -124,10 +123,9 @@ def _shared_metrics(good: History, bad: History) -> Iterator[tuple[str, list[Str
             yield title, *both
 
 
-def _key(series: Series) -> tuple[str, ...]:
-    """Returns what two spellings of one metric share, such as `train/loss` and `Loss`."""
-    digits = filter(str.isdigit, series.name)
-    return *(word for word in words_of(series.name) if word not in TRAINING_WORDS), *digits, str(series.validation)
+def _key(series: Series) -> tuple[object, ...]:
+    """Returns what two runs' series share if they are the same metric."""
+    return name_key(series.name), series.validation
 
 
 def _unit_of(runs: Sequence[list[Stretch]]) -> str:

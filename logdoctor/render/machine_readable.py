@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _ROWS_AT_ONCE = 50_000
 _SWEEP_COLUMNS = ("source", "verdict", "root_cause", "onset_step", "exception", "last_good_checkpoint", "headline")
+_RANKING_COLUMNS = ("run", "best", "best_step", "best_epoch", "best_checkpoint")
 
 
 def as_json(data: object, indent: int | None = 2) -> str:
@@ -32,19 +33,29 @@ def report_json(report: FinishedReport, indent: int | None = 2) -> str:
 def sweep_json(sweep: "Sweep") -> str:
     """Returns the JSON reports of all runs, and the logs that could not be read."""
     runs, errors = [run.data for run in sweep.runs], [error._asdict() for error in sweep.errors]
-    return json.dumps({"schema_version": SCHEMA_VERSION, "runs": runs, "errors": errors}, indent=2) + "\n"
+    ranking = [
+        {"run": name, "best": standing.best, "settings": {one.name: one.values[index] for one in sweep.varying}}
+        for index, (name, standing) in enumerate(zip(sweep.names, sweep.standings, strict=False))
+    ]
+    data = {"schema_version": SCHEMA_VERSION, "runs": runs, "errors": errors}
+    return as_json(data | {"ranking": ranking} if ranking else data)
 
 
 def sweep_csv(sweep: "Sweep") -> str:
     """Returns a row for each run, and for each log that could not be read."""
-    text = io.StringIO()
-    table = csv.writer(text, lineterminator="\n")
-    table.writerow(_SWEEP_COLUMNS)
-    for data, onset, *_ in sweep.runs:
+    ranking = [*_RANKING_COLUMNS, *(one.name for one in sweep.varying)] if sweep.standings else []
+    rows: list[list[object]] = [[*_SWEEP_COLUMNS, *ranking]]
+    for index, (data, onset, *_) in enumerate(sweep.runs):
         saved = data["last_good_checkpoint"]
         trouble = data["root_cause"], onset and onset.step, data["ending"]["exception"], saved and saved["path"]
-        table.writerow(map(_defused, (data["sources"][0], data["verdict"], *trouble, data["headline"])))
-    table.writerows(map(_defused, (source, "error", "", "", "", "", message)) for source, message in sweep.errors)
+        rows.append([data["sources"][0], data["verdict"], *trouble, data["headline"]])
+        if ranking:
+            best = sweep.standings[index].best
+            result = (best["value"], best["step"], best["epoch"], best["checkpoint"]) if best else ("",) * 4
+            rows[-1] += [sweep.names[index], *result, *(one.values[index] for one in sweep.varying)]
+    rows += [[source, "error", "", "", "", "", message, *[""] * len(ranking)] for source, message in sweep.errors]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_defused, row) for row in rows)
     return text.getvalue()
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from logdoctor.report.charts.model import Charts, Curve
 
+_LOSSES_THAT_IDENTIFY = 200
+
 
 class Onset(NamedTuple):
     """The step at which the trouble began."""
@@ -106,6 +108,12 @@ class FinishedReport:
         from logdoctor.report.charts.build import loss_curve
 
         return loss_curve(self._draft.timeline)
+
+    @property
+    def first_losses(self) -> list[float]:
+        """The first readings of the main loss, by which to know a second log of the same run."""
+        losses = (attempt.loss for attempt in self._draft.timeline.attempts)
+        return next((list(loss.value[:_LOSSES_THAT_IDENTIFY].tolist()) for loss in losses if loss), [])
 
     def readings(self) -> "pd.DataFrame":
         """Returns a table with one row per reading."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints
-from logdoctor.model.names import names_training, names_validation, words_of
+from logdoctor.model.names import TRAINING_WORDS, names_training, names_validation, words_of
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.timeline import Attempt, Series, Timeline
 from logdoctor.model.vocabulary import Average, Goal, Role
@@ -58,7 +58,7 @@ class History:
             named = [series for series in attempt.with_role(metric.role) if _identity(series) == _identity(metric)]
             if not named:
                 continue
-            series = max(named, key=len)
+            series = replace(max(named, key=len), goal=metric.goal)
             if metric.role in (Role.VAL_LOSS, Role.OTHER):
                 series = _per_evaluation(series, attempt)
             stretches.append(Stretch(attempt, _before_restart(series, following) if following else series))
@@ -75,6 +75,11 @@ class History:
         losses = (own for attempt in self.attempts for own in attempt.with_role(Role.LOSS)[:1])
         beside_loss = (own.source == series.source and np.isin(_lines(series)[-1], _lines(own)) for own in losses)
         return series.validation or not any(beside_loss)
+
+
+def name_key(name: str) -> tuple[str, ...]:
+    """Returns what two spellings of one metric share, such as `train/loss` and `Loss`."""
+    return *(word for word in words_of(name) if word not in TRAINING_WORDS), *filter(str.isdigit, name)
 
 
 def values_of(stretches: Sequence[Stretch]) -> Floats:

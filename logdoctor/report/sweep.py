@@ -1,15 +1,19 @@
-"""The finished report of many runs: worst first, and what the failed ones share."""
+"""The finished report of many runs: worst or best first, and what the failed ones share."""
 
 import hashlib
+import math
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from logdoctor.model.vocabulary import Goal
 from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.charts.model import Curve
+from logdoctor.report.configuration import differences
 from logdoctor.report.finished import FinishedReport, Onset
+from logdoctor.report.ranking import Standing
 from logdoctor.report.schema import ReportData
 
 WORST_FIRST = ("failed", "degraded", "unknown", "healthy")
@@ -17,6 +21,7 @@ WORST_FIRST = ("failed", "degraded", "unknown", "healthy")
 _FEWEST_TO_SHARE = 2
 _MOST_SENTENCES = 8
 _HASH_DIGITS = 12
+_CHECKPOINT_FOLDER = re.compile(r"[/\\]checkpoint-\d+$")
 
 
 class SweepRun(NamedTuple):
@@ -26,13 +31,17 @@ class SweepRun(NamedTuple):
     onset: Onset | None
     loss_curve: Curve
     page_name: str
+    first_losses: Sequence[float] = ()
+    standing: Standing | None = None
+    """Only if the runs are ranked by a metric."""
 
     @classmethod
     def of(cls, report: FinishedReport, with_curve: bool = True) -> "SweepRun":
         """Returns those parts of a report that was finished for its owner."""
         # A hash keeps user names out of file names, and stays the same from one scan to the next.
         digest = hashlib.sha256(repr(report.data["sources"]).encode()).hexdigest()[:_HASH_DIGITS]
-        return cls(report.data, report.onset, report.loss_curve if with_curve else [], f"run-{digest}.html")
+        curve = report.loss_curve if with_curve else []
+        return cls(report.data, report.onset, curve, f"run-{digest}.html", report.first_losses)
 
 
 class Unreadable(NamedTuple):
@@ -46,18 +55,43 @@ class Sweep:
     def __init__(
         self, runs: Iterable[SweepRun], errors: Iterable[Unreadable], audience: Audience, redact: bool = True
     ) -> None:
-        ranked = sorted(runs, key=lambda run: (WORST_FIRST.index(run.data["verdict"]), run.data["sources"]))
+        ranked = sorted(runs, key=_rank)
         unreadable = sorted(errors)
         redaction = Redaction(audience, redact)
         redaction.learn([ranked, unreadable], hosts=[run.data["ending"]["host"] for run in ranked])
         self.runs = [run._replace(data=redaction.apply(run.data)) for run in ranked]
+        self.standings = [run.standing.redacted(redaction) for run in ranked if run.standing]
+        """One for each run if they are ranked by a metric, and otherwise none."""
+        varying = differences([standing.settings for standing in self.standings])
+        self.varying = [one for one in varying if not one.is_incidental and len(set(one.values) - {None}) > 1]
+        """The settings that differ between the ranked runs."""
         self.errors = redaction.apply(unreadable)
         self.shared = redaction.apply(_what_failures_share(ranked))
         self.redaction_statement = redaction.statement()
-        self.verdict_counts = Counter(run.data["verdict"] for run in self.runs)
-        shared_start = os.path.commonprefix([run.data["sources"][0] for run in self.runs])  # noqa: RUF071 (URLs too)
-        self.folder = re.sub(r"[^/\\]*$", "", shared_start)
-        """The deepest folder that holds all the runs, with its closing slash."""
+        self.verdict_counts = Counter(sorted((run.data["verdict"] for run in self.runs), key=WORST_FIRST.index))
+        self.folder = _common_folder([source for run in self.runs for source in run.data["sources"]])
+        self.names = _names([run.data["sources"] for run in self.runs], self.folder)
+
+
+def _rank(run: SweepRun) -> tuple[object, ...]:
+    """Returns a key that puts the best value first if runs are ranked by one, and then the worst verdict."""
+    value = math.inf
+    if run.standing and (best := run.standing.best):
+        value = -best["value"] if run.standing.goal is Goal.MAX else best["value"]
+    return value, WORST_FIRST.index(run.data["verdict"]), run.data["sources"]
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    """Returns the deepest folder that holds all the files, with its closing slash."""
+    return re.sub(r"[^/\\]*$", "", os.path.commonprefix(paths))  # noqa: RUF071 - `commonpath` would spoil a URL
+
+
+def _names(runs: Sequence[Sequence[str]], top: str) -> list[str]:
+    """Returns each run's folder below `top` if no other run shares it, or else its file that lies nearest the top."""
+    folders = [_CHECKPOINT_FOLDER.sub("", _common_folder(sources).removeprefix(top).rstrip("/\\")) for sources in runs]
+    sharing = Counter(folders)
+    files = (min(sources, key=lambda source: len(os.path.dirname(source))).removeprefix(top) for sources in runs)
+    return [folder if folder and sharing[folder] == 1 else file for folder, file in zip(folders, files, strict=True)]
 
 
 def _what_failures_share(runs: Sequence[SweepRun]) -> list[str]:

@@ -14,9 +14,12 @@ from logdoctor.render.files import refuse_overwriting, write_atomically
 from logdoctor.report.audience import Audience, Quote
 from logdoctor.report.sweep import Sweep, SweepRun, Unreadable
 from logdoctor.scan.cluster import run_on_dask
+from logdoctor.scan.copies import without_copies
 from logdoctor.scan.discover import find_runs
 from logdoctor.scan.executors import run_locally
 from logdoctor.scan.work import Job, NoRun
+
+_MOST_NAMES = 20
 
 ProgressBar = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 """Given the number of jobs, provides a function that is told how many more are done."""
@@ -29,6 +32,7 @@ class Options(NamedTuple):
     most_bytes: float
     redact: bool
     config: Path | None
+    best: str | None = None
 
 
 class Scanned(NamedTuple):
@@ -54,7 +58,8 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
         except OSError as error:
             raise InputError(f"{folder}: cannot be made ({error.strerror})") from None
         refuse_overwriting(folder / "index.html", (file for run in runs for file in run.files))
-    jobs = [Job(run, str(Path.cwd()), config, options.redact, folder is not None, options.most_bytes) for run in runs]
+    how = str(Path.cwd()), config, options.redact, folder is not None, options.most_bytes, options.best
+    jobs = [Job(run, *how) for run in runs]
     finished = run_on_dask(jobs, options.scheduler) if options.scheduler else run_locally(jobs, options.processes)
     with progress_bar(len(jobs)) as advance:
         for outcomes in finished:
@@ -66,6 +71,9 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
                 if folder:
                     write_atomically(folder / outcome.run.page_name, outcome.page)
             advance(1)
+    diagnosed = without_copies(diagnosed)
+    if options.best and diagnosed:
+        _refuse_unranked(diagnosed, options.best)
     errors = [Unreadable(Quote(source), message.removeprefix(f"{source}: ")) for source, message in refusals]
     if not diagnosed and not errors:
         raise InputError(f"no logs were found under {', '.join(paths)}")
@@ -74,6 +82,19 @@ def scan_runs(paths: Sequence[str], options: Options, progress_bar: ProgressBar)
 
         write_atomically(folder / "index.html", render_index(Sweep(diagnosed, errors, Audience.OTHERS, options.redact)))
     return Scanned(Sweep(diagnosed, errors, Audience.OWNER, options.redact), not any(map(_hides_a_run, refusals)))
+
+
+def _refuse_unranked(runs: Sequence[SweepRun], metric: str) -> None:
+    """Raises `InputError`, with the metrics that would do, if no run has a best value."""
+    standings = [run.standing for run in runs if run.standing]
+    if not any(standing.best for standing in standings):
+        names = ", ".join(
+            list(dict.fromkeys(name for standing in standings for name in standing.metrics))[:_MOST_NAMES]
+        )
+        raise InputError(
+            f"--best {metric}: no run has a finite value of it, or its name does not say which way is better "
+            f"(then write min:NAME or max:NAME). The losses and scores here: {names or 'none'}"
+        )
 
 
 def _hides_a_run(refusal: Unreadable) -> bool:

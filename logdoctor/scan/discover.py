@@ -44,7 +44,10 @@ def find_runs(paths: Sequence[str], on_error: Callable[[str, str], None]) -> lis
                 on_error(name, str(error))
     consoles: dict[_Key, list[Location]] = {}
     sides: dict[_Key, list[Location]] = {}
+    names = {location.name for location in found.values()}
     for location in found.values():
+        if location.name.endswith(".log.json") and location.name.removesuffix(".json") in names:
+            continue
         folder, name = os.path.split(location.name)
         if kind := _SIDE_FILE.match(name):
             sides.setdefault((_CHECKPOINT_FOLDER.sub("", folder), kind.group()), []).append(location)

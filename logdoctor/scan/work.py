@@ -11,8 +11,10 @@ from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.ingest.locate import is_url
 from logdoctor.parsing.sources import NotALog, read_sources
 from logdoctor.pipeline import analyse, recogniser_for
-from logdoctor.report.audience import Audience
+from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.finished import FinishedReport
+from logdoctor.report.ranking import standing_of
+from logdoctor.report.schema import ReportData
 from logdoctor.report.sweep import SweepRun, Unreadable
 from logdoctor.scan.discover import Run
 from logdoctor.timeline.merging import DifferentRuns
@@ -26,6 +28,8 @@ class Job(NamedTuple):
     redact: bool
     with_html: bool
     most_bytes: float
+    best: str | None = None
+    """The metric to rank by."""
 
 
 class Diagnosed(NamedTuple):
@@ -78,10 +82,20 @@ def _diagnose(job: Job) -> Diagnosed:
     with ExitStack() as stack:
         sources = read_sources(list(paths), recogniser_for(config), stack)
         as_named = [replace(source, name=paths.get(source.name, source.name)) for source in sources]
-        draft = analyse(as_named, config).draft()
+        draft = analyse(as_named, config).draft(job.folder)
+        standing = standing_of(draft, as_named, job.best, job.folder) if job.best else None
+    if all(name.endswith(".json") for name in names) and _is_one_record(draft.data):
+        raise NotALog(f"{names[0]}: JSON that holds settings or results, not a log")
     run = SweepRun.of(FinishedReport(draft, Audience.OWNER, job.redact), with_curve=job.with_html)
+    if standing:
+        run = run._replace(standing=standing.redacted(Redaction(Audience.OWNER, job.redact)))
     if not job.with_html:
         return Diagnosed(run, "")
     from logdoctor.render.html.post_mortem import render_html
 
     return Diagnosed(run, render_html(FinishedReport(draft, Audience.OTHERS, job.redact)))
+
+
+def _is_one_record(data: ReportData) -> bool:
+    """Whether a report shows no metric twice, and no process that failed."""
+    return all(series["readings"] == 1 for series in data["series"]) and data["ending"]["line"] is None
