@@ -12,17 +12,18 @@ _SHOW_HEALTH = (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, Role.LOSS_SCALE)
 
 
 def verdict_of(problems: Sequence[Finding], timeline: Timeline, errors: Sequence[str]) -> Verdict:
+    """Returns the verdict. `healthy` needs readings that show it, and nothing unread that speaks against it."""
     if problems:
         return "failed" if any(finding.severity == "error" for finding in problems) else "degraded"
-    return "healthy" if not errors and any(map(_shows_health, timeline.attempts)) else "unknown"
+    is_accounted_for = not errors and timeline.doubt is None
+    return "healthy" if is_accounted_for and any(map(_shows_health, timeline.attempts)) else "unknown"
 
 
 def _shows_health(attempt: Attempt) -> bool:
-    counts_skips = any(series.name == "skipped" for series in attempt.series)
     main = attempt.main
     is_scored = main is not None and main.is_score and math.isfinite(main.value[-1])
     has_signs = is_scored or any(series.role in _SHOW_HEALTH for series in attempt.series)
-    return bool(attempt.skips) or counts_skips or has_signs
+    return bool(attempt.skips) or attempt.counts_skips or has_signs
 
 
 def root_of(problems: Sequence[Finding]) -> Finding | None:

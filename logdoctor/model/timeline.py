@@ -217,6 +217,8 @@ class Failure:
     metric: str = ""
     is_traceback: bool = False
     cut_off: bool = False
+    says_fatal: bool = False
+    """Its own words say that the process is ending."""
     from_launcher: bool = False
     code: int | None = None
     """The exit code that a launcher reports."""
@@ -246,13 +248,14 @@ class Failure:
     @property
     def is_final(self) -> bool:
         """Whether a process normally cannot go on after printing this."""
-        return self.is_uncaught or self.from_launcher or self.cause in FROM_OUTSIDE | VICTIMS
+        return self.is_uncaught or self.says_fatal or self.from_launcher or self.cause in FROM_OUTSIDE | VICTIMS
 
 
 @dataclass(frozen=True)
 class Ending:
     kind: Literal["finished", "exception", "killed", "open"]
     point: Point | None = None
+    """The line that says so. A run that only reached its last step or epoch has none."""
     failure: Failure | None = None
     """The one among `failures` that the others follow from."""
     raised: Failure | None = None
@@ -261,6 +264,13 @@ class Ending:
     """Everything that was reported on the way out, wrappers and victims too."""
     after_finish: bool = False
     """Training had ended as planned when the process died."""
+
+
+class Doubt(NamedTuple):
+    """An unread line that speaks against calling the run healthy."""
+
+    about: Literal["nan", "step lines"]
+    point: Point
 
 
 class Settings(dict[str, str]):
@@ -301,6 +311,8 @@ class Attempt:
     """Start-up output below the ending means that another launch is under way."""
     ending: Ending = Ending("open")
     survived: tuple[Failure, ...] = ()
+    counts_skips: bool = False
+    """Whether its lines would show updates that a loss scaler skipped."""
     settings: Settings = field(default_factory=Settings)
     clock: Callable[[Point], float | None] = lambda point: None
     previous: "Attempt | None" = None
@@ -368,3 +380,4 @@ class Timeline:
     options: Mapping[str, str]
     """The trainer's own names for its settings."""
     errors: tuple[str, ...]
+    doubt: Doubt | None = None

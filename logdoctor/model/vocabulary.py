@@ -68,6 +68,8 @@ class Cause(StrEnum):
     PREEMPTED = auto()
     NODE_FAILURE = auto()
     CANCELLED = auto()
+    KERNEL_DIED = auto()
+    """A notebook lost its Python process, and does not say why."""
     SIGNAL = auto()
     """The `signal` field, a name or a number, says which."""
     PEER_TIMEOUT = auto()
@@ -82,7 +84,7 @@ class Cause(StrEnum):
 
 
 SCHEDULER = frozenset({Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE, Cause.CANCELLED})
-FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT}
+FROM_OUTSIDE = SCHEDULER | {Cause.SIGKILL, Cause.SIGTERM, Cause.HANGUP, Cause.INTERRUPT, Cause.KERNEL_DIED}
 VICTIMS = frozenset({Cause.PEER_TIMEOUT, Cause.PEER_LOST})
 """What a rank reports when the fault is another rank's."""
 
@@ -119,6 +121,23 @@ class FrameClue(StrEnum):
     LOADING_CHECKPOINT = auto()
     NEVER_FATAL = auto()
     """What is raised from here is printed, and the program carries on."""
+
+
+class LineClue(StrEnum):
+    """What a line says that no pattern explains. Its regex is searched in such lines near the end of a log."""
+
+    FATAL = auto()
+    """The process is ending because of a fault."""
+    EXIT_CODE = auto()
+    """Field: `code`."""
+    ERROR = auto()
+    """A fault that a process may well survive."""
+    NAN = auto()
+    """A value that training depends on is NaN."""
+    CLOSING = auto()
+    """What a script prints when its work is done."""
+    ASIDE = auto()
+    """Cancels every other clue: the line is chatter, generated text or a person's prose."""
 
 
 class LineFact(StrEnum):
@@ -163,6 +182,8 @@ class Readings:
     approximate_steps: bool = False
     nan_as_zero: bool = False
     """The program prints a NaN loss as 0. The timeline decides which zeros are of that kind."""
+    counts_skips: bool = False
+    """The line would show skipped updates, so it is a sign of health even where no loss is printed."""
 
 
 @dataclass(frozen=True, kw_only=True)

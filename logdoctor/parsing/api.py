@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from logdoctor.model.vocabulary import ErrorClue, FrameClue, Meaning, NonFinite, Readings, Stop
+from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineClue, Meaning, NonFinite, Readings, Stop
 from logdoctor.parsing.rows import Rows, Tables
 
 
@@ -66,5 +66,5 @@ class Parser:
     shows: str = ""
     hides: str = ""
     """What its logs can and cannot show."""
-    clues: Mapping[ErrorClue | FrameClue, str] = field(default_factory=dict)
-    """A regex for each clue that its program's errors and frames give."""
+    clues: Mapping[ErrorClue | FrameClue | LineClue, str] = field(default_factory=dict)
+    """A regex for each clue that its program's errors, frames and unexplained lines give."""

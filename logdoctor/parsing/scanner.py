@@ -16,7 +16,7 @@ from logdoctor.parsing.rows import Rows
 
 BLOCK_BYTES = 2 << 20
 
-_INDEX_STRIDE = 128
+INDEX_STRIDE = 128
 _LOOK_BACK_BYTES = 4096
 _LAST_NUMBER = re.compile(rb"(?<![\w.])[-+]?\d[\d.]*+(?:[eE][-+]?\d*)?$")
 
@@ -102,7 +102,7 @@ class Scanner:
         starts = np.concatenate([[0], ends + 1])
         position = self._positions(starts, data[ends] == ord("\n"))
         if self._text:
-            marks = slice(None, -1, _INDEX_STRIDE)
+            marks = slice(None, -1, INDEX_STRIDE)
             self._text.index(position[marks].tolist(), (starts[marks] + self._offset).tolist())
         for long in np.flatnonzero(ends - starts[:-1] > limits.RECORD_BYTES).tolist():
             self._note_long(block[starts[long] : ends[long]])

@@ -43,7 +43,7 @@ def json_data(
         "sources": [Quote(source.name) for source in sources],
         "formats": list(timeline.formats),
         "verdict": diagnosis.verdict,
-        "headline": narrative.headline(timeline, diagnosis),
+        "headline": narrative.headline(timeline, diagnosis, cite),
         "root_cause": diagnosis.root.rule if diagnosis.root else None,
         "first_nan": _first_nan([*diagnosis.story, *diagnosis.problems], cite),
         "ending": _ending(sources, last.ending),

@@ -1,15 +1,16 @@
 """The parts of a report that speak of the whole run: the headline, the cost, and what was and was not checked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Diagnosis, Trait
-from logdoctor.model.timeline import Attempt, Timeline
+from logdoctor.model.timeline import Attempt, Point, Timeline
 from logdoctor.model.vocabulary import Role
-from logdoctor.report.schema import Lost
+from logdoctor.report.schema import Evidence, Lost
 from logdoctor.rules import RULES
+from logdoctor.rules.common.endings import shortened
 from logdoctor.rules.common.levels import is_a_game
 
 _SUBJECTS = {
@@ -28,6 +29,10 @@ _WORTH_LOGGING = {
     Role.VAL_LOSS: "a validation loss",
     Role.LR: "the learning rate",
 }
+_UNREAD = {
+    "nan": "line {line} shows a NaN and was not understood",
+    "step lines": "many lines like line {line} look like training output and were not read",
+}
 _DATE_SECONDS = 1e8
 """A clock that reads more than this gives the date, not the time elapsed."""
 _LONGEST_STEP_TIME = 1e6
@@ -35,14 +40,13 @@ _LONGEST_STEP_TIME = 1e6
 _RECENT_READINGS = 5000
 
 
-def headline(timeline: Timeline, diagnosis: Diagnosis) -> str:
+def headline(timeline: Timeline, diagnosis: Diagnosis, cite: Callable[[Point], Evidence]) -> str:
+    """Returns the answer in a sentence or two. `cite` fetches a line of the log."""
     last, root = timeline.attempts[-1], diagnosis.root
     if diagnosis.verdict == "unknown":
-        if diagnosis.errors:
-            return "Nothing was found, but part of logdoctor failed, so this is no clean bill of health."
-        return "No loss or error was recognised in this log. `logdoctor formats LOG` shows what was and was not read."
+        return _why_unknown(timeline, diagnosis, cite)
     if root is None:
-        return f"Nothing went wrong in this log. {_how_it_stands(last)}"
+        return f"No problem was found in what was read. {_how_it_stands(last)}"
     if diagnosis.verdict == "degraded":
         return f"{root.summary} {_how_it_stands(last)}"
     later = [finding for finding in diagnosis.story if finding.severity == "error" and finding is not root]
@@ -55,23 +59,30 @@ def headline(timeline: Timeline, diagnosis: Diagnosis) -> str:
     return f"{root.summary} {outcome.sequel or outcome.summary}"
 
 
-def _reached_last_step(attempt: Attempt) -> bool:
-    last, total = attempt.last, attempt.track.total if attempt.track else None
-    return bool(last and total and last.step is not None and last.step >= total)
+def _why_unknown(timeline: Timeline, diagnosis: Diagnosis, cite: Callable[[Point], Evidence]) -> str:
+    if diagnosis.errors:
+        return "Nothing was found, but part of logdoctor failed, so this is no clean bill of health."
+    if timeline.doubt:
+        line = cite(timeline.doubt.point)
+        unread = _UNREAD[timeline.doubt.about].format(line=line["line"])
+        return f"No problem was found in what was read, but {unread}: {shortened(line['text'])}"
+    return "No loss or error was recognised in this log. `logdoctor formats LOG` shows what was and was not read."
 
 
 def _how_it_stands(attempt: Attempt) -> str:
     last, total = attempt.last, attempt.track.total if attempt.track else None
-    subject = "It was restarted, and the last attempt" if attempt.previous else "The run"
+    subject, log = "The run", "The log"
+    if attempt.previous and attempt.previous.ending.kind == "finished":
+        subject, log = f"The last of {attempt.number} runs", f"In the last of {attempt.number} runs, the log"
+    elif attempt.previous:
+        subject, log = "It was restarted, and the last attempt", "It was restarted, and the log"
     where = f" at {wording.place(last)}" if last and last.has_counters else ""
     if attempt.ending.kind == "finished":
-        return f"{subject} finished{where}."
-    if _reached_last_step(attempt):
-        return f"{subject} reached its last step, {total}."
+        code = next((failure.code for failure in attempt.ending.failures if failure.code), None)
+        return f"{subject} finished{where}" + (f", and then exited with code {code}." if code else ".")
     if last and total and last.step is not None:
         where += f" of {total}"
-    restarted = "It was restarted, and the" if attempt.previous else "The"
-    return f"{restarted} log stops{where} without saying that training finished."
+    return f"{log} stops{where} without saying that training finished."
 
 
 def lost(timeline: Timeline, diagnosis: Diagnosis) -> Lost | None:
@@ -145,5 +156,5 @@ def _blind_spots(timeline: Timeline) -> Iterator[str]:
         yield "How well it learns: adversarial and RL losses wander, so only gross changes count as faults."
     if (last.interval or 1) > 1:
         yield f"The steps between log lines, which are {last.interval} apart."
-    if last.ending.kind == "open" and not _reached_last_step(last):
+    if last.ending.kind == "open":
         yield "Whether it still runs or was killed. A silent kill would show in stderr, `sacct` or `dmesg`."

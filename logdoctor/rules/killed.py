@@ -31,6 +31,7 @@ _WHAT = {
     Cause.NODE_FAILURE: ("was cancelled{when} because a node failed", "node failure"),
     Cause.CANCELLED: ("was cancelled through the scheduler{when}", "cancelled"),
     Cause.SIGKILL: ("was killed by SIGKILL{when}, probably for lack of host memory", "SIGKILL"),
+    Cause.KERNEL_DIED: ("lost its notebook kernel{when}, which most often means a lack of host memory", "dead kernel"),
     Cause.SIGTERM: ("was stopped from outside by {signal}{when}", "terminated"),
     Cause.HANGUP: ("was ended by a hang-up (SIGHUP){when}, as happens when its terminal closes", "hang-up"),
     Cause.INTERRUPT: ("was interrupted with Ctrl-C (SIGINT){when}", "Ctrl-C"),
@@ -42,6 +43,7 @@ _SENDER = {
 _REQUEUE = Advice("requeue", "Submit with --requeue, and resume from the latest checkpoint at start-up.")
 _TIPS = {
     Cause.SIGKILL: tips.FOR_HOST_MEMORY,
+    Cause.KERNEL_DIED: tips.FOR_HOST_MEMORY,
     Cause.NODE_FAILURE: [_REQUEUE],
     Cause.PREEMPTED: [_REQUEUE],
     Cause.TIME_LIMIT: [

@@ -17,6 +17,7 @@ from logdoctor.timeline.parts import Part, parts_of
 from logdoctor.timeline.series import main_series, promote_summaries
 from logdoctor.timeline.settings import implied_settings, options_of, settings_of
 from logdoctor.timeline.several_files import other_streams, parts_by_attempt
+from logdoctor.timeline.unread import UnreadText, doubt_about
 
 
 def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
@@ -31,18 +32,23 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
             tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
         for table in tables:
             weights[table.parser] += _weight(table)
-        by_source.append(parts_of(tables, index, source.text, rank, catalogue, roles))
+        unread = UnreadText(source, tables, parsers)
+        by_source.append(parts_of(tables, index, source.text, unread, rank, catalogue, roles))
 
     by_name = {parser.name: parser for parser in parsers}
     trainers = [by_name[name] for name, _ in weights.most_common() if name in by_name]
     implied = implied_settings(trainers)
     attempts: list[Attempt] = []
-    for parts in parts_by_attempt(sources, by_source):
-        attempts.append(_attempt(parts, sources, attempts[-1] if attempts else None, implied, errors))
+    by_attempt = parts_by_attempt(sources, by_source)
+    for parts in by_attempt:
+        attempt = _attempt(parts, sources, attempts[-1] if attempts else None, implied, errors)
+        attempts.append(with_ending(attempt, parts, catalogue))
 
+    doubts = (doubt_about(part.main, part.text, part.end) for part in by_attempt[-1] if part.main)
+    doubt = next(filter(None, doubts), None)
     formats = [name for name, weight in weights.most_common() if weight]
     options = options_of(trainers, {key for source in sources for key, rows in source.matches.items() if len(rows)})
-    return Timeline(tuple(attempts), tuple(formats), options, tuple(dict.fromkeys(errors)))
+    return Timeline(tuple(attempts), tuple(formats), options, tuple(dict.fromkeys(errors)), doubt)
 
 
 def _weight(table: Table) -> int:
@@ -58,7 +64,7 @@ def _attempt(
     implied: dict[str, str],
     errors: list[str],
 ) -> Attempt:
-    """Returns the attempt that these parts, at most one from each file, tell of together."""
+    """Returns the attempt that these parts, at most one from each file, tell of together, without its ending."""
     series = [series for part in parts for series in part.series]
     series = promote_summaries(without_doubles(series) if len(parts) > 1 else series)
     main = main_series(series)
@@ -71,7 +77,7 @@ def _attempt(
     except Exception as error:  # `Setting.convert` is a parser's code
         settings = {}
         errors.append(f"A parser raised {type(error).__name__} on a setting: {error}")
-    attempt = Attempt(
+    return Attempt(
         number=previous.number + 1 if previous else 1,
         series=tuple(series),
         main=main,
@@ -83,9 +89,9 @@ def _attempt(
         last_start=Point(starts[-1][0].source, starts[-1][1].position) if starts else None,
         settings=Settings((previous.settings if previous else implied) | settings),
         clock=lambda point: seconds_at(sources[point.source].text, point.position),
+        counts_skips=any(part.counts_skips for part in parts),
         previous=previous,
     )
-    return with_ending(attempt, parts)
 
 
 def _saved(part: Part, event: Event) -> Saved:

@@ -8,8 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from logdoctor.ingest.text import LogText, Quotable
+from logdoctor.model.position import END, line_of
 from logdoctor.model.timeline import Failure, Point, Series, Skips
-from logdoctor.model.vocabulary import NonFinite, Readings, Role
+from logdoctor.model.vocabulary import Checkpoint, NonFinite, Readings, Role
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.rows import Rows, columns, merge, positions
 from logdoctor.timeline.attempts import split_attempts, without_late_copies
@@ -17,10 +18,15 @@ from logdoctor.timeline.endings.catalogue import Catalogue
 from logdoctor.timeline.endings.failures import failures_of
 from logdoctor.timeline.events import Event, events_of
 from logdoctor.timeline.masked_nan import unmask_zero_losses
+from logdoctor.timeline.plan import planned_epochs, reached_end
+from logdoctor.timeline.relaunches import repeated_openings
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of
 from logdoctor.timeline.skips import overflow_rows, skips_of
+from logdoctor.timeline.unread import LogLine, UnreadText
 
 _USUAL_LINE_BYTES = 80
+_CLOSING_LINES = 200  # room for a native stack trace below the last words
+_CLOSING_LINES_WITHOUT_STEPS = 40  # further up, training that was not read may have followed them
 _Item = TypeVar("_Item")
 
 
@@ -36,6 +42,32 @@ class Part:
     failures: list[Failure]
     line_bytes: int
     """The length of a line with a reading, which says how many of them a buffer holds."""
+    text: UnreadText
+    counts_skips: bool
+    start: int = 0
+    end: int = END
+    epochs: int | None = None
+    """How many were planned."""
+
+    @property
+    def reached_planned_end(self) -> bool | None:
+        """Whether training got to its last step or epoch. None if the log does not say which that is."""
+        if not self.track:
+            return None
+        saves = [event.position for event in self.events if isinstance(event.means, Checkpoint)]
+        latest = max([*saves, *(series.position[-1] for series in self.series)], default=0)
+        return reached_end(self.track, self.epochs, has_sequel=line_of(int(latest)) > self.track.point(-1).line)
+
+    def closing_lines(self, end: int) -> list[LogLine]:
+        """Returns the lines from the last step to above `end`. A bar may be drawn again below the last words."""
+        if not self.track:
+            return self.text.lines(self.start, end, _CLOSING_LINES_WITHOUT_STEPS)
+        previous, last = self.track.point(max(len(self.track) - 2, 0)), self.track.point(-1)
+        lines = self.text.lines(previous.position, end, _CLOSING_LINES)
+        above = [line for line in lines if line.position <= last.position]
+        is_same_step = last.step is not None and last.step == previous.step
+        draws = [line for line in (above if is_same_step else above[1:]) if line.shape == above[-1].shape]
+        return lines[lines.index(draws[0]) :] if draws else lines[max(len(above) - 1, 0) :]
 
     def point_at(self, position: int) -> Point:
         """Returns a position with the counters of the last progress line at or above it."""
@@ -51,24 +83,35 @@ class Part:
 
 
 def parts_of(
-    tables: Sequence[Table], source: int, text: Quotable, rank: int | None, known: Catalogue, roles: Mapping[str, Role]
+    tables: Sequence[Table],
+    source: int,
+    text: Quotable,
+    unread: UnreadText,
+    rank: int | None,
+    catalogue: Catalogue,
+    roles: Mapping[str, Role],
 ) -> list[Part]:
     """Returns one part for each attempt in a file. `rank` is the one that the file's name gives."""
     tables = [table if table.rank is not None else table._replace(rank=rank) for table in tables]
     series = unmask_zero_losses(_with_epochs(series_of(tables, source, roles), tables))
     main = main_series(promote_summaries(series))
     events = events_of(tables)
-    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, known)]
+    failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
     if main is not None:
         # A bug report names the NaN or the exception in its title, above the log that shows it.
         training = main.position[0]
         events = [event for event in events if event.position > training or not _reports_nan_without_step(event)]
         failures = [one for one in failures if one.point.position > training or one.is_traceback or not one.exception]
+        events = sorted([*events, *repeated_openings(main, failures, unread)], key=lambda event: event.position)
     line_bytes = _line_bytes(main, text) if main and failures and isinstance(text, LogText) else _USUAL_LINE_BYTES
-    whole = Part(source, rank, series, main, track_of(main, tables, source), [], events, failures, line_bytes)
+    track = track_of(main, tables, source)
+    counts_skips = any(isinstance(table.rows.means, Readings) and table.rows.means.counts_skips for table in tables)
+    whole = Part(source, rank, series, main, track, [], events, failures, line_bytes, unread, counts_skips)
     overflows = overflow_rows(tables)
-    ranges = split_attempts(main, whole.track, events, failures, line_bytes)
-    return [_part(whole, overflows, low, high) for low, high in ranges]
+    return [
+        replace(_part(whole, overflows, start, end), start=start, end=end, epochs=planned_epochs(tables, start, end))
+        for start, end in split_attempts(main, track, events, failures, line_bytes)
+    ]
 
 
 def _line_bytes(main: Series, text: LogText) -> int:

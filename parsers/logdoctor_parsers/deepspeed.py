@@ -96,7 +96,7 @@ PARSER = Parser(
         Pattern(
             "step",
             rf"step=(?P<step>\d+), skipped=(?P<skipped>\d+), lr=\[(?P<lr>{NUMBER})",
-            Readings(progress="done"),
+            Readings(progress="done", counts_skips=True),
             cues=("skipped=",),
             sample="[Rank 0] step=200, skipped=7, lr=[1.9e-05, 1.9e-05], mom=[(0.9, 0.999), (0.9, 0.999)]",
             reads={"step": 200, "skipped": 7, "lr": 1.9e-5, "rank": 0},

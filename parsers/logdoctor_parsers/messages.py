@@ -5,19 +5,24 @@ Loss is nan, stopping training
 """
 
 from logdoctor.plugin import Checkpoint, Finish, KnownError, Marker, NonFinite, Overflow, Parser, Pattern, Role, Start
+from logdoctor_parsers._clauses import CLAUSE_START
 from logdoctor_parsers._priority import Priority
 
-_NOT_IN_A_SENTENCE = r"(?<![A-Za-z,] )(?<![\w\"'])"
 _NAN = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
 _SEEN = r"(?:detected|found|encountered|got)"
+_BECAME = r"(?:is|are|was|became|becomes|has become|contains?|went|turned|hit|(?:has )?(?:diverged|exploded|went) to)"
 _COUNTER = r"(?:global.)?(?:step|iter(?:ation)?)"
 _WHEN = rf"(?:,? (?:at|in|on) (?:epoch:? \d+,? )?(?:{_COUNTER}[ =:]{{1,2}}(?P<step>\d+)|batch:? \d+|epoch:? \d+))?"
 # In `grad_norm: inf loss: 2.4` the words are a value and the next name.
 _NO_VALUE = r"(?! ?(?:\(\w{1,9}\) ?)?[:=] ?(?:[-+]?\.?\d|-?nan|-?inf|tensor))"
-_CLAUSE_END = r"(?=$|[.,;:!(]| [-(\[]| skip| stop)"
+_CLAUSE_END = r"(?![^?]{0,60}\?$)(?=$|[.,;:!(]| [-(\[]| skip| stop)"
 # A word is a path if it has a drive, a separator, a digit or an extension, or ends the line.
 _PATH = r"['\"`]?(?P<path>(?:[A-Za-z]:\\|(?=\S*[/\\_\d-]|\S+\.\w|\S+$))[^\s'\"`,]{1,600}?)['\"`]?\.{0,6}(?=$|[ ,])"
-_SAVED_THING = r"(?: (?:a|the|new|best|latest|final|model|and|optimizer|state|weights|snapshot|checkpoints?|ckpt)){1,6}"
+_WEIGHTS_FILE = r"\S{1,600}\.(?:pth?|ckpt|safetensors|h\d|keras|pdparams|pth\.tar)\b"
+_SAVED_THING = (
+    r"(?: (?:a|the|new|best|latest|last|current|final|model|adapter|and|optimizer|state|weights|snapshot"
+    r"|checkpoints?|ckpt)){1,6}"
+)
 _SAVED_WHEN = rf"(?: (?:at|for|of|from) (?:(?:{_COUNTER}:? )?(?P<step>\d+)|epoch:? (?P<epoch>\d+)))?"
 _WHERE = r"(?: (?:to|at|in|into|as)(?: path| file)?:?| ?:| ->)"
 _NAN_CUES = ("nan ", " nan", "finite", " inf ", " inf,", " inf.", "is inf", "inf loss", "nan/inf")
@@ -26,9 +31,9 @@ _NAN_CUES = ("nan ", " nan", "finite", " inf ", " inf,", " inf.", "is inf", "inf
 def _reported(subject: str) -> str:
     """Returns a regex for `SUBJECT is NaN` and `NaN SUBJECT detected`, with the step before or after."""
     return (
-        rf"(?i){_NOT_IN_A_SENTENCE}(?:(?:at )?{_COUNTER} (?P<step>\d+)[:,] )?"
-        rf"(?:(?:the |training |train |total )?{subject} (?:is|are|was|became|has become|contains?) {_NAN}"
-        rf"|(?:{_SEEN} |skip\w* )?{_NAN} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}"
+        rf"(?i){CLAUSE_START}(?:(?:at )?{_COUNTER} (?P<step>\d+)[:,]? )?"
+        rf"(?:(?:the |training |train |total )?{subject}(?: value)? {_BECAME} {_NAN}|(?:we )?{_SEEN} {subject} {_NAN}"
+        rf"|(?:(?:we )?{_SEEN} (?:an? )?|skip\w* )?{_NAN} (?:values? )?(?:{_SEEN} )?(?:in (?:the )?)?{subject}"
         rf"{_NO_VALUE}(?: values?)?(?: {_SEEN})?){_WHEN}{_CLAUSE_END}"
     )
 
@@ -46,7 +51,8 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "saving",
-            rf"(?i)(?<![\w-])(?<!finished )(?<!will )sav(?:ing|e){_SAVED_THING}{_SAVED_WHEN}{_WHERE} {_PATH}",
+            rf"(?i)(?<![\w-])(?<!finished )(?<!will )sav(?:ing|e)"
+            rf"(?:{_SAVED_THING}{_SAVED_WHEN}{_WHERE}|(?:{_SAVED_THING}| to|:)?(?= {_WEIGHTS_FILE})) {_PATH}",
             Checkpoint(),
             cues=("saving", "save "),
             sample="Saving model and optimizer state at iteration 8000 to checkpoints/waveglow_8000",
@@ -56,10 +62,11 @@ PARSER = Parser(
         Pattern(
             "saved",
             rf"(?i)(?<![\w-])(?:(?:saved|wrote){_SAVED_THING}{_SAVED_WHEN}{_WHERE}?"
-            rf"|(?:checkpoint|model|weights) saved{_SAVED_WHEN}{_WHERE}"
+            rf"|(?:checkpoint|model|weights|snapshot) (?:was |has been |is )?(?:saved|written)(?: successfully)?"
+            rf"{_SAVED_WHEN}{_WHERE}|(?:saved|wrote)(?: to)?:?(?= {_WEIGHTS_FILE})"
             rf"|finished saving checkpoint(?: \([^()]{{1,30}}\))? to) {_PATH}",
             Checkpoint(complete=True),
-            cues=("saved", "wrote", "finished saving"),
+            cues=("saved", "wrote", "written", "finished saving"),
             sample="saved checkpoint to ckpt/step_100.pt",
             reads={"path": "ckpt/step_100.pt"},
             priority=Priority.COMMON_WORDING,
@@ -103,17 +110,19 @@ PARSER = Parser(
         ),
         Pattern(
             "finished",
-            rf"(?i){_NOT_IN_A_SENTENCE}(?:training (?:is |has )?(?:finished|completed?|done|ended)"
-            rf"|(?:finished|done|completed) training"
-            r"|early stopping(?: triggered)?)(?: successfully)?(?=$|[.!]| in \d| after \d)",
+            rf"(?i){CLAUSE_START}(?:(?:model )?(?:training|fine-?tuning) "
+            r"(?:is |has |was )?(?:finished|completed?|done|ended)"
+            r"|(?:finish(?:ed)?|done|completed|end of) training|optimization finished"
+            r"|early stop(?:ping|ped)(?: triggered)?(?: at (?:epoch|step):? \d+)?)"
+            r"(?: successfully)?(?=$|[.!]|, total| in \d| after \d| [-=*#]{2,}$)",
             Finish(),
-            cues=("finished", "complete", "done", "ended", "early stopping"),
+            cues=("finish", "complete", "done", "ended", "end of training", "early stop"),
             sample="Training completed. Do not forget to share your model",
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(
             "loss_stops",
-            rf"{_LOSS}[^?]{{0,40}}?(?:stop|exit|abort|terminat)|Model diverged with loss = NaN",
+            rf"{_LOSS}[^?]{{0,40}}?(?:stop|exit|abort|terminat|giving up|quit|halt)|Model diverged with loss = NaN",
             NonFinite(stops=True),
             cues=_NAN_CUES,
             sample="Loss is nan, stopping training",

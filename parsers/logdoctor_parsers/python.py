@@ -124,7 +124,7 @@ PARSER = Parser(
         KnownError(r"^KeyboardInterrupt|^BdbQuit", Stop(Cause.INTERRUPT), sample="KeyboardInterrupt"),
         KnownError(r"^SystemExit(?:: (?P<code>\d+)$)?", Stop(Cause.WRAPPER), sample="SystemExit: 1"),
         KnownError(
-            r"^RayTaskError|^TrainingFailedError|^ChildProcessError|^RemoteTraceback",
+            r"^RayTaskError|^TrainingFailedError|^ChildProcessError|^RemoteTraceback|^CellExecutionError",
             Stop(Cause.WRAPPER, "The error was raised in another process."),
             sample="RayTaskError: ray::train() (pid=4242)",
         ),
@@ -152,7 +152,8 @@ PARSER = Parser(
         ),
     ),
     clues={
-        ErrorClue.HANDLED: r"(?i)\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b",
+        ErrorClue.HANDLED: r"(?i)(?<!not )(?<!after )(?<!failed )(?<!unable )"
+        r"\b(?:retrying|will retry|skipping|ignoring|continuing|falling back|to recover)\b",
         ErrorClue.ROUTINE: r"^(?:StopIteration|Empty):",
         ErrorClue.PLANNED_EXIT: r"^SystemExit:",
         ErrorClue.DIVISION_BY_ZERO: r"^ZeroDivisionError:",
@@ -161,7 +162,7 @@ PARSER = Parser(
         FrameClue.LOADING_CHECKPOINT: r"(?i) in (?:_?(?:legacy_)?load(?:_file)?|\S*load_(?:from_)?c(?:heck|k)p\S*)$",
         FrameClue.ENTRY_POINT: r" in (?:<module>|_run_module_as_main)$|\brunpy\b",
         FrameClue.LIBRARY: r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)"
-        r"|runpy\.py",
+        r"|runpy\.py|/bin/[\w-]+ in |torchinductor_",
         FrameClue.BETWEEN_PROCESSES: r"multiprocessing.* in ",
         # Destructors, exit hooks, threads and log handlers.
         FrameClue.NEVER_FATAL: r" in (?:__del__|_run_finalizers|_exitfunc|_bootstrap_inner|_serve|emit)$",

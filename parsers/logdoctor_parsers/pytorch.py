@@ -86,9 +86,10 @@ PARSER = Parser(
             "timeout",
             r"(?:Watchdog caught collective|timed out in blocking wait|Timed out waiting \d+ms for (?:send|recv)"
             r"|watchdog got stuck|\(either an error or timeout\) detected by watchdog|Timeout at NCCL work"
-            r"|failed to pass monitoredBarrier)(?P<message>(?:(?!\[[Rr]ank).){0,220})",
+            r"|failed to pass monitoredBarrier|dump signal due to a collective timeout)"
+            r"(?P<message>(?:(?!\[[Rr]ank).){0,220})",
             Stop(Cause.PEER_TIMEOUT),
-            cues=("watchdog", "timed out", "nccl work", "monitoredbarrier"),
+            cues=("watchdog", "timed out", "nccl work", "monitoredbarrier", "dump signal"),
             sample="[Rank 3] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)",
             reads={"message": " operation timeout: WorkNCCL(SeqNum=9100, OpType=ALLREDUCE)", "rank": 3},
         ),
@@ -232,6 +233,6 @@ PARSER = Parser(
         # TorchScript and some kernels begin their message with a line break.
         ErrorClue.MESSAGE_BELOW: r"^RuntimeError: $",
         FrameClue.TRAINING_LOOP: r" in (?:main|fit)$",
-        FrameClue.TRAINING_STEP: r" in \S*(?:forward|backward|step|__getitem__|__next__|_next_data)\S*$",
+        FrameClue.TRAINING_STEP: r" in \S*(?:forward|backward|step|__getitem__|__next__|_next_data|_worker_loop)\S*$",
     },
 )

@@ -11,6 +11,14 @@ _SIGNALS = (
     r"|Floating point exception|File size limit exceeded|CPU time limit exceeded)"
 )
 
+
+def _translated(name: str, words: str, cause: Cause) -> Pattern:
+    """Returns the pattern for a shell's word in other languages: alone, or between a process id and a command."""
+    cues = tuple(words.split("|"))
+    regex = rf"^(?:{words})(?: ?\(.{{1,40}}\))?$|: \d+ (?:{words})(?= )"
+    return Pattern(name, regex, Stop(cause), cues=cues, sample=f"train.sh: 行 3: 1234 {cues[0]} python train.py")
+
+
 PARSER = Parser(
     name="shell",
     title="Shell and kernel",
@@ -37,6 +45,14 @@ PARSER = Parser(
             ),
             sample="run.sh: line 7:  4242 Killed                  python train.py",
             reads={"signal": "Killed"},
+        ),
+        _translated(
+            "killed", "已杀死|已殺死|強制終了|죽었음|Getötet|Processus arrêté|Убито|Morto|Ucciso", Cause.SIGKILL
+        ),
+        _translated(
+            "segfault",
+            "段错误|세그멘테이션 오류|Speicherzugriffsfehler|Erreur de segmentation|Ошибка сегментирования",
+            Cause.SEGFAULT,
         ),
         Pattern(
             "exit_code",

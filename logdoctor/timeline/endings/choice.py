@@ -32,8 +32,8 @@ class _Tier(IntEnum):
 
 def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
     """Returns how an attempt ended, given its fatal failures and where it announced the end of training."""
-    if finish and all(one.cause is Cause.WRAPPER and ErrorClue.PLANNED_EXIT in one.clues for one in failures):
-        return Ending("finished", finish)
+    if finish and all(_is_harmless_exit(failure, finish) for failure in failures):
+        return Ending("finished", finish, failures=tuple(failures))
     if not failures:
         return Ending("open")
     blamed = _blamed(failures)
@@ -52,6 +52,13 @@ def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
     after_finish = finish is not None and finish.source == origin.point.source and finish.precedes(origin.point)
     point = (raised or origin).point
     return Ending("killed" if killed else "exception", point, origin, raised, tuple(failures), after_finish)
+
+
+def _is_harmless_exit(failure: Failure, finish: Point) -> bool:
+    """Whether it is a deliberate exit, or no more than an exit code below the end of training."""
+    is_later = failure.point.source == finish.source and finish.precedes(failure.point)
+    is_only_a_code = failure.from_launcher and is_later
+    return failure.cause is Cause.WRAPPER and (is_only_a_code or ErrorClue.PLANNED_EXIT in failure.clues)
 
 
 def _blamed(failures: Sequence[Failure]) -> Failure | None:

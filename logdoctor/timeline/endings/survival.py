@@ -4,6 +4,7 @@ A failure was survived if one of `_REASONS_TO_HAVE_SURVIVED` holds. Then `_REASO
 since what is printed last can show that an earlier error was the real end.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ _REDRAWS = 2
 _BUFFER_BYTES = 8192
 _SHORTEST_LINE_BYTES = 16
 _GRACE_READINGS = 2000
+_MOST_RETRIES = 20  # in a row, with no reading after them: more than a search that halves the batch can take
 
 
 class _Evidence:
@@ -24,6 +26,9 @@ class _Evidence:
     def __init__(self, failures: Sequence[Failure], main: Series | None, finish: Point | None, line_bytes: int) -> None:
         self.main, self.finish, self.line_bytes = main, finish, line_bytes
         self.last_final = next((failure for failure in reversed(failures) if failure.is_final), None)
+        unanswered = Counter((one.cause, one.rank) for one in failures if not self.after(one))
+        outlived = len(failures) - unanswered.total()
+        self.is_stuck = not finish and max(unanswered.values(), default=0) > max(_MOST_RETRIES, outlived)
         self.handled = {(one.cause, self.before(one)) for one in failures if _says_it_was_handled(one, self)}
         self.survived_in_training: set[object] = set()
 
@@ -71,7 +76,8 @@ def may_precede_its_output(failure: Failure) -> bool:
     A short run's whole stdout fits one buffer, which is written after the error.
     """
     in_a_step = any(FrameClue.TRAINING_STEP in frame.clues for frame in failure.frames)
-    return failure.cause in SCHEDULER or (failure.is_uncaught and in_a_step)
+    is_from_a_worker = bool(failure.frames) and failure.frames[0].clues >= {FrameClue.TRAINING_STEP, FrameClue.LIBRARY}
+    return failure.cause in SCHEDULER or (failure.is_uncaught and in_a_step) or is_from_a_worker
 
 
 def _readings_in_a_buffer(line_bytes: int) -> int:
@@ -85,8 +91,9 @@ def _signature(failure: Failure) -> object:
 
 
 def _says_it_was_handled(failure: Failure, evidence: _Evidence) -> bool:
-    """A message without a traceback says that it is retrying or skipping."""
-    return not failure.is_traceback and not failure.non_finite and ErrorClue.HANDLED in failure.clues
+    """A message without a traceback says that it is retrying or skipping, and that is not all that the run does."""
+    is_handled = not failure.is_traceback and not failure.non_finite and ErrorClue.HANDLED in failure.clues
+    return is_handled and not (evidence.is_stuck and not evidence.after(failure))
 
 
 def _a_neighbour_says_it_was_handled(failure: Failure, evidence: _Evidence) -> bool:
@@ -128,7 +135,8 @@ def _trained_on_until_a_final_error(failure: Failure, evidence: _Evidence) -> bo
 
 def _was_survived_before(failure: Failure, evidence: _Evidence) -> bool:
     """Training got over the same error earlier, and nothing in this attempt looks final."""
-    return not failure.non_finite and not evidence.last_final and _signature(failure) in evidence.survived_in_training
+    looks_final = failure.non_finite or evidence.last_final or evidence.is_stuck
+    return not looks_final and _signature(failure) in evidence.survived_in_training
 
 
 _REASONS_TO_HAVE_SURVIVED = (
