@@ -21,7 +21,7 @@ VALIDATION_WORDS = frozenset(
         "dev cv heldout vloss valloss validloss evalloss testloss devloss"
     )
 )
-AVERAGE_WORDS = frozenset(words_of("avg average avr mean running smoothed ema epoch"))
+AVERAGE_WORDS = frozenset(words_of("avg average avr mean running smoothed ema epoch so far"))
 _TOTAL_WORDS = frozenset(words_of("loss total tot lm step reduced net main all batch minibatch iter iteration current"))
 
 

@@ -1,5 +1,6 @@
 """Gathers matches into one table per pattern."""
 
+import re
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
@@ -12,8 +13,14 @@ from logdoctor.ingest.records import clean
 from logdoctor.model.arrays import Ints
 from logdoctor.model.names import MetricName
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
+from logdoctor.parsing.cues import MASK_DIGITS
 from logdoctor.parsing.recognise import Recogniser, to_number
 from logdoctor.parsing.rows import ColumnKey, Rows, merge, rows_from
+
+_DECIMAL = re.compile(rb"\.0(?<!0:00\.0)(?<=0\.0)|0e-0|(?:nan|NaN|inf)\b")  # but not the seconds of 10:11:12.345
+_EARLY_SHAPES = 3000
+"""Whole logs of several megabytes were seen to have up to about a thousand shapes."""
+_LONGEST_STEP_LINE = 1000
 
 
 class Collector:
@@ -25,14 +32,36 @@ class Collector:
         self._parts: dict[int, list[Rows]] = {}
         self._blocks: dict[int, list[Rows]] = {}
         self._names: dict[int, set[ColumnKey]] = {}
+        self._early_shapes: set[bytes] = set()
+        self._early_with_a_decimal: set[bytes] = set()
         self.too_many_names: set[str] = set()
+
+    def candidates(self, shapes: Sequence[bytes]) -> dict[int, int]:
+        """Returns the patterns to try for each shape's index. A shape is a record with 0 for every digit.
+
+        Step lines may use no word that is a cue. So the generic reader also gets every line with a decimal whose shape
+        is among the log's first. The limit keeps free text, which has no end of shapes, fast.
+        """
+        for shape in shapes:
+            if len(self._early_shapes) == _EARLY_SHAPES:
+                break
+            if len(shape) <= _LONGEST_STEP_LINE:
+                self._early_shapes.add(shape)
+                if _DECIMAL.search(shape):
+                    self._early_with_a_decimal.add(shape)
+        found = self._recogniser.cues.in_records(shapes)
+        if not self._early_with_a_decimal.isdisjoint(shapes):
+            for index, shape in enumerate(shapes):
+                if shape in self._early_with_a_decimal:
+                    found[index] = found.get(index, 0) | self._recogniser.leftover
+        return found
 
     def add_record(self, raw: bytes, position: int, candidates: int | None = None) -> None:
         """Matches one record, in pieces if it is very long. `candidates` are the patterns whose cues it has."""
         if len(raw) > limits.RECORD_BYTES:
             for start in range(0, len(raw), limits.RECORD_BYTES):
                 self.add_record(raw[start : start + limits.RECORD_BYTES], position + start)
-        elif candidates := candidates or self._recogniser.cues.in_records([raw]).get(0):
+        elif candidates := candidates or self.candidates([raw.translate(MASK_DIGITS)]).get(0):
             record = clean(raw)
             for hit in self._recogniser.recognise(record, candidates):
                 numbers = {name: to_number(record.text[start:end]) for name, (start, end) in hit.numbers.items()}

@@ -9,6 +9,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from logdoctor.ingest.records import CURLED, without_escapes
 
+MASK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 # A no-break space is C2 A0 in UTF-8.
 _FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\t\x0b\x0c\xc2\xa0", b"abcdefghijklmnopqrstuvwxyz000000000     "

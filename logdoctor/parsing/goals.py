@@ -8,7 +8,7 @@ from logdoctor.model.vocabulary import Goal
 
 _REWARD = "reward|rew|rewmean|eprewmean|return"
 _HIGHER_IS_BETTER = (
-    r"acc|accu|accuracy|accuracies|top[-_ ]?\d+|prec|precision|recall|f\d|r2|[fz]?score|fitness|rewards|returns"
+    r"acc|accu|accuracy|accuracies|top[-_ ]?\d+|prec|precision|recall|f\d|r2|[fz]?score|fitness|fb\d|rewards|returns"
     r"|auc|auroc|auprc|m?ap|m?iou|dice|bleu|sacrebleu|rouge(?:l|lsum)?|meteor|cider|chrf|psnr|ssim|ndcg|mrr"
     rf"|corr|corrcoef|correlation|spearmanr?|pearsonr?|mcc|kappa|em|exact.match|success|win.?rate|{_REWARD}"
     "|准确率|正确率|精度|正解率|정확도|точность|genauigkeit|précision|precisión|exactitud|acurácia"
@@ -17,7 +17,7 @@ _LOWER_IS_BETTER = "err|error|wer|cer|eer|rmse|mae|mape|ppl|perplexity|bpc|bpb|f
 # A spread, a record or a setting of a score. Rewards of DPO and a discriminator's accuracy can fall in a good run.
 _NO_SCORE = (
     "std|var|best|max|min|time|len|length|count|num|steps?|code|thresh|threshold|weight|coef|scale|clip|penalty|mixed"
-    "|grad|td|chosen|rejected|d|disc|discriminator|real|fake|loss|norm"
+    "|grad|td|chosen|rejected|d|disc|discriminator|real|fake|loss|norm|improv(?:ed|ing)|(?:in|de)creas(?:ed|ing)"
 )
 
 

@@ -1,5 +1,6 @@
 """Runs all patterns over one record. This plain, stateless match defines what a log says."""
 
+import math
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,7 +27,14 @@ _CELL = re.compile(
 )
 _DIGIT_BLIND_SYNTAX = re.compile(r"\{\d*,?\d*\}|\(\?P?<\w+>|0-9")
 _PREFIX_ENDS = ("]", "] ", ": ", "| ", "- ", "', '")
-_NOT_DECIMAL = re.compile(r"(?i)(nan|inf)\.\d")
+_RESPELLINGS = (
+    (re.compile(r"(?i)(nan|inf)\.\d"), r"\1"),
+    (re.compile(r"\d\.#INF\d*"), "inf"),
+    (re.compile(r"\d\.#[A-Z]+\d*"), "nan"),
+    (re.compile(r"[, ]"), ""),
+    (re.compile(r"(?<=\d)[kK]$"), "e3"),
+    (re.compile(r"(?<=\d)M$"), "e6"),
+)
 
 
 class Hit(NamedTuple):
@@ -43,13 +51,14 @@ class Hit(NamedTuple):
 
 
 def to_number(text: str) -> float | None:
-    """Returns the number that a field prints, `52,000` and `nan.0` included, or None."""
+    """Returns the number that a field prints, or None. It may be spelled `52,000`, `52K`, `nan.0` or `-1.#IND`."""
     try:
         return float(text)
     except ValueError:
-        pass
+        for spelling, usual in _RESPELLINGS:
+            text = spelling.sub(usual, text)
     try:
-        return float(_NOT_DECIMAL.sub(r"\1", text).replace(",", ""))
+        return float(text)
     except ValueError:
         return None
 
@@ -68,6 +77,7 @@ class Recogniser:
         self.patterns: list[Pattern] = [pattern for _, pattern in entries]
         self.keys = [f"{parser.name}.{pattern.name}" for parser, pattern in entries]
         self.cues = Cues([(*p.cues, *self.roles) if p.regex == LEFTOVER else p.cues for p in self.patterns])
+        self.leftover = sum(1 << index for index, p in enumerate(self.patterns) if p.regex == LEFTOVER)
         self.reads_digits = sum(1 << index for index, p in enumerate(self.patterns) if _tells_digits_apart(p.regex))
 
     def recognise(self, record: Record, candidates: int) -> list[Hit]:
@@ -117,7 +127,8 @@ class Recogniser:
                     _add_pairs(owner, next(found))
                 for pairs in found:
                     if (numbers := pairs.numbers) and leftover is not None:
-                        constants: dict[ColumnKey, float] = {LineFact.STRAY_WORDS: float(pairs.stray_words)}
+                        stray_words = math.inf if pairs.is_prose else float(pairs.stray_words)
+                        constants: dict[ColumnKey, float] = {LineFact.STRAY_WORDS: stray_words}
                         yield Hit(leftover, pairs.start, stop, numbers, {}, constants, pairs.names)
 
     def _side_with_pairs(self, hit: Hit | None) -> str | None:
@@ -162,7 +173,9 @@ def _hit(index: int, match: Span, fields: dict[str, Span], record: Record) -> Hi
 
 
 def _add_pairs(hit: Hit, pairs: Row) -> None:
-    """Adds pairs to a hit. The fields of its own pattern win."""
+    """Adds pairs to a hit. The fields of its own pattern win, and a sentence adds nothing."""
+    if pairs.is_prose:
+        return
     for name, span in pairs.numbers.items():
         hit.numbers.setdefault(name, span)
     hit.names.extend(pairs.names)

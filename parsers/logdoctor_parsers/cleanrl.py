@@ -25,7 +25,7 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "episode",
-            rf"global_step=(?P<step>\d+), (?:avg_)?episodic_return=\[? ?(?P<episodic_return>{NUMBER})\]?(?![\d,])",
+            rf"global_step=(?P<step>\d+), (?:avg_)?episodic_return=\[? ?(?P<episodic_return>{NUMBER})\]?+(?![\d,])",
             Readings(progress="done"),
             cues=("episodic_return",),
             sample="global_step=4096, episodic_return=[22.]",

@@ -4,13 +4,11 @@ Epoch [3/10], Step [100/600], Loss: 0.4120
 {"step": 120, "train/loss": 2.31, "grad_norm": 1.2}
 """
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from logdoctor.plugin import (
-    LineFact,
     Marker,
     Parser,
     Pattern,
@@ -19,54 +17,68 @@ from logdoctor.plugin import (
     Rows,
     Tables,
     changes,
+    goal_of,
     number_steps,
     role_of,
 )
-from logdoctor_parsers._homemade import Floats, Mask, any_of, implied_roles, with_role
+from logdoctor_parsers._context import line_above
+from logdoctor_parsers._homemade import RECURRING, Floats, Mask, any_of, moving_names, with_role
+from logdoctor_parsers._look_alikes import without_constants, without_prose_and_code, without_strays
+from logdoctor_parsers._neighbours import is_heading, join_split_records, under_validation_headings, with_unnamed_steps
 from logdoctor_parsers._priority import Priority
-
-_HYPERPARAMETER = re.compile(
-    r"(?i)batch.?size|seed|workers|weight.?decay|dropout|momentum|warmup|hidden|max.?(?:epoch|step)"
-)
-_NAMES_ITS_SPLIT = re.compile(r"(?i)train|val|test")
-_TIMING = re.compile(r"(?i)time|elapsed")
-_BLOCK_LINES = 40
-_MOST_STRAY_WORDS = 12
-_RECURRING = 3
-"""So many readings make a series, where nothing else says that they come from a training loop."""
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Keeps the lines that come from a training loop, and sorts them: by step, by epoch, uncounted, validation."""
-    rows = _with_unnamed_steps(_without_prose_and_code(tables["pairs"], tables["python.frame"]))
-    epochs = rows.where(_is_heading(rows) & rows.has("epoch"))
+    """Keeps the lines that come from a training loop, and sorts them: of training, of validation, and the rest."""
+    rows = with_unnamed_steps(without_prose_and_code(tables["pairs"], tables["python.frame"]))
+    epochs = rows.where(is_heading(rows) & rows.has("epoch"))
     yield epochs.drop("step", "batch", *epochs.names)
 
-    rows = _join_split_records(_without_strays(_under_validation_headings(rows, tables["validating"])), epochs)
-    counted, own_epoch = rows.has("step") | rows.has("batch"), rows.has("epoch")
+    headings = tables["validating"]
+    headings = headings.assign(_results=np.array([bool(text) for text in headings.text("text")], float))
+    rows = join_split_records(without_strays(under_validation_headings(rows, headings)), epochs)
+    own_epoch = rows.has("epoch")
     if len(epochs):
         rows = rows.assign(epoch=np.where(own_epoch, rows["epoch"], rows.before(epochs, "epoch")))
-    roles = implied_roles(rows.where(counted | own_epoch))
-    training = with_role(rows, Role.LOSS, Role.GRAD_NORM, roles=roles)
-    validation = with_role(rows, Role.VAL_LOSS, roles=roles) & ~training
-    supporting = with_role(rows, Role.LR, Role.LOSS_SCALE, roles=roles) & ~training & ~validation
+    dated = rows.has("step") | rows.has("batch") | ~np.isnan(rows["epoch"])
+    moving = moving_names(rows.where(dated))
+    training = with_role(rows, Role.LOSS, Role.GRAD_NORM)
+    if not with_role(rows, Role.LOSS).any():
+        training |= dated & any_of(rows, (name for name in moving if not rows.is_validation(name)))
+    validation = with_role(rows, Role.VAL_LOSS) & ~training
+    supporting = with_role(rows, Role.LR, Role.LOSS_SCALE) & ~training & ~validation
+    steps, *slower = _by_counter(rows, training, supporting, own_epoch, tables["python.header"])
+    yield from (steps, *slower)
+    yield from _evaluations(rows.where(validation), steps)
 
-    # One name can mean a batch's loss on one kind of line and an epoch's sum on another, so kinds stay apart.
+    scores = any_of(rows, filter(goal_of, rows.names))
+    rest = rows.where((scores | (dated & any_of(rows, moving))) & ~(training | validation | supporting))
+    yield _with_global_steps_only(rest, steps).meaning(Readings(summary=True))
+
+
+def _by_counter(rows: Rows, training: Mask, supporting: Mask, own_epoch: Mask, tracebacks: Rows) -> list[Rows]:
+    """Returns the lines of training that count steps, those that count epochs, and those that count nothing.
+
+    One name can mean a batch's loss on one kind of line and an epoch's sum on another, so the kinds stay apart.
+    """
+    counted = rows.has("step") | rows.has("batch")
     steps = rows.where((training | supporting) & counted)
-    steps = steps if _restarts_after_crashes(steps, tables["python.header"]) else number_steps(steps)
+    steps = steps if _restarts_after_crashes(steps, tracebacks) else number_steps(steps)
     by_epoch, loose = training & ~counted & own_epoch, training & ~counted & ~own_epoch
     has_steps = bool((training & counted).any())
-    loose_leads = not has_steps and loose.sum() > 2 * by_epoch.sum()
-    yield _before_first_validation(steps).meaning(Readings(roles=roles))
-    yield rows.where(by_epoch | (supporting & ~counted & own_epoch)).meaning(
-        Readings(roles=roles, summary=has_steps or bool(loose_leads))
-    )
-    yield _without_constants(rows.where(loose)).meaning(
-        Readings(roles=roles, summary=not loose_leads or bool(loose.sum() < _RECURRING))
-    )
-    evaluations = rows.where(validation).meaning(Readings(roles=roles))
-    is_global = not steps.has("batch").any() and bool((np.diff(evaluations["step"][evaluations.has("step")]) > 0).all())
-    yield evaluations if is_global else evaluations.drop("step", "batch")
+    loose_leads = bool(not has_steps and loose.sum() > 2 * by_epoch.sum())
+    is_rare = bool(loose.sum() < RECURRING)
+    return [
+        _before_first_validation(steps).meaning(Readings(approximate_steps=_are_rounded(steps["step"]))),
+        rows.where(by_epoch | (supporting & ~counted & own_epoch)).meaning(Readings(summary=has_steps or loose_leads)),
+        without_constants(rows.where(loose)).meaning(Readings(summary=not loose_leads or is_rare)),
+    ]
+
+
+def _are_rounded(steps: Floats) -> bool:
+    """Whether steps were printed like `12K`, so that the same thousand recurs and no other step does."""
+    repeated = steps[1:][steps[1:] == steps[:-1]]
+    return bool(len(repeated) > len(steps) / 3 and not (repeated % 1000).any())
 
 
 def _restarts_after_crashes(steps: Rows, tracebacks: Rows) -> bool:
@@ -74,121 +86,7 @@ def _restarts_after_crashes(steps: Rows, tracebacks: Rows) -> bool:
     if not len(tracebacks) or steps.has("epoch").any():
         return False
     turns = np.flatnonzero(np.diff(steps["step"]) < 0) + 1
-    crashed = changes(steps.before(tracebacks.assign(_line=tracebacks.lines), "_line"))
-    return bool(len(turns) and crashed[turns].all())
-
-
-def _has_counter(rows: Rows) -> Mask:
-    """True for the rows that have a step, a batch or an epoch."""
-    return any_of(rows, ("step", "batch", "epoch"))
-
-
-def _is_heading(rows: Rows) -> Mask:
-    """True for the rows that have few words, and no reading but a time."""
-    return ~any_of(rows, (name for name in rows.names if not _TIMING.search(name))) & (rows[LineFact.STRAY_WORDS] <= 3)
-
-
-def _without_prose_and_code(rows: Rows, frames: Rows) -> Rows:
-    """Drops sentences, lists of settings, and the source lines that a traceback quotes."""
-    counted = rows.has("step") | rows.has("batch")
-    settings = sum((rows.has(name) for name in rows.names if _HYPERPARAMETER.search(name)), np.zeros(len(rows), int))
-    is_config = (settings >= 2) & ~(counted & with_role(rows, Role.LOSS))
-    quoted_source = ~counted & (rows.before(frames.assign(_line=frames.lines), "_line") == rows.lines - 1)
-    wordy = rows[LineFact.STRAY_WORDS] > np.where(_has_counter(rows), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
-    return rows.where(~(wordy | is_config | quoted_source))
-
-
-def _with_unnamed_steps(rows: Rows) -> Rows:
-    """Where no step is named, takes a leading `120:` for it, or another number without a name that rises evenly."""
-    if (counted := rows.has("step")).sum() >= _RECURRING and (rows["step"] == rows["epoch"])[counted].all():
-        return rows.drop("step", "total")
-    if counted.any() or rows.has("batch").any():
-        return rows
-    if rows.has(LineFact.LABEL).any():
-        return rows.rename({LineFact.LABEL: "step"})
-    measured = with_role(rows, Role.LOSS) & rows.has(LineFact.UNNAMED) & ~rows.has("epoch")
-    gaps = np.diff(rows[LineFact.UNNAMED][measured])
-    if len(gaps) >= _RECURRING and np.median(gaps) > 0 and (gaps == np.median(gaps)).mean() > 0.8:
-        return rows.drop(LineFact.UNNAMED, where=~measured).rename({LineFact.UNNAMED: "step"})
-    return rows
-
-
-def _under_validation_headings(rows: Rows, headings: Rows) -> Rows:
-    """Marks as validation each loss that only ever follows a line such as `Test Error:`."""
-    if not len(headings):
-        return rows
-    below = (rows.lines - rows.before(headings.assign(_line=headings.lines), "_line") <= 2) & ~_has_counter(rows)
-    losses = [name for name in rows.names if role_of(name) is Role.LOSS]
-    moved = [name for name in losses if below[rows.has(name)].all() and not _NAMES_ITS_SPLIT.search(name)]
-    return rows.as_validation(*moved) if len(moved) < len(losses) else rows
-
-
-def _without_strays(rows: Rows) -> Rows:
-    """Drops rare values with no counter that look like pasted code, a setting, or an initial `inf`."""
-    loose = ~_has_counter(rows)
-    watched = [name for name in rows.names if role_of(name) in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS)]
-    if not (loose & any_of(rows, watched)).any():
-        return rows
-    has_series = any(rows.has(name).sum() >= 3 * _RECURRING for name in watched)
-    for name in watched:
-        present, values = rows.has(name), rows[name]
-        assigned = present & rows.has(LineFact.ASSIGNED)
-        stray = np.zeros(len(rows), bool)
-        if assigned.sum() < _RECURRING or 5 * assigned.sum() < present.sum():
-            # `loss = nan` is the title of many a bug report, while `train_loss = nan` is a trainer's summary.
-            is_title = np.isnan(values) & (role_of(name) is Role.LOSS and not _NAMES_ITS_SPLIT.search(name))
-            is_initial = (values == 0) | np.isinf(values) | is_title
-            stray = assigned & (is_initial | (has_series and role_of(name) is not Role.VAL_LOSS))
-        if present.sum() < _RECURRING:
-            # Beside a real series, a lone NaN may close an epoch; a lone constant or infinity is a setting.
-            is_constant = has_series and role_of(name) is not Role.VAL_LOSS and not changes(values[present])[1:].any()
-            stray |= present & loose & (np.isinf(values) | (is_constant & ~np.isnan(values)))
-        if stray.any():
-            rows = rows.drop(name, where=stray)
-    return rows
-
-
-def _join_split_records(rows: Rows, epochs: Rows) -> Rows:
-    """Gives a step to values that are printed under a `Step 100` line, or on the line before their step."""
-    uncounted = ~_has_counter(rows)
-    if not (uncounted & with_role(rows, Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS, Role.LR)).any():
-        return rows
-    rows = rows.assign(_line=rows.lines)
-    has_loss = with_role(rows, Role.LOSS, Role.VAL_LOSS)
-    is_heading = _is_heading(rows)
-    for counter in ("step", "batch"):
-        counting = rows.has(counter)
-        if not counting.any():
-            continue
-        headers = rows.where(counting & is_heading)
-        heading = rows.before(headers, "_line")
-        below = uncounted & (rows.lines - heading <= _BLOCK_LINES)
-        below &= ~(rows.before(epochs.assign(_line=epochs.lines), "_line") > heading)
-        below &= _once_per_heading(rows, below, heading)
-        ends = rows.assign(_wrapped=np.where(has_loss | is_heading, np.nan, rows.lines)).where(counting)
-        above = uncounted & ~below & (rows.after(ends, "_wrapped") <= rows.lines + 2)
-        if (below | above).any():
-            value = np.select([below, above], [rows.before(headers, counter), rows.after(ends, counter)], rows[counter])
-            rows = rows.assign(**{counter: value}).drop(counter, where=np.isnan(value))
-        if below.any() and counter == "step":
-            rows = rows.assign(total=np.where(below, rows.before(headers, "total"), rows["total"]))
-    if not rows.has("step").any() and not rows.has("batch").any():
-        # Where nothing is finer than the epoch, its heading also dates the rate.
-        dated = uncounted & with_role(rows, Role.LR) & ~has_loss & (len(epochs) >= _RECURRING)
-        epoch = np.where(dated, rows.before(epochs, "epoch"), rows["epoch"])
-        rows = rows.assign(epoch=epoch).drop("epoch", where=np.isnan(epoch))
-    return rows
-
-
-def _once_per_heading(rows: Rows, below: Mask, heading: Floats) -> Mask:
-    """False for a loss that does not belong to the headings: one that is printed several times under each."""
-    keep = np.ones(len(rows), bool)
-    for name in rows.names:
-        if role_of(name) is Role.LOSS:
-            own = below & rows.has(name)
-            if own.sum() > 2 * changes(heading[own]).sum():
-                keep &= ~own
-    return keep
+    return bool(len(turns) and changes(line_above(steps, tracebacks))[turns].all())
 
 
 def _before_first_validation(steps: Rows) -> Rows:
@@ -201,31 +99,52 @@ def _before_first_validation(steps: Rows) -> Rows:
     return steps
 
 
-def _without_constants(rows: Rows) -> Rows:
-    """Drops a rare value that never changes, as a setting does, unless it is named like `train_loss`."""
-    if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
-        return rows
-    for name in rows.names:
-        values = rows[name][rows.has(name)]
-        if np.isfinite(values).all() and np.ptp(values) == 0 and len(values) < 5:
-            is_plain = _NAMES_ITS_SPLIT.search(name) and role_of(name) in (Role.LOSS, Role.VAL_LOSS)
-            rows = rows if is_plain and values[0] % 1 else rows.drop(name)
-    return rows
+def _with_global_steps_only(rows: Rows, steps: Rows) -> Rows:
+    """Drops counters that may be those of an evaluation's own batches."""
+    is_global = not steps.has("batch").any() and bool((np.diff(rows["step"][rows.has("step")]) >= 0).all())
+    return rows if is_global else rows.drop("step", "total", "batch", "batches")
+
+
+def _evaluations(rows: Rows, steps: Rows) -> Iterator[Rows]:
+    """Yields the validation losses. That of one batch is none: of a pass over batches, only the final mean counts."""
+    counter = np.where(rows.has("batch"), rows["batch"], np.where(rows.has("total"), rows["step"], np.nan))
+    rises = np.diff(counter) > 0
+    continues = rises & ~changes(line_above(rows, steps))[1:] & ~changes(rows["epoch"])[1:]
+    if not continues.any() or (not len(steps) and rises.all()):
+        yield _with_global_steps_only(rows, steps)
+        return
+    is_followed = np.append(continues, False)
+    in_pass = is_followed | np.append(False, continues)
+    if with_role(rows.where(~in_pass), Role.VAL_LOSS).sum() >= (in_pass & ~is_followed).sum():
+        yield _with_global_steps_only(rows.where(~in_pass), steps)
+        return
+    rows = rows.drop("step", "total", "batch", "batches")
+    losses = [name for name in rows.names if role_of(name) is Role.VAL_LOSS]
+    is_broken = np.zeros(len(rows), bool)
+    for name in losses:
+        is_broken |= rows.has(name) & ~np.isfinite(rows[name])
+        is_averaged = in_pass & ~np.isnan(rows.running_mean(name))
+        values = np.where(is_averaged, rows.running_mean(name), rows[name])
+        rows = rows.assign(**{name: values}).drop(name, where=~rows.has(name))
+        is_final = ~is_followed & (is_averaged | any(word in name.lower() for word in ("avg", "average", "mean")))
+        rows = rows.placeholders(name, in_pass & ~is_final & np.isfinite(values))
+    yield rows.where(~is_followed | is_broken)
 
 
 PARSER = Parser(
     name="generic",
     title="Home-made print lines",
     shows="any usual spelling of step, epoch, loss, validation loss, grad norm, scale and rate",
-    hides="values with no name; a loss whose name does not say so, until it turns NaN",
+    hides="a loss whose name does not say so, unless it falls or turns NaN",
     patterns=(
         Pattern(
             "validating",
             r"(?i)^[-=*# ]{0,80}+(?:running |start(?:ing)? )?(?:test(?:ing)?|validati(?:on|ng)|eval(?:uati(?:on|ng))?)"
-            r"(?: (?:error|results?|set|metrics))?\W{0,80}+$",
+            r"(?: begins?| start(?:s|ed)?|(?P<text> error| results?| set| metrics| summary|:$))?\W{0,80}+$",
             Marker(),
-            cues=("\ntest", "test error", "\neval", "validation:", "validation.", "validating", "evaluating"),
+            cues=("\ntest", "test error", "\neval", "validation", "validating", "evaluating"),
             sample="Test Error:",
+            reads={"text": " Error"},
             priority=Priority.HARMLESS,
         ),
         Pattern(
@@ -236,7 +155,7 @@ PARSER = Parser(
                 *(" nll", "nll ", "nll:", "nll=", " mse", "mse ", "mse:", "mse=", "bce:", "bce=", "errd", "errg"),
                 *(" lr:", " lr=", " lr ", "train lr", "/lr:", "/lr=", "\nlr:", "\nlr=", "learning", "backward0>"),
                 *("reward", "episode"),
-                *("损失", "训练", "損失", "손실", "érdida"),
+                *("损失", "训练", "損失", "손실", "érdida", "エポック", "에폭", "Эпоха", "poque", "poca"),
             ),
             sample="Epoch [3/10], Step [100/600], Loss: 0.4120",
             reads={"epoch": 3, "epochs": 10, "step": 100, "total": 600, "Loss": 0.412},

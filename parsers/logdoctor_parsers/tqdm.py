@@ -22,7 +22,7 @@ from logdoctor.plugin import (
     role_of,
 )
 from logdoctor_parsers._context import HOME_MADE
-from logdoctor_parsers._homemade import implied_roles, with_role
+from logdoctor_parsers._homemade import shows_training, with_role
 from logdoctor_parsers._priority import Priority
 
 BAR = (
@@ -84,13 +84,12 @@ def _shows_nan(rows: Rows) -> bool:
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Yields the frames that show a loss or a grad norm, with their steps, and those of validation bars."""
+    """Yields the frames that show training, with their steps, and those of validation bars."""
     bars = tables["bar"]
-    roles = implied_roles(bars)
-    measured = with_role(bars, Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, roles=roles)
+    measured = shows_training(bars)
     if measured.any():
         frames = bar_readings(with_epoch_headers(bars.where(measured), tables))
-        yield number_steps(_without_misplaced_frame(frames, tables)).meaning(Readings(roles=roles))
+        yield number_steps(_without_misplaced_frame(frames, tables))
     frames = with_epoch_headers(tables["validation_bar"], tables)
     yield last_frames(frames, "epoch", "batch").drop("batch", "batches")
 

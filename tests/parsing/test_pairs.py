@@ -8,7 +8,8 @@ from logdoctor.parsing.rows import Annotation, Aspect
 
 
 def rows_in(line):
-    return [{name: line[a:b] for name, (a, b) in row.numbers.items()} for row in read_pairs(line, 0, len(line))]
+    rows = read_pairs(line, 0, len(line))
+    return [{} if row.is_prose else {name: line[a:b] for name, (a, b) in row.numbers.items()} for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,18 @@ def rows_in(line):
         ("tensor(0.4, grad_fn=<NllLossBackward0>)", {"loss": "0.4"}),
         ("time 41ms, 1.9 s/it", {"time (ms)": "41", "s/it": "1.9"}),
         ("2024-03-12 10:11:12,345 train.py:88 loss 0.4", {"loss": "0.4"}),
+        ("step:12K loss:0.4", {"step": "12K", "loss": "0.4"}),
+        ("step 42 472/100 000 | loss 0.4", {"step": "42 472", "total": "100 000", "loss": "0.4"}),
+        ("iter 5 128 img/s", {"step": "5", "img/s": "128"}),
+        ("iter_500: loss_-3.1", {"step": "500", "loss": "-3.1"}),
+        ("step 4 | loss -1.#IND00", {"step": "4", "loss": "-1.#IND00"}),
+        ("Эпоха 3, шаг 40, потери: 0.4", {"epoch": "3", "step": "40", "потери": "0.4"}),
+        ("step 4, avg loss so far is 0.4", {"step": "4", "avg loss so far": "0.4"}),
+        ("G losses: {'pixel': 0.4, 'lr': 0.1} wait 0.2", {"G losses/pixel": "0.4", "lr": "0.1", "wait": "0.2"}),
+        ("loss/acc: 0.4/0.9", {"loss": "0.4", "acc": "0.9"}),
+        ("accuracy: 83.8%, (8380/10000)", {"accuracy": "83.8"}),
+        ("Epoch 3: 0.41", {"epoch": "3", "unnamed value": "0.41"}),
+        ("aten/src/Loss.cu:102: Assertion failed", {}),
         ("tensor(0.4, grad_fn=<AddBackward0>)", {}),
         ("loss = 0.5 * mse", {}),
         ("loss has risen 3 times", {}),

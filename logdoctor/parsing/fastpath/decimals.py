@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.parsing.cues import MASK_DIGITS
 from logdoctor.parsing.recognise import to_number
 
-_MASK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 Matrix = NDArray[np.uint8]
 
 _DECIMAL = re.compile(rb"(?P<sign>[-+]?)(?P<whole>0*)\.?(?P<decimals>0*)(?:[eE](?P<e_sign>[-+]?)(?P<exponent>0{1,3}))?")
@@ -36,7 +36,7 @@ def _integers(columns: Matrix, places: Sequence[int]) -> Ints:
 
 def read_numbers(field: Matrix) -> Floats:
     """Returns the number that each row of bytes spells."""
-    shape = _DECIMAL.fullmatch(field[0].tobytes().translate(_MASK_DIGITS))
+    shape = _DECIMAL.fullmatch(field[0].tobytes().translate(MASK_DIGITS))
     places = [*range(*shape.span("whole")), *range(*shape.span("decimals"))] if shape else []
     if not shape or not 0 < len(places) < len(_POWERS):
         return _one_by_one(field)

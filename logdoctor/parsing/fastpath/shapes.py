@@ -77,7 +77,7 @@ class ShapeReader:
         distinct = new if is_free_text else list(dict.fromkeys(new))
         ids = np.full(len(distinct), _NO_CUE, np.int32)
         learnt: dict[bytes, int] = {}
-        for index, candidates in self._recogniser.cues.in_records(distinct).items():
+        for index, candidates in self._collector.candidates(distinct).items():
             ids[index] = learnt.setdefault(distinct[index], len(self._shapes))
             if ids[index] == len(self._shapes):
                 self._shapes.append(_Shape(candidates))

@@ -14,11 +14,12 @@ _COUNTER = re.compile(
       | -?th[ ]                                                       # the unit in 40th step
     )(?:(?P<global>global[ _-]?(?:step|iter)(?:s|ation|/max_steps)?|num[ _]updates|total[ _](?:it(?:er)?|timesteps)
         |g_?step|current_steps|_step|up\.)
-      | (?P<step>steps?|iter(?:s|ations?)?|itr?|updates?|(?-i:^S)|训练次数|迭代(?:次数)?|步数?|ステップ)
-      | (?P<batch>(?:mini[ -]?)?batch(?:es)?|批次)
-      | (?P<epoch>epochs?|episode|tick|ep\.?|e|轮[次数]?|エポック|[ée]poca)
+      | (?P<step>steps?|iter(?:s|ations?)?|itr?|updates?|(?-i:^S)|训练次数|迭代(?:次数)?|步数?|ステップ
+        |스텝|шаг|итерация|schritt|paso|passo|[ée]tape|itération|iteración|iteração|iterazione)
+      | (?P<batch>(?:mini[ -]?)?batch(?:es)?|批次|lote|батч)
+      | (?P<epoch>epochs?|epch|episode|tick|ep\.?|e|轮[次数]?|エポック|에[폭포]크?|[ée]po(?:ca|che|que|ka)|эпоха)
       | (?P<rank>rank)
-    )(?:[ _](?:idx|id|num|no|number))?$                               # batch_idx
+    )(?:[ _](?:idx|id|num|no|number|done))?$                          # batch_idx
     """
 )
 _MAKES_A_SETTING = frozenset(

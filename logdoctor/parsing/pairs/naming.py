@@ -11,6 +11,7 @@ from logdoctor.parsing.pairs.tokens import Value
 from logdoctor.parsing.roles import is_loss, role_of
 
 _PREPOSITIONS = ("at", "after", "for", "in", "on", "of", "@")
+_ROUNDING = ("k", "K", "M")
 _ROUNDED_STEP = re.compile(r"\d+\.\d|\d[\d.]{0,9}e\+\d+")  # 199.0, 1.2e+03
 # What may follow a value.
 _A_DECIMAL = re.compile(r":? (?:-?\d{1,9}\.\d|nan|inf\b)")
@@ -40,6 +41,7 @@ def name_value(value: Value, row: Row, announced: str) -> Naming:
         or _bare_counter(value, row)
         or _count_after_a_loss(value)
         or _validation_after_training(value, row)
+        or _first_value_after_a_counter(value, row)
         or Naming(value.lead.name)
     )
 
@@ -59,6 +61,8 @@ def _named_counter(value: Value, announced: str) -> Naming | None:
     counter = counter_of(lead.name) or by_unit
     if counter is None:
         return None
+    if value.unit in _ROUNDING and counter.kind in ("global", "step"):
+        return Naming(lead.name, "rounded")  # step: 12K
     if is_loss(counter.subject) and not value.is_whole:
         return Naming(lead.name)  # loss for this epoch: 0.4
     if (value.unit and not by_unit) or not _can_count(value, counter.kind):
@@ -95,7 +99,7 @@ def _bare_counter(value: Value, row: Row) -> Naming | None:
     if lead.name and not (_names_only_a_split(value) or is_bracketed or is_fraction):
         return None
     if row.readings:
-        ends_line = match["total"] and match.end() == len(match.string)  # loss 0.4 150/938
+        ends_line = match["total"] and match.end("total") == len(match.string)  # loss 0.4 150/938
         return _STEP if ends_line and not row.has_counter("global", "step", "batch") else _NOTHING
     if _A_PERCENTAGE.match(match.string, match.end()):
         return _NOTHING  # [640/60000 (1%)] counts samples
@@ -136,6 +140,12 @@ def _validation_after_training(value: Value, row: Row) -> Naming | None:
         return None
     previous = next((key for key in reversed(row.readings) if isinstance(key, str)), "")
     return Naming(f"{value.lead.name} loss") if names_training(previous) and role_of(previous) is Role.LOSS else None
+
+
+def _first_value_after_a_counter(value: Value, row: Row) -> Naming | None:
+    """Keeps the 0.41 of `Epoch 3: 0.41`, whose values may show that it is the loss."""
+    is_bare = not (value.is_whole or value.unit or value.lead.text.strip(" :=,|])->"))
+    return Naming("unnamed value") if is_bare and value.lead.text and row.counters and not row.readings else None
 
 
 def _names_only_a_split(value: Value) -> bool:

@@ -10,6 +10,7 @@ from logdoctor.parsing.rows import ColumnKey
 TOTAL_OF = {"step": "total", "batch": "batches", "epoch": "epochs"}
 # The names of counters that the log prints without one.
 BARE_STEP, BARE_BATCH, BARE_EPOCH = "[step]", "[batch]", "[epoch]"
+_WORDS_OF_A_PREFIX = 3
 
 
 class Count(NamedTuple):
@@ -31,21 +32,29 @@ class Row:
     stray_words: int = 0
     is_prose: bool = False
 
+    @property
+    def is_step_line(self) -> bool:
+        """Whether it has a counter and a reading, and little else. Whatever follows cannot make it a sentence."""
+        return bool(self.counters and self.readings) and not self.is_prose and self.stray_words <= _WORDS_OF_A_PREFIX
+
     def has_counter(self, *kinds: str) -> bool:
         """Whether it has a counter of one of these kinds."""
         return any(count.kind in kinds for count in self.counters.values())
 
     @property
     def numbers(self) -> dict[ColumnKey, Span]:
-        """Where its numbers stand, with the counters under their usual names. A sentence has none."""
+        """Where its numbers stand, with the counters under their usual names."""
         numbers: dict[ColumnKey, Span] = {}
         for kind, count in self._one_counter_per_kind().items():
             numbers[kind] = count.number
             if count.total and kind in TOTAL_OF:
                 numbers[TOTAL_OF[kind]] = count.total
+        rounded = next((count.number for count in self.counters.values() if count.kind == "rounded"), None)
+        if rounded and "step" not in numbers and "batch" not in numbers:
+            numbers["step"] = rounded
         if self.readings:
             numbers.update([*self.readings.items(), *self.facts.items()])
-        return {} if self.is_prose else numbers
+        return numbers
 
     def _one_counter_per_kind(self) -> dict[str, Count]:
         """Of several counters of steps, takes the most global one for the step and the next for the batch."""

@@ -14,7 +14,8 @@ _NOT_A_VALUE = r"""
   | \d{1,4}:\d\d(?::\d\d(?:[.,]\d++)?)?(?![\d.])                 # 10:11:12,345
   | \d++(?:\.\d++){2,9}                                          # 2.1.0
   | (?<![^ ,'"\[(])[^ ,'"\[(]{1,200}?\.                          # a path, such as
-    (?:(?:py|cpp|cc):\d++|ckpt|pth?|h(?:df)?\d|keras|safetensors|pkl)(?!\w)  # train.py:88 or out/loss=0.41.ckpt
+    (?:(?:py|c|cc|cpp|cu|cuh|h|hpp|mm|lua|rs|go|jl)[:(]\d++      # train.py:88, Loss.cu(102)
+    | ckpt|pth?|h(?:df)?\d|keras|safetensors|pkl|npz|png|jpg)(?!\w)  # or out/loss=0.41.ckpt
   | (?<![\w.])[a-z_]++(?:\.[a-z_]++){1,9}(?<!step|iter|poch|loss):\d++(?=[,\]]|[ ]-)  # [my.module:88]
 """
 _UNIT = r"""
@@ -26,21 +27,29 @@ _UNIT = r"""
   | [步轮](?![数次])                                              # 41步
 """
 _THOUSANDS = r"\d{1,3}(?:,\d{3}){1,6}+"
+_SPACED_THOUSANDS = rf"""
+    (?i:(?<=step[ ]|iter[ ]|tion[ ])|(?<=step:[ ]|iter:[ ]|tion:[ ]))  # elsewhere, 42 472 is two numbers
+    \d{{1,3}}(?:[ ]\d{{3}})++(?![\d.]|[ ]?(?:{_UNIT})(?![A-Za-z])|/\d++(?![ ]\d{{3}}))
+"""
 _CLOSING = r"(?:\]?(?:,[ ]\w{1,12}=(?:\(\)|[^,()]{1,60})){0,3}\))"
 _TOKEN = re.compile(
     rf"""
     (?P<ignored>{_NOT_A_VALUE})
     | (?P<number>{_THOUSANDS}(?![\d,]|\.\d++,\d)(?:\.\d++)?      # 52,000
+        | {_SPACED_THOUSANDS}                                    # step 42 472
+        | -?\d\.\#(?:IN[DF]|[QS]NAN)\d*+                         # -1.#IND, a NaN in Visual C
         | (?>{NUMBER})                                           # -4.1e-05
         | nan(?=[A-Z][a-z]))                                     # nanEpoch, where a newline was lost
       (?!_|(?<=[A-Za-z])[-/](?!nan)[A-Za-z_]++(?![ ]?[:=]))      # but not 3_a or nan-check
       (?:(?:[ ]?/[ ]?|[ ]of[ ])
-        (?:(?P<total>{_THOUSANDS}|\d++)(?![.\d]\d)               # 150/938, 3 of 10
-        | (?P<second>(?>{NUMBER}))))?                            # 0.41/0.52
+        (?:(?P<total>{_THOUSANDS}|(?<=\d[ ]\d{{3}}/)\d{{1,3}}(?:[ ]\d{{3}})++|\d++)(?![.\d]\d)  # 150/938, 3 of 10
+        | (?P<others>(?>{NUMBER})(?:/[ ]?(?>{NUMBER})){{0,20}})))?  # 0.41/0.52
       (?:[ ]?(?P<unit>{_UNIT})(?![A-Za-z_]|[ ]?=|(?<=[ ][A-Z]):))?  # but not the next name, as in s=2 or G: 0.4
       (?P<closing>{_CLOSING})?                                   # 0.41, device='cuda:0')
       (?:[ ]?\([ ]?(?:tensor\()?(?P<mean>(?>{NUMBER})){_CLOSING}?\))?  # 0.41 (0.52)
     | (?:E|S|[Ee]p(?:och)?|[Ss]tep|[Ii]ter|[Bb]atch|[Ll]oss(?=\d++\.\d))(?=\d++(?![\w-]))  # the name in Epoch3
+    | (?i:epoch|step|iter)_(?=\d++[:,])                          # iter_500:
+    | [A-Za-z_]{{0,30}}?[Ll]oss_(?=(?:-?\d++\.\d++|nan)(?![\w.]))  # loss_-3.1
     | [A-Za-z_][A-Za-z0-9_]*+(?:[-./@%]++[A-Za-z0-9_]++)*+       # any other word keeps its digits: top5, mAP@0.5
     | \d++                                                       # the digits of 3_a
     """,
@@ -49,7 +58,7 @@ _TOKEN = re.compile(
 _SEPARATOR = re.compile(
     r"""(?:\.item\(\))?                                          # loss.item(): 0.4
     (?:['"],|['"\]*]{0,2})[ ]?                                   # ('loss', 0.4), **loss** 0.4
-    (?P<sign>[:=：]{1,2}|-?->|→|(?<=[ ])-(?=[ ])                  # loss: 0.4, loss -> 0.4, loss - 0.4
+    (?P<sign>[:=：]{1,2}|-?->|→|_$|(?<=[ ])-(?=[ ])                  # loss: 0.4, loss -> 0.4, loss - 0.4
       | (?<=[ ])(?:is|was|of)(?=[ :])[ ]?:?)?[ ]?                # loss is 0.4
     (?:(?:tf\.Tensor|tensor|Tensor|np\.float\d\d|(?:Device)?[aA]rray)\()?  # loss: tensor(0.4
     [\[('"\#]{0,2}[ ]?$                                          # loss: ['0.4
@@ -65,7 +74,9 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 _BOXED_NAME = re.compile(r"\| (?P<name>[^|]{1,60}) \| ")
-_BEFORE_THE_NAME = re.compile(r"^.*(?:\b(?:INFO|DEBUG|WARNING|WARN|ERROR|None|[Tt]he|and|with)|\.py|\.\.|[a-z]{4}\.) ")
+_BEFORE_THE_NAME = re.compile(
+    r"^.*(?:\b(?:INFO|DEBUG|WARNING|WARN|ERROR|None|[Tt]he|and|with|[Oo]ur|[Mm]y|got)|\.py|\.\.|[a-z]{4}\.) "
+)
 _SPLIT = re.compile(
     r"(?i)(?:^|[ \[(|:=*'\"-])(?:(?P<train>train(?:ing)?)|val(?:id(?:at(?:ion|ing|e))?)?|eval(?:uat(?:ion|ing|e))?"
     r"|test(?:ing)?|dev|(?-i:CV)|saving dict)(?=$|[ :\])|,'\"]|\. )"
@@ -76,7 +87,7 @@ PROSE_WORDS = frozenset(
         "goes went gets got around about than this that there which then so very always still anyone"
     )
 )
-_THIS_BEFORE_A_COUNTER = re.compile(r"this (?=epoch|batch|step|iter)")
+_USUAL_IN_A_LOG = re.compile(r"this (?=epoch|batch|step|iter)|so far")
 # How far back from a value to look, which keeps the time linear in a long line.
 _LONGEST_LEAD, _LONGEST_SEPARATOR = 90, 32
 
@@ -119,7 +130,7 @@ def tokenise(text: str, start: int, stop: int) -> tuple[list[Value], int]:
         if number := token["number"]:
             lead_start = max(done, token.start() - _LONGEST_LEAD)
             lead = _lead(text[lead_start : token.start()])
-            is_whole = number.replace(",", "").removesuffix(".").isdigit()
+            is_whole = number.replace(",", "").replace(" ", "").removesuffix(".").isdigit()
             values.append(Value(number, is_whole, token["unit"] or "", lead, lead_start, token))
         if number or token["ignored"]:
             done = token.end()
@@ -149,7 +160,7 @@ def count_words(text: str) -> int:
 
 def _is_prose(lead: str) -> bool:
     """Whether the text before a value reads like a sentence, as `my loss is` and `loss went up to` do."""
-    words = _THIS_BEFORE_A_COUNTER.sub("", lead.lower()).replace(",", " ").split()
+    words = _USUAL_IN_A_LOG.sub("", lead.lower()).replace(",", " ").split()
     if words and words[-1] in ("it", "i"):  # here they name the iteration
         return not PROSE_WORDS.isdisjoint(words[:-1])
     return not PROSE_WORDS.isdisjoint(words) or (len(words) > 2 and words[-1] == "to")

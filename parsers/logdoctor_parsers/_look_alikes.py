@@ -1,0 +1,80 @@
+"""Drops what only looks like a home-made reading: sentences, settings, source code and initial values."""
+
+import re
+
+import numpy as np
+
+from logdoctor.plugin import LineFact, Role, Rows, changes, role_of
+from logdoctor_parsers._context import line_above
+from logdoctor_parsers._homemade import RECURRING, Mask, any_of, has_counter, with_role
+
+NAMES_ITS_SPLIT = re.compile(r"(?i)train|val|test")
+_HYPERPARAMETER = re.compile(
+    r"(?i)batch.?size|seed|workers|weight.?decay|dropout|momentum|warmup|hidden|max.?(?:epoch|step)"
+)
+_MOST_STRAY_WORDS = 12
+_MORE_THAN_A_PERSON_WRITES = 5
+
+
+def without_prose_and_code(rows: Rows, frames: Rows) -> Rows:
+    """Drops sentences, lists of settings, and the source lines that a traceback quotes."""
+    counted = rows.has("step") | rows.has("batch")
+    settings = sum((rows.has(name) for name in rows.names if _HYPERPARAMETER.search(name)), np.zeros(len(rows), int))
+    is_config = (settings >= 2) & ~(counted & with_role(rows, Role.LOSS))
+    quoted_source = ~counted & (line_above(rows, frames) == rows.lines - 1)
+    sentences = rows[LineFact.STRAY_WORDS] > np.where(has_counter(rows), _MOST_STRAY_WORDS, _MOST_STRAY_WORDS / 2)
+    return rows.where(~(is_config | quoted_source | (sentences & ~_printed_by_a_loop(rows, sentences))))
+
+
+def _printed_by_a_loop(rows: Rows, sentences: Mask) -> Mask:
+    """True for sentences that give a loss again and again, where plainer lines do not or no longer do."""
+    printed = np.zeros(len(rows), bool)
+    if not sentences.any():
+        return printed
+    plain = with_role(rows, Role.LOSS) & ~sentences
+    if (plain & has_counter(rows)).any():
+        sentences = sentences & has_counter(rows) & (rows.lines > rows.lines[plain & has_counter(rows)][-1])
+    elif plain.sum() >= _MORE_THAN_A_PERSON_WRITES:
+        return printed
+    for name in rows.names:
+        if role_of(name) in (Role.LOSS, Role.VAL_LOSS) and (own := sentences & rows.has(name)).any():
+            moves = max(changes(rows[field][own]).sum() for field in (name, "step", "batch", "epoch"))
+            printed |= own & (moves >= _MORE_THAN_A_PERSON_WRITES)
+    return printed
+
+
+def without_strays(rows: Rows) -> Rows:
+    """Drops rare values with no counter that look like pasted code, a setting, or an initial `inf`."""
+    loose = ~has_counter(rows)
+    watched = [name for name in rows.names if role_of(name) in (Role.LOSS, Role.GRAD_NORM, Role.VAL_LOSS)]
+    if not (loose & any_of(rows, watched)).any():
+        return rows
+    has_series = any(rows.has(name).sum() >= 3 * RECURRING for name in watched)
+    for name in watched:
+        present, values = rows.has(name), rows[name]
+        assigned = present & rows.has(LineFact.ASSIGNED)
+        stray = np.zeros(len(rows), bool)
+        if assigned.sum() < RECURRING or 5 * assigned.sum() < present.sum():
+            # `loss = nan` is the title of many a bug report, while `train_loss = nan` is a trainer's summary.
+            is_title = np.isnan(values) & (role_of(name) is Role.LOSS and not NAMES_ITS_SPLIT.search(name))
+            is_initial = (values == 0) | np.isinf(values) | is_title
+            stray = assigned & (is_initial | (has_series and role_of(name) is not Role.VAL_LOSS))
+        if present.sum() < RECURRING:
+            # Beside a real series, a lone NaN may close an epoch; a lone constant or infinity is a setting.
+            is_constant = has_series and role_of(name) is not Role.VAL_LOSS and not changes(values[present])[1:].any()
+            stray |= present & loose & (np.isinf(values) | (is_constant & ~np.isnan(values)))
+        if stray.any():
+            rows = rows.drop(name, where=stray)
+    return rows
+
+
+def without_constants(rows: Rows) -> Rows:
+    """Drops a rare value that never changes, as a setting does, unless it is named like `train_loss`."""
+    if {role_of(name) for name in rows.names} >= {Role.LOSS, Role.GRAD_NORM}:
+        return rows
+    for name in rows.names:
+        values = rows[name][rows.has(name)]
+        if np.isfinite(values).all() and np.ptp(values) == 0 and len(values) < 5:
+            is_plain = NAMES_ITS_SPLIT.search(name) and role_of(name) in (Role.LOSS, Role.VAL_LOSS)
+            rows = rows if is_plain and values[0] % 1 else rows.drop(name)
+    return rows

@@ -1,0 +1,129 @@
+"""What a home-made line learns from the lines around it: its counter, and whether it is of validation."""
+
+import re
+
+import numpy as np
+
+from logdoctor.plugin import LineFact, Role, Rows, changes, goal_of, merge, role_of
+from logdoctor_parsers._context import line_above
+from logdoctor_parsers._homemade import RECURRING, Floats, Mask, has_counter, shows_training, with_role
+from logdoctor_parsers._look_alikes import NAMES_ITS_SPLIT
+
+_TIMING = re.compile(r"(?i)time|elapsed")
+_COUNTS_DATA = re.compile(r"(?i)sample|example|token|tok\b|im(?:a?g|age)|word|frame|seen|sent|time|sec|mem|byte|size")
+_BLOCK_LINES = 40
+_NEAR_LINES = 2
+_WORDS_OF_A_HEADING = 3
+_NEARLY_ALL = 0.9
+_MOSTLY = 0.8
+
+
+def is_heading(rows: Rows) -> Mask:
+    """True for the rows that have few words, and no reading but a time or a count."""
+    measured = np.zeros(len(rows), bool)
+    for name in rows.names:
+        if not _TIMING.search(name):
+            may_count = role_of(name) is Role.OTHER and goal_of(name) is None
+            measured |= rows.has(name) & (rows[name] != np.round(rows[name]) if may_count else True)
+    return ~measured & (rows[LineFact.STRAY_WORDS] <= _WORDS_OF_A_HEADING)
+
+
+def with_unnamed_steps(rows: Rows) -> Rows:
+    """Where no step is named, takes a leading `120:` for it, or any whole number that rises evenly."""
+    if (counted := rows.has("step")).sum() >= RECURRING and (rows["step"] == rows["epoch"])[counted].all():
+        return rows.drop("step", "total")
+    counted |= rows.has("batch")
+    if counted.all() or (counted & (measured := shows_training(rows))).any():
+        return rows
+    if rows.has(LineFact.LABEL).any() and not counted.any():
+        return rows.rename({LineFact.LABEL: "step"})
+    measured &= ~rows.has("epoch")
+    unknown = (name for name in rows.names if role_of(name) is Role.OTHER and not _COUNTS_DATA.search(name))
+    for name in (LineFact.UNNAMED, *unknown):
+        own = measured & rows.has(name)
+        if own.sum() > counted.sum() and _rises_evenly(rows[name][own]):
+            return rows.drop("total").drop(name, where=~own).rename({name: "step"})
+    return rows
+
+
+def _rises_evenly(values: Floats) -> bool:
+    """Whether these are whole numbers that mostly rise by one same amount."""
+    if len(values) <= RECURRING or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    gaps = np.diff(values)
+    return bool(np.median(gaps) > 0 and (gaps == np.median(gaps)).mean() > _MOSTLY)
+
+
+def under_validation_headings(rows: Rows, headings: Rows) -> Rows:
+    """Marks as validation the losses and scores that follow a line such as `Test Error:` or `Evaluating...`."""
+    if not len(headings):
+        return rows
+    is_near = rows.lines - line_above(rows, headings) <= _NEAR_LINES
+    below = is_near & ~has_counter(rows)
+    unsplit = [name for name in rows.names if not NAMES_ITS_SPLIT.search(name)]
+    losses = [name for name in rows.names if role_of(name) is Role.LOSS]
+    moved = [name for name in losses if name in unsplit and below[rows.has(name)].all()]
+    if len(moved) < len(losses):
+        rows = rows.as_validation(*moved)
+    # Under `Evaluating...` the next line may be of training again, but not under `Validation results:`.
+    held_out = (below & (rows.before(headings, "_results") == 1)) | _in_validation_pass(rows, is_near)
+    training = with_role(rows, Role.LOSS) & ~held_out
+    if not held_out.any() or (losses and not training.any()):
+        return rows
+    names = (name for name in unsplit if role_of(name) is Role.LOSS or goal_of(name))
+    return merge(rows.where(~held_out), rows.where(held_out).as_validation(*names))
+
+
+def _in_validation_pass(rows: Rows, is_near_heading: Mask) -> Mask:
+    """True for the lines that count towards another total than training does, and start to under a heading."""
+    totals = np.where(rows.has("batches"), rows["batches"], rows["total"])
+    of_losses = totals[with_role(rows, Role.LOSS) & ~np.isnan(totals)]
+    if not len(of_losses):
+        return np.zeros(len(rows), bool)
+    distinct, counts = np.unique(of_losses, return_counts=True)
+    return np.isin(totals, totals[is_near_heading]) & (totals != distinct[counts.argmax()])
+
+
+def join_split_records(rows: Rows, epochs: Rows) -> Rows:
+    """Gives a step to values that are printed under a `Step 100` line, or on the line before their step."""
+    uncounted = ~has_counter(rows)
+    if not (uncounted & (shows_training(rows) | with_role(rows, Role.LR))).any():
+        return rows
+    has_loss = with_role(rows, Role.LOSS, Role.VAL_LOSS)
+    headings = is_heading(rows)
+    for counter in ("step", "batch"):
+        counting = rows.has(counter)
+        if not counting.any():
+            continue
+        headers = rows.where(counting & headings)
+        heading = line_above(rows, headers)
+        below = uncounted & (rows.lines - heading <= _BLOCK_LINES)
+        below &= ~(line_above(rows, epochs) > heading)
+        below &= _once_per_heading(rows, below, heading)
+        ends = rows.assign(_wrapped=np.where(has_loss | headings, np.nan, rows.lines)).where(counting)
+        above = uncounted & ~below & (rows.after(ends, "_wrapped") <= rows.lines + 2)
+        loose_losses = uncounted & ~below & with_role(rows, Role.LOSS)
+        above &= (above & loose_losses).sum() >= _NEARLY_ALL * loose_losses.sum()
+        if (below | above).any():
+            value = np.select([below, above], [rows.before(headers, counter), rows.after(ends, counter)], rows[counter])
+            rows = rows.assign(**{counter: value}).drop(counter, where=np.isnan(value))
+        if below.any() and counter == "step":
+            rows = rows.assign(total=np.where(below, rows.before(headers, "total"), rows["total"]))
+    if not rows.has("step").any() and not rows.has("batch").any():
+        # Where nothing is finer than the epoch, its heading also dates the rate.
+        are_headings = len(epochs) >= RECURRING or (epochs["epoch"] <= 1).any()
+        dated = uncounted & with_role(rows, Role.LR) & ~has_loss & are_headings
+        epoch = np.where(dated, rows.before(epochs, "epoch"), rows["epoch"])
+        rows = rows.assign(epoch=epoch).drop("epoch", where=np.isnan(epoch))
+    return rows
+
+
+def _once_per_heading(rows: Rows, below: Mask, heading: Floats) -> Mask:
+    """False for a loss that does not belong to the headings: one that is printed several times under each."""
+    keep = np.ones(len(rows), bool)
+    for name in rows.names:
+        if role_of(name) is Role.LOSS:
+            own = below & rows.has(name)
+            if own.sum() > 2 * changes(heading[own]).sum():
+                keep &= ~own
+    return keep
