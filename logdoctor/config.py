@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from logdoctor.errors import InputError
 from logdoctor.ingest.decoding import encoding_of
 from logdoctor.model.findings import Limits
-from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Readings, Role
+from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Checkpoint, Finish, Readings, Role
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.counters import number_steps
 from logdoctor.parsing.regexes import compiled
@@ -22,6 +22,9 @@ FILE_NAME = "logdoctor.toml"
 VERSION = 1
 _PRIORITY = 50
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*|)\}")
+_EVENTS = {"checkpoint": (Checkpoint(complete=True), ("path", "step", "epoch")), "finish": (Finish(), ())}
+"""What else than readings a line can mean, and the fields that it then may have."""
+_GROUPED_DIGITS = r"\d{1,3}(?:,\d{3})+(?![\d.]\d)"
 
 _Value = TypeVar("_Value")
 
@@ -99,7 +102,7 @@ def _parser(name: str, patterns: list[Pattern]) -> Parser:
         name=name,
         title=f"{name}, from the configuration",
         patterns=tuple(patterns),
-        interpret=lambda tables: [number_steps(tables[pattern.name]) for pattern in patterns],
+        interpret=lambda tables: [number_steps(tables[p.name]) for p in patterns if isinstance(p.means, Readings)],
     )
 
 
@@ -133,7 +136,10 @@ def _roles(table: Any, key: str) -> dict[str, Role]:
 
 
 def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
-    _check_keys(entry, ("name", "line", "pattern", "roles", "average", "validation"), f"{key}.")
+    """Returns the pattern that one `[[format]]` describes."""
+    means = _choice(entry.get("means", "readings"), ["readings", *_EVENTS], f"{key}.means")
+    of_readings = () if means in _EVENTS else ("roles", "average", "validation")
+    _check_keys(entry, ("name", "line", "pattern", "means", *of_readings), f"{key}.")
     if ("line" in entry) == ("pattern" in entry):
         raise InputError(f"{key}: give either line (a template) or pattern (a regular expression)")
     kind = "line" if "line" in entry else "pattern"
@@ -145,6 +151,19 @@ def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
         fields = set(compiled(source).groupindex)
     except Exception as error:  # regex.error, or a pattern nested too deeply
         raise InputError(f"{key}.{kind}: not a valid regular expression ({error})") from None
+    if means not in _EVENTS:
+        return Pattern(name, source, _readings(entry, key, kind, fields), cues=cues, priority=_PRIORITY)
+    event, known = _EVENTS[means]
+    if unknown := fields.difference(known):
+        hint = f"Use {', '.join(known)}" if known else "Write {} for what varies"
+        raise InputError(f"{key}.{kind}: a {means} line has no field {min(unknown)}. {hint}")
+    if compiled(source).search(""):
+        raise InputError(f"{key}.{kind}: it would match every line")
+    return Pattern(name, source, event, cues=cues, priority=_PRIORITY)
+
+
+def _readings(entry: Mapping[str, Any], key: str, kind: str, fields: set[str]) -> Readings:
+    """Returns what the fields of a line of readings mean. `kind` is the key that holds the template or pattern."""
     if reserved := fields & TEXT_FIELDS:
         raise InputError(f"{key}.{kind}: the field name {min(reserved)} is reserved; choose another")
     if not fields - COUNTERS:
@@ -153,27 +172,33 @@ def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
     roles = _roles(entry.get("roles", {}), f"{key}.roles")
     if "pairs" not in fields:
         _check_keys(roles, sorted(fields - COUNTERS), f"{key}.roles.")
-    means = Readings(
+    return Readings(
         roles=roles,
         average=Average(_choice(entry.get("average", "instant"), [kind.value for kind in Average], f"{key}.average")),
         validation=_typed(entry.get("validation", False), bool, f"{key}.validation"),
     )
-    return Pattern(name, source, means, cues=cues, priority=_PRIORITY)
 
 
 def _from_template(template: str) -> tuple[str, tuple[str, ...]]:
-    """`{name}` is a number, and `{}` is any word. Spacing does not matter."""
+    """Returns the regex for a template, and its longest word as the cue. Spacing does not matter."""
     pieces = _PLACEHOLDER.split(" ".join(template.split()))
-    source = "".join(
-        " ?".join(map(re.escape, piece.split(" ")))
-        if index % 2 == 0
-        else rf" ?(?<![\d.])(?P<{piece}>{NUMBER})"
-        if piece
-        else r"\S{1,200}?"
-        for index, piece in enumerate(pieces)
-    )
-    words = [word for literal in pieces[::2] for word in literal.split() if word.isascii()]
+    literals, fields = pieces[::2], pieces[1::2]
+    first, *later = (" ?".join(map(re.escape, literal.split(" "))) for literal in literals)
+    # In `{step},{loss}` a comma parts the fields, so it cannot group digits.
+    commas_group = "," not in literals
+    source = first + "".join(_field(name, commas_group) + text for name, text in zip(fields, later, strict=True))
+    words = [word for literal in literals for word in literal.split() if word.isascii()]
     return source, tuple(sorted(words, key=len)[-1:])
+
+
+def _field(name: str, commas_group: bool) -> str:
+    """Returns the regex for a placeholder: `{}` is any word, `{path}` a path, and any other a number."""
+    if not name:
+        return r"\S{1,200}?"
+    if name == "path":
+        return r" ?(?P<path>\S{1,4096})"
+    number = f"{_GROUPED_DIGITS}|{NUMBER}" if name in COUNTERS and commas_group else NUMBER
+    return rf" ?(?<![\d.])(?P<{name}>{number})"
 
 
 def _limits(table: Any) -> dict[str, Limits]:

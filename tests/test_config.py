@@ -11,7 +11,7 @@ from support import ROOT, SAMPLES, cli, gist, problems, report_of
 
 PAGE = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
 (LOG,) = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
-FORMAT, ROLES, RULES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+FORMAT, EVENTS, ROLES, RULES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture
@@ -50,11 +50,43 @@ def test_the_page_from_an_unread_line_to_a_format(tmp_path):
 )
 def test_a_draft_reads_the_line_that_it_was_made_from(tmp_path, line):
     (tmp_path / "a.log").write_text(
-        "".join(line.format(step=i, value=f"{9 / i:.3f}") + "\n" for i in range(1, 30)), encoding="utf-8"
+        "".join(line.format(step=i, value=f"{i / 2:.3f}") + "\n" for i in range(1, 30)), encoding="utf-8"
     )
     draft = cli("formats", "a.log", cwd=tmp_path, encoding="utf-8").stdout
     (tmp_path / "logdoctor.toml").write_text(draft[draft.index("[[format]]") :], encoding="utf-8")
-    assert ",loss,4.5\n" in cli("export", "a.log", cwd=tmp_path, encoding="utf-8").stdout
+    assert ",loss,4.5," in cli("export", "a.log", cwd=tmp_path, encoding="utf-8").stdout
+
+
+def test_a_checkpoint_line_and_a_finish_line(configured):
+    lines = LOG.splitlines(keepends=True)
+    report = configured(
+        FORMAT + EVENTS, "".join([*lines[:2], "snapshot of T200 -> out/b\n", *lines[2:], "that's all\n"])
+    )
+    assert (report["last_good_checkpoint"]["path"], report["last_good_checkpoint"]["step"]) == ("out/b", 200)
+    assert report["ending"]["kind"] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ('means = "checkpoint"\nline = "saved {file}"', "has no field file. Use path, step, epoch"),
+        ('means = "finish"\nline = "done in {seconds}"', "has no field seconds"),
+        ('means = "finish"\nline = ""', "would match every line"),
+        ('means = "finish"\nline = "done"\nvalidation = true', "validation: unknown key"),
+        ('means = "finnish"\nline = "done"', "Did you mean finish?"),
+    ],
+)
+def test_mistakes_in_a_line_that_is_no_reading(configured, entry, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        configured(f"[[format]]\n{entry}")
+
+
+@pytest.mark.parametrize(
+    ("template", "line", "step"),
+    [("T{step} >> {loss}", "T1,200,000 >> nan", 1_200_000), ("T{step},{n},{loss}", "T1,200,nan,nan", 1)],
+)
+def test_a_step_may_have_commas_unless_they_part_the_fields(configured, template, line, step):
+    assert configured(f'[[format]]\nline = "{template}"', line + "\n")["first_nan"]["step"] == step
 
 
 def test_a_regular_expression(configured):
@@ -65,7 +97,7 @@ def test_a_regular_expression(configured):
     )
 
 
-@pytest.mark.parametrize("line", ["step {0} elbo: {1} aux_loss: nan", "elbo={1}"])
+@pytest.mark.parametrize("line", ["step {0} energy: {1} aux_loss: nan", "energy={1}"])
 def test_the_pages_roles(configured, line):
     log = "".join(line.format(step, value) + "\n" for step, value in enumerate([3.5, 2.5, 2.25, "nan"]))
     assert configured(ROLES, log)["first_nan"]["line"] == 4
