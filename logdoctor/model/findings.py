@@ -44,6 +44,7 @@ class Trait(Enum):
     UPDATES_SKIPPED = auto()
     FINITE_LOSS = auto()
     CAUSES_NOTHING = auto()
+    SCORE_FELL = auto()
 
 
 class Moment(NamedTuple):

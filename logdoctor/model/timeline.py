@@ -21,6 +21,7 @@ from logdoctor.model.vocabulary import (
     Goal,
     LossKind,
     NonFinite,
+    PolicyMetric,
     Role,
 )
 
@@ -96,6 +97,7 @@ class Series:
     validation: bool = False
     """It was measured on held-out data."""
     loss_kind: LossKind = LossKind.ORDINARY
+    policy_metric: PolicyMetric | None = None
 
     def __len__(self) -> int:
         return len(self.position)

@@ -39,6 +39,21 @@ class LossKind(StrEnum):
     """A critic's, which grows with the rewards."""
 
 
+class PolicyMetric(StrEnum):
+    """What a metric of reinforcement learning or preference training measures. These runs are judged by them."""
+
+    REWARD = auto()
+    """The mean of the whole reward."""
+    REWARD_TERM = auto()
+    REWARD_SPREAD = auto()
+    """How much the rewards of the samples that are ranked against each other differ."""
+    KL = auto()
+    """How far the policy is from its reference, or from its last version."""
+    MARGIN = auto()
+    """The chosen answer's reward minus the rejected one's."""
+    COMPLETION_LENGTH = auto()
+
+
 class Average(StrEnum):
     """Which steps a printed value covers."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineClue, Meaning, NonFinite, Readings, Stop
+from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineClue, Meaning, NonFinite, PolicyMetric, Readings, Stop
 from logdoctor.parsing.rows import Rows, Tables
 
 
@@ -68,3 +68,5 @@ class Parser:
     """What its logs can and cannot show."""
     clues: Mapping[ErrorClue | FrameClue | LineClue, str] = field(default_factory=dict)
     """A regex for each clue that its program's errors, frames and unexplained lines give."""
+    policy_metrics: Mapping[PolicyMetric, str] = field(default_factory=dict)
+    """A regex for the whole name that its program gives each of these. It holds in any log or metric file."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from logdoctor.model.timeline import Attempt, Point, Saved, Settings, Timeline
 from logdoctor.model.vocabulary import Checkpoint, Overflow, Readings, Role, Start
@@ -14,6 +15,7 @@ from logdoctor.timeline.endings.catalogue import Catalogue
 from logdoctor.timeline.events import Event
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.parts import Part, parts_of
+from logdoctor.timeline.policy_metrics import with_policy_metrics
 from logdoctor.timeline.series import main_series, promote_summaries
 from logdoctor.timeline.settings import implied_settings, options_of, settings_of
 from logdoctor.timeline.several_files import other_streams, parts_by_attempt
@@ -41,6 +43,7 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
     attempts: list[Attempt] = []
     by_attempt = parts_by_attempt(sources, by_source)
     for parts in by_attempt:
+        parts = [replace(part, series=with_policy_metrics(part.series, parsers)) for part in parts]
         attempt = _attempt(parts, sources, attempts[-1] if attempts else None, implied, errors)
         attempts.append(with_ending(attempt, parts, catalogue))
 

@@ -100,7 +100,7 @@ def parts_of(
     if main is not None:
         # A bug report names the NaN or the exception in its title, above the log that shows it.
         training = main.position[0]
-        events = [event for event in events if event.position > training or not _reports_nan_without_step(event)]
+        events = [event for event in events if event.position > training or not _may_be_a_title(event)]
         failures = [one for one in failures if one.point.position > training or one.is_traceback or not one.exception]
         events = sorted([*events, *repeated_openings(main, failures, unread)], key=lambda event: event.position)
     line_bytes = _line_bytes(main, text) if main and failures and isinstance(text, LogText) else _USUAL_LINE_BYTES
@@ -152,8 +152,9 @@ def _between(series: Series, low: int, high: int) -> Series:
     return series if stop - start == len(series) else series.take(slice(start, stop))
 
 
-def _reports_nan_without_step(event: Event) -> bool:
-    return isinstance(event.means, NonFinite) and event.integer("step") is None
+def _may_be_a_title(event: Event) -> bool:
+    """Whether it reports a NaN with no step. A skipped update ends nothing, so nobody names a report after it."""
+    return isinstance(event.means, NonFinite) and not event.means.skipped and event.integer("step") is None
 
 
 def _with_epochs(found: list[Series], tables: Sequence[Table]) -> list[Series]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import NUMBER, Average, Marker, Parser, Pattern, Readings, Role, Rows, Tables
+from logdoctor.plugin import NUMBER, Average, Marker, Parser, Pattern, PolicyMetric, Readings, Role, Rows, Tables
 from logdoctor_parsers._context import line_below, without_counters
 
 _BOX = Readings(average=Average.WINDOW, roles={"fps": Role.THROUGHPUT})
@@ -70,5 +70,6 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={PolicyMetric.REWARD: r"(?:rollout/)?ep_?rew_?mean", PolicyMetric.KL: r"approx_?kl"},
     options={"lr": "learning_rate", "batch": "batch_size"},
 )

@@ -6,7 +6,7 @@ SPS: 1840
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import NUMBER, Parser, Pattern, Readings, Role, Rows, Tables
+from logdoctor.plugin import NUMBER, Parser, Pattern, PolicyMetric, Readings, Role, Rows, Tables
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
@@ -41,5 +41,6 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={PolicyMetric.REWARD: r"(?:charts/)?episodic_return", PolicyMetric.KL: "losses/approx_kl"},
     options={"lr": "--learning-rate"},
 )

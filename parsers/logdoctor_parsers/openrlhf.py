@@ -6,7 +6,7 @@ Train step of epoch 0:  12%|█▏        | 120/1000 [02:01<14:50,  1.01s/it, lo
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import Parser, Pattern, Readings, Rows, Tables, last_frames, number_steps
+from logdoctor.plugin import Parser, Pattern, PolicyMetric, Readings, Rows, Tables, last_frames, number_steps
 from logdoctor_parsers.tqdm import BAR, TRAINER_BAR, bar_readings
 
 _DICT = r"\{(?P<pairs>'[^{}]{0,6000})\}?"
@@ -70,4 +70,10 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={
+        PolicyMetric.REWARD: "reward",
+        PolicyMetric.REWARD_SPREAD: "group_reward_std",
+        PolicyMetric.KL: "kl",
+        PolicyMetric.COMPLETION_LENGTH: "response_length",
+    },
 )

@@ -11,6 +11,7 @@ from logdoctor.plugin import (
     Marker,
     Parser,
     Pattern,
+    PolicyMetric,
     Readings,
     Role,
     Rows,
@@ -92,6 +93,11 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={
+        PolicyMetric.REWARD: "critic/score/mean",
+        PolicyMetric.KL: r"actor/reward_kl_penalty|critic/kl",
+        PolicyMetric.COMPLETION_LENGTH: "response_length/mean",
+    },
     options={
         "lr": "actor_rollout_ref.actor.optim.lr, or critic.optim.lr",
         "warmup": "actor_rollout_ref.actor.optim.lr_warmup_steps",
