@@ -126,7 +126,6 @@ class Bench:
 
     def watch(self) -> None:
         from logdoctor.config import Config
-        from logdoctor.watch.certainty import is_certainly_dead
         from logdoctor.watch.run import LiveRun
 
         for name, megabytes in (("tacotron2", 56), ("megatron", 315), ("hf", 295)):
@@ -136,11 +135,11 @@ class Bench:
             for start in range(len(data) - 25_000, len(data), 5000):
                 began = time.perf_counter()
                 run.feed(data[start : start + 5000])
-                is_certainly_dead(analysis := run.analysis())
+                draft = run.draft()
                 times.append(time.perf_counter() - began)
             run.close()
             print(
-                f"watch update, {name}, {analysis.draft().data['attempts'][-1]['last_step']:,} steps: "
+                f"watch update, {name}, {draft.data['attempts'][-1]['last_step']:,} steps: "
                 f"{statistics.median(times):.2f} s"
             )
 
