@@ -19,7 +19,11 @@ def compare_runs(good_name: str, bad_name: str, config: Config) -> ComparisonDra
     with open_run([good_name], config) as good, open_run([bad_name], config) as bad:
         good_draft, bad_draft = good.draft(), bad.draft()
         good_settings, bad_settings = (configuration_of(run.sources, run.timeline) for run in (good, bad))
-        lines = new_lines(good, bad, bad_settings.lines)
+        # `Loading weights from: a.pt` is a message too, and a new one unless the good run also has that setting.
+        stated = {
+            line for line, name in bad_settings.lines.items() if " " not in name or name in good_settings.settings
+        }
+        lines = new_lines(good, bad, stated)
     curves = Curves(good_draft.history, bad_draft.history)
     settings = good_settings.settings, bad_settings.settings
     # Where a log prints no arguments, its readings may still show the rate.

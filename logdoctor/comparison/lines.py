@@ -15,7 +15,7 @@ from logdoctor.report.json_data import evidence_at
 from logdoctor.report.schema import NewLine
 
 _DIGITS_ALIKE = bytes.maketrans(b"123456789", b"000000000")
-_VARYING = re.compile(r"\S*[\d/\\@]\S*|(?i:\b(?:nan|inf)\b)")
+_VARYING = re.compile(r"\S*[\d/\\@]\S*|(?i:\b(?:nan|inf)\b)|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w+")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _ALARM = re.compile(rb"(?i)warn|error|exception|fail|fatal|killed|overflow|\bnan\b|not found|missing|unexpected")
 _FRAME = re.compile(rb'File ".*", line \d|Traceback \(most|(?:During handling of|The) (?:the )?above exception')
@@ -56,13 +56,14 @@ def _kinds(run: Analysis, skipped: set[tuple[int, int]]) -> Iterator[tuple[_Kind
     for index, source in enumerate(run.sources):
         if source.recording or not isinstance(source.text, LogText):
             continue
-        mains = [series for attempt in run.timeline.attempts for series in attempt.series if series.source == index]
-        readings = set(np.unique(np.concatenate([[], *(one.position >> OFFSET_BITS for one in mains)])).tolist())
-        in_traceback = False
+        own = [series for attempt in run.timeline.attempts for series in attempt.series if series.source == index]
+        readings = set(np.unique(np.concatenate([[], *(one.position >> OFFSET_BITS for one in own)])).tolist())
+        is_code_next = False
         for position, whole in source.text.records():
             line, raw = line_of(position), whole[:_LINE_BYTES]
-            is_code, in_traceback = in_traceback, bool(_FRAME.search(raw))
-            if line in readings or in_traceback or b"%|" in raw or (index, line) in skipped:
+            is_frame = bool(_FRAME.search(raw))
+            is_code, is_code_next = is_code_next, is_frame or b"Warning: " in raw
+            if line in readings or is_frame or b"%|" in raw or (index, line) in skipped:
                 continue
             if (shape := raw.translate(_DIGITS_ALIKE)) not in kinds:
                 if len(kinds) > _MOST_KINDS:

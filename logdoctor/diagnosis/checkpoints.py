@@ -15,7 +15,7 @@ _File = tuple[str | None, int | None]
 def last_good_checkpoint(timeline: Timeline, trouble: Finding) -> Saved | None:
     """A later restart does not change the answer, so only attempts up to the troubled one count."""
     attempt = timeline.attempts[trouble.attempt - 1]
-    cut = _interrupted(attempt)
+    cut = interrupted_saves(attempt)
     bad = {saved for saved in attempt.checkpoints if saved in cut or not _precedes(saved, trouble)}
     spoilt = {_file(saved) for saved in bad if saved.path}
     return _last(attempt, bad, spoilt) or _inherited(attempt, trouble, spoilt)
@@ -47,7 +47,7 @@ def _precedes(saved: Saved, trouble: Finding) -> bool:
     return trouble.onset is None or trouble.onset_estimated or not trouble.onset.precedes(saved.point)
 
 
-def _interrupted(attempt: Attempt) -> set[Saved]:
+def interrupted_saves(attempt: Attempt) -> set[Saved]:
     """The save that was under way when the attempt died, as each rank announced it."""
     failure, saves = attempt.ending.failure, attempt.checkpoints
     if failure is None:
@@ -101,7 +101,7 @@ def _inherited(attempt: Attempt, trouble: Finding, spoilt: set[_File]) -> Saved 
         earlier = earlier.previous
     if not earlier or not earlier.loss or len(earlier.loss.finite) < len(earlier.loss):
         return None
-    bad = _interrupted(earlier)
+    bad = interrupted_saves(earlier)
     if resumed and _died_loading(attempt):
         bad |= {saved for saved in earlier.checkpoints if saved.path == resumed.path}
     return _last(earlier, bad, spoilt | {_file(saved) for saved in bad if saved.path})

@@ -67,7 +67,8 @@ def _is_telling(difference: Difference, settings: Sequence[Mapping[str, Value]])
     if None not in difference.values:
         return True
     is_argument = " " not in difference.name and (difference.name.islower() or "." in difference.name)
-    return is_argument and _are_alike(settings)
+    is_prose = any(" " in str(value) and str(value)[0].isalpha() for value in difference.values)
+    return is_argument and not is_prose and _are_alike(settings)
 
 
 def _are_alike(settings: Sequence[Mapping[str, Value]]) -> bool:

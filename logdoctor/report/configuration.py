@@ -32,18 +32,23 @@ _LIKELIEST_FIRST = tuple(
 """Words in a setting's name, by how directly the setting bears on whether training is stable."""
 _BOOKKEEPING = frozenset(words_of("log logging print report save eval val test verbose tqdm workers interval freq"))
 _INCIDENTAL = re.compile(
-    r"(?:^|[. ])(?:seed|seeds|time|timestamp|date|elapsed|took|eta|pid|port|addr|host|hostname|node|nodelist|user|rank"
-    r"|id|uuid|url|dir|directory|folder|output|outdir|logdir|token|password|secret|api key|comment|notes|tags?"
-    r"|(?:run|exp|experiment|job|project) name|exp|experiment|project)$|^name$|\bseed\b"
+    r"\b(?:time|timer|timestamp|date|elapsed|took|secs?|seconds|eta)$|^time "  # when
+    r"|\b(?:pid|port|addr|host|hostname|node|nodelist|user|(?:local|global|node) rank)$|^rank$"  # on what
+    r"|\b(?:url|dir|directory|folder|output|outdir|logdir)$"  # where
+    r"|\b(?:id|uuid|comment|notes|tags?|(?:exp|experiment|project)(?: name)?|(?:run|job) name)$|^name$"  # its name
+    r"|\b(?:token|password|secret|api key)$|\bseeds?\b"
 )
 _PATH = re.compile(r"[/~]|\.{1,2}/|[A-Z]:\\|\w+://|\S*/\S*/|\S+\.(?:pth?|ckpt|bin|json|jsonl|ya?ml|py|txt|log|csv)$")
-_TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d|20\d\d[-_/]?[01]\d[-_/]?[0-3]\d(?:[-_T ]\d\d|$)")
+_MOMENT_OR_ADDRESS = re.compile(
+    r".{0,25}(?:\d\d:\d\d:\d\d|20\d\d[-_/]?[01]\d[-_/]?[0-3]\d(?:[-_T ]\d\d|$))|.* at 0x[0-9a-f]+"
+)
+"""A timestamp, but not the date of a build far into a version's text; or a Python object."""
 
 
 class Configuration(NamedTuple):
     settings: dict[str, Value]
-    lines: set[tuple[int, int]]
-    """The source and the number of each line of a dump."""
+    lines: dict[tuple[int, int], str]
+    """By its source and number, the first setting of each line or of the dump that it belongs to."""
 
 
 class Difference(NamedTuple):
@@ -57,15 +62,14 @@ class Difference(NamedTuple):
 def configuration_of(sources: Sequence[Source], timeline: Timeline) -> Configuration:
     """Returns the settings that the run's start-up output states. Of two values, the later one counts."""
     stated: dict[str, str] = {}
-    lines: set[tuple[int, int]] = set()
+    lines: dict[tuple[int, int], str] = {}
     for index, source in enumerate(sources):
         start_up = dict(_start_up_lines(source, index, timeline))
         numbers = [line_of(position) for position in start_up]
         for name, value, indices in statements_in(list(start_up.values())):
             stated[name] = value
-            # `Loading weights from: a.pt` is also a message, which the other run may lack.
-            if " " not in name and (index, numbers[indices[-1]]) not in lines:
-                lines.update((index, numbers[each]) for each in indices)
+            if (index, numbers[indices[-1]]) not in lines:
+                lines |= {(index, numbers[each]): name for each in indices}
     # What the parsers know by name stands for the dump's own word for it, such as `learning_rate`.
     known = timeline.attempts[-1].settings
     names = {tuple(words_of(name)): name for name in known if name.islower()}
@@ -130,7 +134,7 @@ def differences(runs: Sequence[Mapping[str, Value]]) -> list[Difference]:
 def _is_incidental(name: str, values: Sequence[Value | None]) -> bool:
     """Whether a setting only says where, when or by whom. A path on one side alone, as for a resume, says more."""
     texts = [str(value) for value in values if value is not None]
-    by_value = all(_PATH.match(text) or _TIMESTAMP.search(text) for text in texts)
+    by_value = all(_PATH.match(text) or _MOMENT_OR_ADDRESS.match(text) for text in texts)
     return by_value or bool(_INCIDENTAL.search(" ".join(words_of(name))))
 
 

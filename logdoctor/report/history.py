@@ -44,7 +44,10 @@ class History:
     @cached_property
     def score(self) -> list[Stretch]:
         """The main score on held-out data, such as an accuracy, with one value for each evaluation."""
-        return self._first_usable([series for series in self.metrics(Role.OTHER) if self._is_score(series)])
+        scores = [series for series in self.metrics(Role.OTHER) if self._is_score(series)]
+        # The line that gives the validation loss sums up an evaluation, where others may show one batch.
+        beside = [score for score in scores if any(_ends_beside(score, series) for _, series in self.validation)]
+        return self._first_usable([score for score in beside if score.goal is Goal.MAX]) or self._first_usable(scores)
 
     def metrics(self, role: Role) -> list[Series]:
         """Returns one series of each name, in the order of the log."""
@@ -73,8 +76,7 @@ class History:
         if not series.is_score or names_training(series.name):
             return False
         losses = (own for attempt in self.attempts for own in attempt.with_role(Role.LOSS)[:1])
-        beside_loss = (own.source == series.source and np.isin(_lines(series)[-1], _lines(own)) for own in losses)
-        return series.validation or not any(beside_loss)
+        return series.validation or not any(_ends_beside(series, loss) for loss in losses)
 
 
 def name_key(name: str) -> tuple[str, ...]:
@@ -111,6 +113,11 @@ def _preference(series: Series) -> tuple[object, ...]:
 def _lines(series: Series) -> Ints:
     """Returns the line of each reading."""
     return series.position >> OFFSET_BITS
+
+
+def _ends_beside(series: Series, other: Series) -> bool:
+    """Whether the last reading of a series shares its line with one of the other."""
+    return series.source == other.source and _lines(series)[-1] in _lines(other)
 
 
 def _before_restart(series: Series, following: Attempt) -> Series:

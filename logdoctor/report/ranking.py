@@ -24,7 +24,9 @@ class Standing(NamedTuple):
 
     def redacted(self, redaction: Redaction) -> "Standing":
         """Returns a redacted copy."""
-        settings = {redaction.apply(Quote(name)): redacted(name, v, redaction) for name, v in self.settings.items()}
+        settings: dict[str, Value] = {
+            redaction.apply(Quote(name)): redacted(name, value, redaction) for name, value in self.settings.items()
+        }
         return redaction.apply(self._replace(settings={}))._replace(settings=settings)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from logdoctor.diagnosis.checkpoints import interrupted_saves
 from logdoctor.model.arrays import Floats
 from logdoctor.model.findings import Diagnosis
 from logdoctor.model.position import position_at
@@ -87,11 +88,12 @@ def _lower_is_better(stretches: Sequence[Stretch]) -> Floats:
 
 
 def _saved_at(point: Point, attempt: Attempt, later: Sequence[Saved]) -> Quote | None:
-    """Returns the path that the log says was saved at this point, unless a later save overwrote it."""
+    """Returns the path that the log says was saved at this point, unless it was cut short or overwritten."""
+    cut_short = interrupted_saves(attempt)
     own = [saved for saved in attempt.checkpoints if _is_at(saved, point, attempt)]
     after = attempt.checkpoints[attempt.checkpoints.index(own[-1]) + 1 :] if own else ()
-    overwritten = {saved.path for saved in (*after, *later)}
-    return next((Quote(saved.path) for saved in own if saved.path and saved.path not in overwritten), None)
+    spoilt = {saved.path for saved in (*cut_short, *after, *later)}
+    return next((Quote(saved.path) for saved in own if saved.path and saved.path not in spoilt), None)
 
 
 def _is_at(saved: Saved, point: Point, attempt: Attempt) -> bool:

@@ -40,9 +40,9 @@ def test_each_kind_of_dump_is_read(compare, dump, name):
 
 
 def test_the_likeliest_culprit_comes_first_and_paths_seeds_and_times_are_folded(compare):
-    dump = "log_every: {0}\nseed: {0}\ndepth: {0}\ndata: /data/{0}\nstart: 10:00:0{0}\nbatch_size: {0}\nlr: 0.{0}\n"
+    dump = "log_every: {0}\nseed: {0}\nlora_rank: {0}\ndata: /data/{0}\nstart: 10:00:0{0}\nbatch_size: {0}\nlr: 0.{0}\n"
     result = compare(dump.format(1) + STEPS, dump.format(2) + STEPS).to_dict()
-    assert [setting["name"] for setting in result["settings"]] == ["lr", "batch size", "depth", "log_every"]
+    assert [setting["name"] for setting in result["settings"]] == ["lr", "batch size", "lora_rank", "log_every"]
     assert {setting["name"] for setting in result["folded_settings"]} == {"seed", "data", "start"}
 
 
@@ -108,3 +108,12 @@ def test_the_command_writes_every_format_and_spares_its_inputs(tmp_path):
     assert b"Bad run  failed" in cli("compare", good, bad).stdout
     assert cli("compare", good, tmp_path / "missing.log").returncode == 2
     assert cli("compare", good, tmp_path / "page.html", "--html", tmp_path / "page.html").returncode == 2
+
+
+def test_messages_timings_and_addresses_are_no_settings_that_differ(compare):
+    start = "Python: 3.{0}.1 (default, Sep 8 2020, 23:10:5{0}) [GCC]\ntime to load (seconds): 4.{0}\n"
+    start += "model: <Net at 0x7f{0}>\nDistributed training: {1}\nStarted on {2} May 22\n"
+    warning = "a.py:3: UserWarning: too slow\n  x = f(y)\n"
+    result = compare(start.format(6, False, "Mon") + STEPS, start.format(7, True, "Fri") + warning + STEPS).to_dict()
+    assert {setting["name"] for setting in result["settings"]} == {"Python", "Distributed training"}
+    assert [line["line"] for line in result["new_lines"]] == [6]

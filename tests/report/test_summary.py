@@ -131,3 +131,18 @@ def test_the_best_score_is_the_highest_on_held_out_data_and_is_charted(tmp_path)
     assert "Best score:      0.8 at epoch 2 (val_acc)" in text_of(tmp_path, "".join(lines))
     assert [panel.title for panel in finished(tmp_path / "train.log").charts.whole.panels] == ["Loss", "Score"]
     assert summary_of("".join(lines[::2]))["best_score"] is None
+
+
+def test_the_score_is_taken_from_the_line_that_sums_up_the_evaluation():
+    lines = []
+    for epoch in (1, 2, 3):
+        lines += [f"epoch {epoch} train loss {3 - epoch / 2}\n", f"epoch {epoch} val loss 0.{epoch} top1 0.9\n"]
+        lines += [f"END epoch {epoch} val_loss_avg 2.{epoch} val_top1_avg 0.{epoch}\n"]
+    summary = summary_of("".join(lines).replace("val loss", "Test: loss"))
+    assert (summary["best_validation"]["value"], summary["best_score"]["value"]) == (2.1, 0.3)
+
+
+def test_a_save_that_was_cut_short_is_not_named():
+    crash = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
+    crash += "OSError: [Errno 28] No space left on device\n"
+    assert summary_of(training([3, 2]) + crash)["best_validation"]["checkpoint"] is None

@@ -16,6 +16,8 @@ _LOGGER = re.compile(
     (?: [ ]{{0,6}}(?:[|:-]|>>)(?!-) )? [ ]?""",
     re.VERBOSE,
 )
+_CALLER = re.compile(r" \((?:\d+:)?\w+\.py:\d+\)$")
+"""Some loggers end a line with the place that printed it."""
 
 
 def message_of(raw: bytes) -> str:
@@ -25,4 +27,4 @@ def message_of(raw: bytes) -> str:
         prefix = re.match(r"\s*" + r"\s+".join(map(re.escape, words)) + " ?", text)
         text = text[prefix.end() :] if prefix else text
     logger = _LOGGER.match(text)
-    return text[logger.end() :] if logger else text
+    return _CALLER.sub("", text[logger.end() :]) if logger else text
