@@ -25,7 +25,7 @@ import numpy as np
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, FirstNan, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Point
-from logdoctor.model.vocabulary import Average, Role
+from logdoctor.model.vocabulary import Average, PolicyMetric, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.lead_up import Approach, lead_up
 from logdoctor.rules.common.levels import tail_start
@@ -60,6 +60,11 @@ _CHECK_INPUTS = Advice(
     "check-inputs",
     "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
 )
+_SAMPLE_MORE = Advice(
+    "sample-more",
+    "Sample at least two completions for each prompt: the spread of the rewards is NaN, as that of a single "
+    "completion is, and the advantages are divided by it.",
+)
 _NOT_JUDGED = (
     "It is not known as a loss or a grad norm, so it was not judged. If it is one, give it that role in logdoctor.toml."
 )
@@ -68,6 +73,7 @@ _NOT_JUDGED = (
 class _Clue(Enum):
     GRADIENT_FIRST = auto()
     OPERATION_NAMED = auto()
+    GROUP_OF_ONE = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -204,6 +210,8 @@ def _clues(attempt: Attempt, first: Sighting) -> Iterator[_Clue]:
         yield _Clue.GRADIENT_FIRST
     if first.guard and first.guard.is_backward_node:
         yield _Clue.OPERATION_NAMED
+    if _has_no_spread(attempt):
+        yield _Clue.GROUP_OF_ONE
 
 
 def _lead_up(attempt: Attempt, first: Sighting, build_up: float) -> tuple[list[Enum], list[str]]:
@@ -212,6 +220,13 @@ def _lead_up(attempt: Attempt, first: Sighting, build_up: float) -> tuple[list[E
         return [Trait.AT_START], ["It came within the first steps, too early to be a slow divergence."]
     found = lead_up(attempt, first.point, build_up)
     return ([found.approach], [found.sentence]) if found else ([], [])
+
+
+def _has_no_spread(attempt: Attempt) -> bool:
+    """Whether the spread of the rewards is NaN from the start, although the rewards themselves are finite."""
+    spreads = [series for series in attempt.series if series.policy_metric is PolicyMetric.REWARD_SPREAD]
+    rewards = [series for series in attempt.series if series.policy_metric is PolicyMetric.REWARD]
+    return any(np.isnan(s.value).all() for s in spreads) and any(np.isfinite(s.value[0]) for s in rewards)
 
 
 def _what_broke(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting]) -> Iterator[str]:
@@ -269,7 +284,7 @@ def _skipped_steps(attempt: Attempt) -> Finding | None:
 
 def _unknown_metric(attempt: Attempt) -> Finding | None:
     for other in attempt.with_role(Role.OTHER):
-        if 0 < (first := tail_start(np.isnan(other.value))) <= len(other) - 3:
+        if not other.is_score and 0 < (first := tail_start(np.isnan(other.value))) <= len(other) - 3:
             label, point = f"{other.name} is NaN", other.point(first)
             return note(f"{label} from {wording.place(point)} on. {_NOT_JUDGED}", label, point)
     return None
@@ -289,6 +304,8 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if finding.until:
         yield tips.inspect_data(finding)
         return
+    if _Clue.GROUP_OF_ONE in traits:
+        yield _SAMPLE_MORE
     if traits & {Approach.BUILD_UP, Approach.RATE_RISING}:
         yield tips.lower_rate(finding, context)
     if _Clue.OPERATION_NAMED in traits and finding.first_nan:

@@ -26,7 +26,9 @@ from logdoctor.model.findings import Advice, Finding, Limits, Moment
 from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.links import Link, lasting_errors
+from logdoctor.rules.common.non_finite import note
 from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.scores import is_reward
 from logdoctor.rules.common.tips import Context
 from logdoctor.timeline.series import is_total
 
@@ -38,6 +40,7 @@ class _Clue(Enum):
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     broken = [series for series in attempt.with_role(Role.VAL_LOSS) if not np.isfinite(series.value).all()]
     if not broken:
+        yield from _nan_scores(attempt)
         return
     series = min(broken, key=lambda series: (_first_bad(series).line, not is_total(series.name)))
     bad, onset, name = ~np.isfinite(series.value), _first_bad(series), wording.metric(series)
@@ -63,11 +66,27 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     )
 
 
+def _nan_scores(attempt: Attempt) -> Iterator[Finding]:
+    """Yields an info on the first score or reward that is NaN, if the losses show that the weights are not."""
+    losses = attempt.with_role(Role.LOSS)
+    if not losses or not all(np.isfinite(loss.value).all() for loss in losses):
+        return
+    for score in attempt.with_role(Role.OTHER):
+        if score.is_score and (bad := score.take(np.isnan(score.value))):
+            why = "no episode has ended or been recorded" if is_reward(score) else "a class is absent from the data"
+            summary = f"{score.name} is NaN in {wording.count(len(bad), 'reading')}, but the losses are finite."
+            usual = f"That is usual where there is nothing to average, as when {why}."
+            yield note(f"{summary} {usual}", f"{score.name} is NaN", bad.point(0))
+            return
+
+
 def _first_bad(series: Series) -> Point:
     return series.point(int(np.argmin(np.isfinite(series.value))))
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if finding.severity == "info":
+        return
     if _Clue.TURNED_FOR_GOOD in finding.traits:
         yield Advice(
             "check-running-statistics",

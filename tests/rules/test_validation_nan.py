@@ -33,3 +33,10 @@ def test_stays_silent(case):
 def test_running_statistics_are_suspected_when_it_never_returns(validation, suspected):
     advice = diagnosis(with_validation(falling(40), validation))["advice"]
     assert (advice[0]["id"] == "check-running-statistics") == suspected
+
+
+def test_a_nan_score_beside_finite_losses_is_explained():
+    report = diagnosis("".join(f"epoch {i} loss {3 / i:.3f} val_iou_car nan val_iou_road 0.{i}\n" for i in range(1, 7)))
+    [finding] = report["findings"]
+    assert (report["verdict"], finding["severity"]) == ("healthy", "info")
+    assert "val_iou_car is NaN" in finding["summary"]

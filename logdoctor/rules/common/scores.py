@@ -1,0 +1,60 @@
+"""Finds the series that say how good the model is, apart from its loss: scores, rewards and their companions."""
+
+import numpy as np
+
+from logdoctor.model.findings import Advice
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Goal, PolicyMetric, Role
+from logdoctor.parsing import goals
+from logdoctor.stats.robust import bounded, median, noise
+
+INSPECT_REWARDS = Advice(
+    "inspect-rewards", "Print a few samples with their rewards, and check that better ones really earn more."
+)
+_SIGMAS = 4
+_REAL_GAIN = 0.1
+"""A score that gains less than this share of its level has only drifted."""
+
+
+def policy_metrics(attempt: Attempt, metric: PolicyMetric) -> list[Series]:
+    """Returns the finite readings of each series that a parser declared to be this."""
+    declared = [series.finite for series in attempt.series if series.policy_metric is metric and not series.summary]
+    return [series for series in declared if series]
+
+
+def policy_metric(attempt: Attempt, metric: PolicyMetric) -> Series | None:
+    """Returns the longest series that a parser declared to be this, if any."""
+    return max(policy_metrics(attempt, metric), key=len, default=None)
+
+
+def rewards(attempt: Attempt) -> list[Series]:
+    """Returns the total reward where a parser declared one, and otherwise whatever is named as a reward."""
+    named = [score for score in _rising(attempt) if score.policy_metric is None and goals.is_reward(score.name)]
+    return policy_metrics(attempt, PolicyMetric.REWARD) or named
+
+
+def scores(attempt: Attempt) -> list[Series]:
+    """Returns the series that should rise, apart from rewards and their companions."""
+    return [score for score in _rising(attempt) if not is_reward(score)]
+
+
+def _rising(attempt: Attempt) -> list[Series]:
+    return [series.finite for series in attempt.with_role(Role.OTHER) if series.goal is Goal.MAX and series.finite]
+
+
+def is_reward(score: Series) -> bool:
+    """Whether this is a reward of reinforcement learning, or belongs to one."""
+    return score.policy_metric is not None or goals.is_reward(score.name)
+
+
+def is_evaluation(score: Series, attempt: Attempt) -> bool:
+    """Whether each reading is of a whole data set or epoch, and not of one batch."""
+    is_rarer_than_the_loss = attempt.loss is not None and 2 * len(score) <= len(attempt.loss)
+    return score.validation or is_rarer_than_the_loss or bool((np.diff(score.epoch) >= 1).all())
+
+
+def has_improved(score: Series) -> bool:
+    """Whether the score's later half lies clearly above its first reading."""
+    values = bounded(score.value)
+    late = values[len(values) // 2 :]
+    return median(late) - float(values[0]) > max(_REAL_GAIN * abs(median(late)), _SIGMAS * noise(late))

@@ -1,0 +1,63 @@
+"""Finds scores that never leave 0 or chance."""
+
+import numpy as np
+
+from logdoctor.model import wording
+from logdoctor.model.findings import Finding, Limits
+from logdoctor.model.names import words_of
+from logdoctor.model.timeline import Attempt, Series
+from logdoctor.rules.common.scores import has_improved, is_evaluation, scores
+from logdoctor.rules.not_learning.finding import (
+    FEWEST_READINGS,
+    Suspect,
+    frozen,
+    may_be_warming_up,
+    outlasts_warm_up,
+)
+from logdoctor.rules.not_learning.plateaus import (
+    COMMON_CLASS_COUNTS,
+)
+from logdoctor.stats.robust import bounded, median
+
+_ACCURACY_WORDS = frozenset({"acc", "accuracy", "top"})
+_NEAR_CHANCE = 0.15
+"""Unequal classes put a constant answer within about this share of 1 in N."""
+_STALLED = 0.05
+"""A loss that gains less than this share in the later half of a run is not about to lift a score."""
+
+
+def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
+    """Finds scores that are all 0, or an accuracy at chance, at every evaluation since training began."""
+    judged = [score for score in scores(attempt) if is_evaluation(score, attempt)]
+    longest = max(judged, key=len, default=None)
+    if not longest or len(longest) <= FEWEST_READINGS or not attempt.from_scratch or not outlasts_warm_up(longest):
+        return None
+    if may_be_warming_up(attempt, longest, limits["warm_up"]) or _is_falling(attempt.loss):
+        return None
+    evaluations = f"at all {len(longest)} evaluations"
+    if not any(score.value.any() for score in judged):
+        return frozen(longest, 0, f"is 0 {evaluations}", Suspect.SCORING, Suspect.RATE_TOO_HIGH)
+    if (classes := _classes_at_chance(longest)) and not any(map(has_improved, scores(attempt))):
+        what = f"stays near {wording.number(median(longest.value))} {evaluations}"
+        detail = f"That is what a blind guess among {classes} classes scores."
+        return frozen(longest, 0, what, Suspect.SCORING, Suspect.RATE_TOO_HIGH, Suspect.OPTIMIZER, detail=detail)
+    return None
+
+
+def _is_falling(loss: Series | None) -> bool:
+    """Whether the loss still gains from the middle of its readings to their end."""
+    values = bounded(loss.finite.value) if loss else np.empty(0)
+    if len(values) < FEWEST_READINGS:
+        return False
+    width, middle = max(len(values) // 4, 1), len(values) // 2
+    earlier = median(values[middle - width + 1 : middle + 1])
+    return median(values[-width:]) < earlier - _STALLED * abs(earlier)
+
+
+def _classes_at_chance(score: Series) -> int | None:
+    """Returns the number of classes, if this is an accuracy that stays at 1 in that many and has no trend."""
+    is_rising = score.value[-1] > score.value[:-1].max()
+    if _ACCURACY_WORDS.isdisjoint(words_of(score.name)) or is_rising:
+        return None
+    share = score.value / 100 if score.value.max() > 1 else score.value
+    return next((n for n in COMMON_CLASS_COUNTS if (np.abs(share * n - 1) <= _NEAR_CHANCE).all()), None)
