@@ -5,6 +5,10 @@
 
 from logdoctor.plugin import Average, Finish, NonFinite, Parser, Pattern, Readings, Role, Start
 
+_RESULTS = r"(?<!\d)(?P<epoch>\d{1,9})epoch results:"
+# The means come first. The rest begins with a duration in words, as in `time=41 minutes and 3.2 seconds`.
+_MEANS = r"(?P<pairs>(?:(?!time=)[\w/.-]{1,80}=[^ ,]{1,30},? ?){1,100}+)[^\[]{0,300}"
+
 PARSER = Parser(
     name="espnet",
     title="ESPnet2",
@@ -29,13 +33,20 @@ PARSER = Parser(
             },
         ),
         Pattern(
-            "results",
-            r"(?P<epoch>\d{1,9})epoch results:",
-            Readings(pairs="after", summary=True),
+            "validation",
+            rf"\[valid\] (?<={_RESULTS} \[train\] [^\[]{{1,3000}}\[valid\] ){_MEANS}",
+            Readings(validation=True),
             cues=("epoch results",),
-            sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, [valid] "
-            "loss=39.800, acc=0.712",
-            reads={"epoch": 3, "loss": 47.01, "validation loss": 39.8, "validation acc": 0.712},
+            sample="3epoch results: [train] loss=47.010, [valid] loss=39.800, acc=0.712, time=1 minute and 2 seconds",
+            reads={"epoch": 3, "loss": 39.8, "acc": 0.712},
+        ),
+        Pattern(
+            "results",
+            rf"{_RESULTS} \[train\] {_MEANS}",
+            Readings(summary=True),
+            cues=("epoch results",),
+            sample="3epoch results: [train] loss=47.010, time=41 minutes and 3.2 seconds, total_count=600",
+            reads={"epoch": 3, "loss": 47.01},
         ),
         Pattern(
             "skip",

@@ -24,10 +24,11 @@ from logdoctor.plugin import (
     changes,
     merge,
 )
-from logdoctor_parsers._context import line_above
+from logdoctor_parsers._context import line_above, take_blocks
 from logdoctor_parsers._steps import with_steps_from_epochs
 
 _LOGS = Readings(average=Average.WINDOW, nan_as_zero=True)
+_LINES_OF_METRICS = 8
 _EPOCH_ROUNDING = 0.05
 _LEAST_SHARE_LOGGED = 0.8
 """Of the steps that the bar has counted. The last dict lags by up to a logging interval."""
@@ -48,12 +49,13 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
             logs = _with_steps_without_a_bar(logs, tables)
     yield logs
     yield evaluations if evaluations.has("step").any() else _with_steps_of_logs(evaluations, logs)
-    summaries = tables["summary"]
-    yield summaries
+    summaries = merge(tables["summary"], take_blocks(tables, tables["metrics"], _LINES_OF_METRICS))
+    # The mean of a whole run is exactly 0 only if every step's loss was replaced, as a NaN is.
+    yield summaries if len(logs) else summaries.hiding_nan("train_loss", summaries["train_loss"] == 0)
     # The watchdog's stop is followed by an ordinary summary.
     stops = tables["watchdog"]
     yield stops
-    for ends in (summaries, tables["metrics"]):
+    for ends in (tables["summary"], tables["metrics"]):
         last_stop, last_log = line_above(ends, stops), line_above(ends, logs)
         yield ends.where(~(last_stop > last_log)).meaning(Finish())
 
@@ -72,7 +74,7 @@ def _unmask_norms(logs: Rows) -> Rows:
 def _with_steps_without_a_bar(logs: Rows, tables: Tables) -> Rows:
     """Gives the dicts their steps by the banner, or else by how far the bar in the job's stderr has come."""
     per_epoch, total = _announced_steps_per_epoch(tables["size"]), logs.before(tables["total"], "total")
-    if len(bars := _outermost_bar(tables.in_other_stream("tqdm.bar"))):
+    if len(bars := _most_redrawn_bar(tables.in_other_stream("tqdm.bar"))):
         total = np.full(len(logs), bars["batches"][-1])
         if np.isnan(per_epoch):
             per_epoch = _steps_per_epoch_by_progress(logs["epoch"][-1], bars["batch"][-1], bars["batches"][-1])
@@ -80,10 +82,13 @@ def _with_steps_without_a_bar(logs: Rows, tables: Tables) -> Rows:
     return with_steps_from_epochs(logs, per_epoch) if per_epoch > 0 else logs
 
 
-def _outermost_bar(bars: Rows) -> Rows:
-    """Returns the frames of the bar that opens first. Those of evaluation lie within it or after it."""
+def _most_redrawn_bar(bars: Rows) -> Rows:
+    """Returns the frames of the bar most often drawn again at the same count, as it is after each dict."""
     bars = bars.where(bars.has("batches"))
-    return bars.where(bars["batches"] == bars["batches"][0]) if len(bars) else bars
+    totals = bars["batches"]
+    is_redrawn = ~changes(bars["batch"]) & ~changes(totals)
+    best = max(np.unique(totals), key=lambda one: (is_redrawn[totals == one].sum(), (totals == one).sum()), default=0)
+    return bars.where(totals == best)
 
 
 def _steps_per_epoch_by_progress(last_epoch: float, done: float, total: float) -> float:

@@ -9,7 +9,6 @@ from logdoctor.plugin import Parser, Pattern, Readings, Role, Start
 PARSER = Parser(
     name="nanogpt",
     title="nanoGPT, modded-nanogpt",
-    framework="PyTorch",
     shows="the last micro-batch's loss, evaluations",
     hides="grad norm and scale; one checkpoint file is overwritten",
     patterns=(

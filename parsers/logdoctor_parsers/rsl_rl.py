@@ -42,7 +42,7 @@ PARSER = Parser(
         ),
         Pattern(
             "episode",
-            rf"^(?P<pairs>(?:(?:Episode_(?:Reward|Termination)|Curriculum|Metrics)/[\w/]{{1,100}}"
+            rf"^(?P<pairs>(?:(?:Episode_(?:Reward|Termination)|Curriculum|Metrics/\w{{1,60}})/[\w/]{{1,100}}"
             rf"|Mean action (?:noise )?std): {NUMBER})$",
             cues=("episode_reward/", "episode_termination/", "curriculum/", "metrics/", "mean action"),
             sample="        Episode_Reward/action_rate: -0.4261",

@@ -16,6 +16,7 @@ _FRAMEWORKS = {
     "jax": "JAX",
     "mlx": "MLX",
     "paddle": "Paddle",
+    "pdparams": "Paddle",
     "mxnet": "MXNet",
     "mindspore": "MindSpore",
 }
@@ -144,14 +145,23 @@ PARSER = Parser(
             sample="[I 2024-03-04 10:11:12,000] A new study created in memory with name: search",
             reads={"value": "study"},
         ),
-        # Only frames count: a PyTorch run that imports TensorBoard prints TensorFlow's start-up chatter too.
+        # Other frameworks borrow PyTorch's data loader, and TensorBoard prints TensorFlow's start-up chatter anywhere.
         Pattern(
-            "framework",
-            r"""File "[^"]{0,400}-packages[/\\](?P<value>torch|tensorflow|jax|mlx|paddle|mxnet|mindspore)[/\\]""",
+            "framework_file",
+            r"-packages[/\\](?P<value>torch(?!.utils)|tensorflow(?=\S{1,300}, line)|jax|mlx|paddle|mxnet|mindspore)"
+            r"[/\\]",
             Setting("framework", _FRAMEWORKS.get),
-            cues=('file "',),
-            sample='  File "/env/lib/site-packages/jax/_src/api.py", line 120, in grad_f',
+            cues=tuple(f"packages{slash}{name}" for name in _FRAMEWORKS for slash in "/\\"),
+            sample="/env/lib/site-packages/jax/_src/api.py",
             reads={"value": "jax"},
+        ),
+        Pattern(
+            "framework_line",
+            r"INFO:(?P<value>tensorflow):(?:loss =|global.step|Step \d)|\.(?P<value>pdparams)\b",
+            Setting("framework", _FRAMEWORKS.get),
+            cues=("info:tensorflow", ".pdparams"),
+            sample="INFO:tensorflow:global_step/sec: 4.1",
+            reads={"value": "tensorflow"},
         ),
         Pattern(
             "dump",

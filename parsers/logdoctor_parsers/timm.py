@@ -41,11 +41,21 @@ PARSER = Parser(
     patterns=(
         Pattern(
             "timm",
-            rf"Train: (?P<epoch>\d+) {_BATCH} \( ?\d+%\)\]",
+            rf"Train: (?P<epoch>\d+) {_BATCH} \( ?\d+%\)\]"
+            # The speed has neither a name nor a whole unit, and its mean may follow in brackets.
+            r"(?:(?P<pairs> Loss: [^:]{1,60} Time: [\d.]+s), (?P<samples_per_second>[\d.]+)/s(?: \([^()]{1,40}/s\))?)?",
             Readings(pairs="after"),
             cues=("train: 0",),
             sample="Train: 3 [ 150/1251 ( 12%)]  Loss: 5.41 (5.52)  Time: 0.412s, 2485.44/s  LR: 6.000e-04",
-            reads={"epoch": 3, "batch": 150, "batches": 1251, "Loss": 5.41, "Time": 0.412, "LR": 0.0006},
+            reads={
+                "epoch": 3,
+                "batch": 150,
+                "batches": 1251,
+                "Loss": 5.41,
+                "Time": 0.412,
+                "samples_per_second": 2485.44,
+                "LR": 0.0006,
+            },
         ),
         Pattern(
             "swin",

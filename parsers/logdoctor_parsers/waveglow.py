@@ -9,7 +9,6 @@ from logdoctor_parsers._priority import Priority
 PARSER = Parser(
     name="waveglow",
     title="WaveGlow",
-    framework="PyTorch",
     shows="the loss at every step, checkpoints",
     hides="grad norm, learning rate, step time",
     patterns=(

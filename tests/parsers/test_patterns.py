@@ -30,12 +30,6 @@ PARSERS = [*BUILT_IN, EXAMPLE]
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
 ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
 
-# The names that the reader of `name: value` pairs gets wrong in a sample. The rest of that sample is still checked.
-MISREAD = {
-    "espnet.results": {"time", "minutes and"},  # from `time=41 minutes and 3.2 seconds`
-    "timm.timm": {"LR", "s LR"},  # from `2485.44/s  LR:`
-}
-
 
 @cache
 def recogniser():
@@ -113,16 +107,8 @@ def test_pattern_matches_its_sample(key):
 
 @pytest.mark.parametrize("key", PATTERNS)
 def test_sample_gives_the_values_written_beside_it(key):
-    misread = MISREAD.get(key, set())
-    found = {name: value for name, value in values_read(key).items() if name not in misread}
-    expected = {name: value for name, value in PATTERNS[key].reads.items() if name not in misread}
+    found, expected = values_read(key), dict(PATTERNS[key].reads)
     np.testing.assert_equal(found, expected, err_msg=f"the sample gives {found}, and `reads` says {expected}")
-
-
-@pytest.mark.xfail(reason="a known misreading; once it is mended, take it off MISREAD", strict=True)
-@pytest.mark.parametrize("key", MISREAD)
-def test_misread_sample_gives_the_right_names(key):
-    assert values_read(key).keys() == PATTERNS[key].reads.keys()
 
 
 @pytest.mark.slow

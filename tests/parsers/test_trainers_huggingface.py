@@ -85,7 +85,8 @@ def test_dicts_in_stdout_get_their_steps_from_the_bar_in_stderr(done, tmp_path):
     steps = list(range(10, done + 1, 10))
     dicts = [{"loss": 1 + 30 / step, "learning_rate": 5e-5, "epoch": round(step / 100, 2)} for step in steps]
     frames = ["Map: 100%|███| 800/800 [00:02<00:00, 431.20 examples/s]\n"]
-    frames += [f"\r 10%|█  | {count}/300 [01:02<07:31, 1.95it/s]" for count in range(done + 1)]
+    frames += [f"\r 10%|█  | {count}/665 [00:01<00:01, 900.1it/s]" for count in range(666)]
+    frames += [f"\r 10%|█  | {count}/300 [01:02<07:31, 1.95it/s]" for count in sorted([*range(done + 1), *steps])]
     (tmp_path / "job-7.out").write_text("".join(f"{entry}\n" for entry in dicts), encoding="utf-8")
     (tmp_path / "job-7.err").write_text("".join(frames), encoding="utf-8")
     frame = logdoctor.diagnose(tmp_path / "job-7.out", tmp_path / "job-7.err").to_frame()

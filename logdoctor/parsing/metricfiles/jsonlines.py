@@ -20,6 +20,7 @@ _LEAST_SHARE = 0.8
 _DEEPEST = 4
 _WRAPPERS = frozenset({"metrics", "data", "logs", "log", "values", "scalars"})
 _SETTINGS = frozenset({"config", "args", "hparams", "params", "hyperparameters"})
+_STEP_OF_TOTAL = re.compile(r"(?P<step>\d{1,15})/(?P<total>\d{1,15})")
 _MESSAGES = frozenset({"message", "msg", "error", "exception", "traceback", "exc_info"})
 
 
@@ -83,6 +84,8 @@ def read_json_lines(data: bytes, name: str) -> Recording:
         entry = _parse(line)
         if entry is not None:
             layout, numbers = layout_of(tuple(entry)), numbers_in(entry)
+            if count := _STEP_OF_TOTAL.fullmatch(str(entry.get(layout.step))):
+                numbers[layout.step], recording.total = float(count["step"]), int(count["total"])
             _check_values(entry, numbers, layout, f"{name}: line {number}")
             is_judged = not numbers.keys().isdisjoint(layout.judged)
             # With neither a counter nor a loss, it is a line of settings.
