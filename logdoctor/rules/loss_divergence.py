@@ -37,7 +37,7 @@ from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.levels import is_running_sum, judged_loss, judged_losses, wanders
-from logdoctor.rules.common.loss_shifts import CLEAR_OF_NOISE, FEWEST_READINGS, first_divergence
+from logdoctor.rules.common.loss_shifts import BLOWN_UP, CLEAR_OF_NOISE, FEWEST_READINGS, first_divergence
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 from logdoctor.rules.common.witnesses import Clue, circumstances
@@ -56,8 +56,8 @@ _ABSURD = 1e15
 """No loss is this large, even summed over a batch in raw units."""
 _BOTTOMLESS = 1e6
 """Times its first size below 0. Likelihoods of densities go negative, but not this far."""
-_LARGE = 1000
-"""A mean cross-entropy starts below 15, so a loss this large is a sum, is in raw units, or has blown up."""
+_ORDINARY = 100
+"""A loss that has fallen below this alarms nobody."""
 _RECKLESS_RATE = 1
 """Above this, the rate explains such a loss. Adadelta's usual rate is exactly 1."""
 _AROUND_RESUME = 10
@@ -138,12 +138,12 @@ def _large(attempt: Attempt, loss: Series) -> Finding | None:
     if is_running_sum(loss.value):
         summary = f"{name} rises by similar amounts each time, as a running sum does, so its rise was not judged"
         return Finding(severity="info", summary=wording.sentence(summary), moments=moments)
-    if loss.value[0] < _LARGE or loss.value[-1] >= loss.value[0]:
+    if loss.value[0] < BLOWN_UP or loss.value[-1] >= loss.value[0]:
         return None
     rate = max((series.value[0] for series in attempt.with_role(Role.LR)), default=0)
     if not (attempt.from_scratch and rate > _RECKLESS_RATE):
         summary = f"{name} is large, but fell from {first} to {last}. A sum or a loss in raw units can be that size"
-        is_still_large = loss.value[-1] >= _LARGE / _AROUND_RESUME
+        is_still_large = loss.value[-1] >= _ORDINARY
         return Finding(severity="info", summary=wording.sentence(summary), moments=moments) if is_still_large else None
     return Finding(
         severity="warning",

@@ -69,7 +69,7 @@ def _is_spike(curve: Curve, shift: Shift, factor: float) -> bool:
         shift.start >= FEWEST_READINGS and shift.noise < _QUIET and shift.unit == abs(shift.old) and not shift.lasts
     )
     is_tall = times >= curve.required(factor * _QUIET_SHARE if is_quiet else factor, shift)
-    is_tall = is_tall and shift.peak_strength >= SIGNIFICANT
+    is_tall = is_tall and (shift.peak_strength >= SIGNIFICANT or curve.is_blow_up(shift, shift.top))
     if shift.lasts:
         # A spike can leave a mild rise behind, or be the last reading.
         is_over = shift.times(shift.new) < curve.factor

@@ -39,8 +39,12 @@ _MOST_INDEPENDENT = 25
 """Neighbouring readings are correlated, so more than this many make a level no surer."""
 _HEAVY_TAILS = 0.5
 """Readings by which every count is discounted, since one or two stray further than a normal distribution does."""
-_WILD = 0.5
-"""The most noise that an unbroken climb is taken to have: its own uneven pace is no noise."""
+_BEND_QUANTILE, _BEND_PER_SIGMA = 0.75, 2.82
+"""Noise is measured by this quantile of the changes of slope, which varies less than their median by chance."""
+_WILDEST = 2.5
+"""The noise of a squared exponential variable, which spreads over five decades. More comes from other shifts."""
+_WILDEST_CLIMB = 0.75
+"""The most that an unbroken climb is taken to have: its uneven pace is no noise."""
 _UNKNOWN_NOISE = 0.5
 """Added to the noise, divided by the readings that measured it: until shown otherwise, they scatter by half."""
 _NOISE_BAND = 3
@@ -51,6 +55,8 @@ _FOOT = 0.3
 """But never one that has covered this share of the shift's height."""
 _FOOT_OF_LIMIT = 0.1
 """Under a limit of many times the level, a series has not left until it has gone this share of the way."""
+_STRAYS = 0.1
+"""The share of its last readings that a lasting shift may spend at the old level, by chance."""
 _TINY = 1e-150
 """The smallest unit by which any bounded value can be divided."""
 _MOST_CANDIDATES = 20
@@ -180,7 +186,7 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
     is_back = values[stop:] <= min(level, median(values[:first][-_JUST_BEFORE:])) + min(near, (limit - level) / 2)
     back = stop + int(is_back.argmax()) if is_back.any() else None
     ending = values[-min((len(values) - first) // 2 + 1, _MOST_INDEPENDENT) :]
-    lasts = (back is None or len(values) - back < len(ending) / 2) and _held(ending) > limit
+    lasts = (back is None or len(values) - back <= _STRAYS * len(ending)) and _held(ending) > limit
     if lasts:
         stop, back = len(values), None
     new = _held(ending if lasts else values[first:stop])
@@ -227,10 +233,10 @@ def _held(values: Floats) -> float:
 def _noise_apart_from(values: Floats, start: int, length: int) -> tuple[float, float]:
     """Returns the noise that the values show, and the noise to assume. A slope and the shift's own jumps are none."""
     slopes = np.diff(values)[~np.isin(np.arange(1, len(values)), (start, start + length))]
-    # The change from slope to slope has three times the variance of one slope.
-    measured = noise(slopes) / 3**0.5
-    if len(values) - start >= _JUST_BEFORE and (np.diff(values[start:]) > 0).all():
-        measured = min(measured, _WILD)
+    bends = np.abs(np.diff(slopes))
+    is_climbing = len(values) - start >= _JUST_BEFORE and (np.diff(values[start:]) > 0).all()
+    measured = float(np.quantile(bends, _BEND_QUANTILE)) / _BEND_PER_SIGMA if len(bends) else 0
+    measured = min(measured, _WILDEST_CLIMB if is_climbing else _WILDEST)
     return measured, measured + _UNKNOWN_NOISE / max(len(slopes), 1)
 
 

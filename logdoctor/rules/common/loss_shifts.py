@@ -16,6 +16,8 @@ FEWEST_READINGS = 3
 """A stretch is this long. One or two readings can be hard batches."""
 CLEAR_OF_NOISE = 6
 """Standard deviations of one reading, by which a mild rise must stand out."""
+BLOWN_UP = 1000
+"""A mean cross-entropy starts below 15, so a loss this large is a sum, is in raw units, or has blown up."""
 
 _OPENING = 3
 """The highest of this many first readings is where the loss began."""
@@ -74,7 +76,7 @@ class Curve:
 
     def matters(self, shift: Shift) -> bool:
         """Whether the level that a shift held is a fault."""
-        if shift.strength < SIGNIFICANT:
+        if shift.strength < SIGNIFICANT and not self.is_blow_up(shift, shift.new):
             return False
         factor = self.required(self.factor, shift)
         is_tall = shift.times(shift.new) >= (factor if shift.readings > 1 else factor**FEWEST_READINGS)
@@ -85,6 +87,10 @@ class Curve:
             return False
         is_odd = not is_tall or shift.is_gradual
         return not (is_odd and witnesses.went_on_improving(self.attempt, self.loss.point(shift.start)))
+
+    def is_blow_up(self, shift: Shift, value: float) -> bool:
+        """Whether a loss of ordinary size went so far above any untrained model's that its noise is no excuse."""
+        return self.opening <= _UNTRAINED and min(value, shift.times(value)) >= BLOWN_UP
 
     def required(self, factor: float, shift: Shift) -> float:
         """Returns the factor that a shift must reach. A term that never fell may be a penalty that is to grow."""
