@@ -10,7 +10,7 @@ One model finds every shift of a loss, a grad norm or a step time:
 5. It must be five standard errors tall on a logarithmic scale. The fewer the readings, the noisier they are assumed.
 6. What a series does four times and always comes back from is its habit, and only ten times that is news.
 7. A shift that lasts to the end is a divergence. One that is over is a `loss-spike`.
-8. Without a total, each term is judged. An adversarial or policy loss must reach 20 times its level, and 10 at least.
+8. Without a total, each term is judged. An adversarial or policy loss must rise 20-fold, and a critic's 10,000-fold.
 9. Improving evaluations clear a mild rise or a slow one from the start. Wrecked ones or a dead gradient convict it.
 
 It also reports a loss above 1e15, one that falls without bound, one that is in the thousands from the start under a
@@ -36,7 +36,7 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.levels import is_running_sum, judged_loss, judged_losses, wanders
+from logdoctor.rules.common.levels import is_a_game, is_running_sum, judged_loss, judged_losses
 from logdoctor.rules.common.loss_shifts import BLOWN_UP, CLEAR_OF_NOISE, FEWEST_READINGS, first_divergence
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
@@ -120,7 +120,7 @@ def _runaway(attempt: Attempt, loss: Series) -> Finding | None:
     start = tail_start(size >= min(np.sqrt(_BOTTOMLESS) * usual, _ABSURD))
     name, onset = wording.metric(loss), loss.point(start)
     first, last = wording.number(loss.value[start]), wording.number(loss.value[-1])
-    story = "fell without bound: it was" if is_bottomless else "was" if start else "was already"
+    story = "fell without bound: it was" if is_bottomless else "blew up: it was" if start else "was already"
     return Finding(
         severity="error",
         summary=wording.sentence(f"{name} {story} {first} at {wording.place(onset)}, and ended at {last}"),
@@ -138,7 +138,7 @@ def _large(attempt: Attempt, loss: Series) -> Finding | None:
     if is_running_sum(loss.value):
         summary = f"{name} rises by similar amounts each time, as a running sum does, so its rise was not judged"
         return Finding(severity="info", summary=wording.sentence(summary), moments=moments)
-    if loss.value[0] < BLOWN_UP or loss.value[-1] >= loss.value[0]:
+    if loss.value[0] < BLOWN_UP or loss.value[-1] > loss.value[0] / 2:
         return None
     rate = max((series.value[0] for series in attempt.with_role(Role.LR)), default=0)
     if not (attempt.from_scratch and rate > _RECKLESS_RATE):
@@ -172,7 +172,7 @@ def _worse_after_resuming(attempt: Attempt, loss: Series, factor: float) -> Find
     # A negative loss need only lose half as much of its size: doubling would take it all the way to 0.
     unit = old if old > 0 else -old / 2
     gap = max((factor - 1) * unit, CLEAR_OF_NOISE * noise(history), _RESUME_PROGRESS * (float(earlier.value[0]) - old))
-    if len(history) < FEWEST_READINGS or new - old <= gap or wanders(attempt, loss):
+    if len(history) < FEWEST_READINGS or new - old <= gap or is_a_game(attempt):
         return None
     end, back = median(values[-_AROUND_RESUME:]), np.flatnonzero(values <= old + _HEALED * (new - old))
     recovered = end <= old + gap and len(back) > 0

@@ -8,7 +8,7 @@ be a divergence had it lasted. "Back" is the first reading near the old level. I
 One bad update can undo hours of training, and spikes often come before a NaN.
 
 ## When it is wrong
-It ignores a moderate jump in the first steps of a new run, losses that spread over decades by nature, and spikes of
+It ignores a moderate jump in the first readings, losses that spread over decades by nature, and spikes of
 one size that recur four times or more.
 
 ## What to try
@@ -45,7 +45,7 @@ _QUIET_SHARE = 1 / 6
 _SETTLING_READINGS, _SETTLING_STEPS = 10, 200
 """Within both of these, a new model's loss may jump while the optimizer finds its scale."""
 _BEYOND_SETTLING = 1000
-"""But not to this many times its level."""
+"""But not to this many times its level. The first three readings of any log are too few to show less."""
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -62,12 +62,12 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
 def _is_spike(curve: Curve, shift: Shift, factor: float) -> bool:
     """Whether a shift is tall enough, at its peak or for a stretch, and is no divergence."""
     times = shift.times(shift.top)
-    is_early = shift.start < _SETTLING_READINGS and not curve.loss.step[shift.start] > _SETTLING_STEPS
-    if curve.attempt.from_scratch and is_early and times < _BEYOND_SETTLING:
+    is_new = curve.attempt.from_scratch and not curve.loss.step[shift.start] > _SETTLING_STEPS
+    is_early = shift.start <= FEWEST_READINGS or (is_new and shift.start < _SETTLING_READINGS)
+    if is_early and times < _BEYOND_SETTLING:
         return False
-    is_quiet = (
-        shift.start >= FEWEST_READINGS and shift.noise < _QUIET and shift.unit == abs(shift.old) and not shift.lasts
-    )
+    # A loss that is down to its last decimals only looks quiet.
+    is_quiet = shift.noise < _QUIET and shift.unit == abs(shift.old) and not shift.lasts
     is_tall = times >= curve.required(factor * _QUIET_SHARE if is_quiet else factor, shift)
     is_tall = is_tall and (shift.peak_strength >= SIGNIFICANT or curve.is_blow_up(shift, shift.top))
     if shift.lasts:

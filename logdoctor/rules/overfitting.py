@@ -7,7 +7,8 @@ The last evaluations all lie well above the best one, beyond their own noise, an
 The final checkpoint is not the best one.
 
 ## When it is wrong
-Accuracy can go on improving while the validation loss rises. This rule sees only losses.
+A model that grows overconfident has a rising validation loss and a score that still improves. Where the log shows
+such a validation score, this is only an `info`.
 
 ## What to try
 Use the checkpoint of the best evaluation. Stop earlier, regularise, or add data.
@@ -19,19 +20,36 @@ from dataclasses import replace
 import numpy as np
 
 from logdoctor.model import wording
+from logdoctor.model.arrays import Floats
 from logdoctor.model.findings import Advice, Finding, Limits, Moment, Threshold
 from logdoctor.model.names import words_of
-from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.levels import bounded, is_a_game, judged_loss, median, noise
+from logdoctor.rules.common.levels import is_a_game, judged_loss
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.rules.common.witnesses import improving_score
+from logdoctor.stats.robust import bounded, median, noise
 
 THRESHOLDS = {
     "rise": Threshold(0.2, "Share by which the last evaluations exceed the best. Less is common on a plateau."),
     "evaluations": Threshold(3, "How many must follow the best one. Two can be chance."),
 }
+_FEWEST_FOR_NOISE = 12
+"""Among fewer evaluations, the trend passes for noise."""
+_FEWEST_FOR_LUCK = 20
+"""Among this many, the best is partly luck, so its neighbours help to give its level."""
+_NOISE_BAND = 3
+"""Standard deviations within which an evaluation is no worse than another."""
+_TRIVIAL = 0.01
+"""Of the validation loss's whole fall. A tiny loss can rise by a large share of itself and have lost nothing."""
+_TRAINING_GAIN = 0.05
+"""The training loss must have fallen by this share, or both only wander."""
+_WIDEST = 200
+"""Training readings that fix a level well enough."""
+_LEVEL_SHARE = 0.25
+"""Of the readings so far. A wider median lags far behind a falling loss."""
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -39,43 +57,55 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if loss is None or loss.role is not Role.LOSS or not candidates or is_a_game(attempt):
         return
     validation = _per_evaluation(min(candidates, key=lambda series: len(words_of(series.name))).finite, loss)
-    values, needed = bounded(validation.value), max(int(limits["evaluations"]), 1)
-    if len(values) <= needed:
+    best = _best_before_rise(bounded(validation.value), limits)
+    if best is None:
         return
-    best = int(np.argmin(values))
-    level = float(values[best]) if len(values) < 20 else median(values[max(best - 1, 0) : best + 2])
-    recent = values[-needed:]
-    margin = max(
-        limits["rise"] * abs(level), 3 * noise(values) if len(values) >= 12 else 0, 0.01 * (float(values[0]) - level)
+    trained = max(loss.count_before(validation.point(best)._replace(position=int(validation.position[best]) + 1)), 1)
+    width = max(min(int(_LEVEL_SHARE * trained), (len(loss) - trained) // 2, _WIDEST), 1)
+    before, after = median(bounded(loss.value[trained - width : trained])), median(bounded(loss.value[-width:]))
+    if after > before - _TRAINING_GAIN * abs(before):
+        return
+    at_best = _with_step(validation.point(best), loss.point(trained - 1))
+    rise = (
+        f"{wording.metric(validation)} was best at {wording.place(at_best)} and rose from "
+        f"{wording.number(validation.value[best])} to {wording.number(validation.value[-1])}"
     )
-    if len(values) - best <= needed or median(recent) - level < margin or recent.min() - level < margin / 2:
+    moments = (Moment("the best evaluation", at_best), Moment("the last evaluation", validation.point(-1)))
+    if score := improving_score(attempt, validation.point(best + 1)):
+        summary = f"{rise}, but {score.name} went on improving, to {wording.number(score.finite.value[-1])}"
+        yield Finding(severity="info", summary=wording.sentence(summary), moments=moments)
         return
-    then = max(loss.count_before(validation.point(best)._replace(position=int(validation.position[best]) + 1)), 1)
-    width = max(min(then // 4, (len(loss) - then) // 2, 200), 1)
-    before, after = median(bounded(loss.value[then - width : then])), median(bounded(loss.value[-width:]))
-    if after > before - 0.05 * abs(before):
-        return
-    at_best = validation.point(best)
-    at_best = (
-        at_best
-        if at_best.step is not None or loss.point(then - 1).step is None
-        else loss.point(then - 1)._replace(source=at_best.source, position=at_best.position)
-    )
     yield Finding(
         severity="warning",
-        summary=wording.sentence(
-            f"the model overfits: {wording.metric(validation)} was best at {wording.place(at_best)} and rose from "
-            f"{wording.number(values[best])} to {wording.number(values[-1])}, while training fell from "
-            f"{wording.number(before)} to {wording.number(after)}"
-        ),
-        moments=(Moment("the best evaluation", at_best), Moment("the last evaluation", validation.point(-1))),
+        summary=f"The model overfits: {rise}, while training fell from {wording.number(before)} to "
+        f"{wording.number(after)}.",
+        moments=moments,
         onset=at_best,
         last_good=validation.point(best + 1)._replace(step=at_best.step),
     )
 
 
+def _best_before_rise(values: Floats, limits: Limits) -> int | None:
+    """Returns the best evaluation, if the last ones are all clearly worse."""
+    needed = max(int(limits["evaluations"]), 1)
+    if len(values) <= needed or len(values) - (best := int(np.argmin(values))) <= needed:
+        return None
+    level = float(values[best]) if len(values) < _FEWEST_FOR_LUCK else median(values[max(best - 1, 0) : best + 2])
+    scatter = _NOISE_BAND * noise(values) if len(values) >= _FEWEST_FOR_NOISE else 0
+    margin = max(limits["rise"] * abs(level), scatter, _TRIVIAL * (float(values[0]) - level))
+    rises = values[-needed:] - level
+    return best if median(rises) >= margin and rises.min() >= margin / 2 else None
+
+
+def _with_step(evaluation: Point, trained: Point) -> Point:
+    """Returns an evaluation's place, with the counters of the last training reading if it has no step of its own."""
+    if evaluation.step is not None or trained.step is None:
+        return evaluation
+    return trained._replace(source=evaluation.source, position=evaluation.position)
+
+
 def _per_evaluation(validation: Series, loss: Series) -> Series:
-    """Some trainers print every validation batch."""
+    """Returns one mean for each evaluation, since some trainers print every validation batch."""
     if validation.source != loss.source or not len(validation):
         return validation
     between = np.searchsorted(loss.position, validation.position)
@@ -88,6 +118,8 @@ def _per_evaluation(validation: Series, loss: Series) -> Series:
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if finding.severity == "info":
+        return
     if context.checkpoint:
         yield Advice("use-best-checkpoint", f"Use {tips.name_of(context.checkpoint)}, not the last one.")
     elif finding.onset:

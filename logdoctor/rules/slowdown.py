@@ -158,7 +158,8 @@ def _slow_from(cost: Floats, limits: Limits) -> int | None:
     start, slow = shifts[-1].start, shifts[-1].new
     is_long = _FEWEST_BEFORE <= start <= (1 - limits["share"]) * _SEGMENTS
     is_new = (cost[1:start] >= _AS_SLOW * slow).sum() <= 1
-    return start if is_long and is_new and median(cost[start:]) >= limits["factor"] * median(cost[:start]) else None
+    is_slow = min(slow, median(cost[start:])) >= limits["factor"] * median(cost[:start])
+    return start if is_long and is_new and is_slow else None
 
 
 def _seconds_lost(attempt: Attempt, pace: _Pace, start: int) -> float:

@@ -57,6 +57,8 @@ _FOOT_OF_LIMIT = 0.1
 """Under a limit of many times the level, a series has not left until it has gone this share of the way."""
 _STRAYS = 0.1
 """The share of its last readings that a lasting shift may spend at the old level, by chance."""
+_COARSE = 10
+"""A value below this many units of its last decimal is mostly rounding."""
 _TINY = 1e-150
 """The smallest unit by which any bounded value can be divided."""
 _MOST_CANDIDATES = 20
@@ -123,7 +125,7 @@ def find_shifts(values: Floats, limit: Limit, smallest_unit: float = 0) -> list[
     Levels nearer to 0 than `smallest_unit`, or than the rounding of the values, count as that large.
     """
     values = bounded(values)
-    smallest_unit = max(smallest_unit, _NOISE_BAND * resolution(values), _TINY)
+    smallest_unit = max(smallest_unit, _COARSE * resolution(values), _TINY)
     found: list[Shift] = []
     for candidate in _candidates(values, limit, smallest_unit):
         if not (found and _is_going_on(found[-1], candidate.first)):
@@ -186,7 +188,10 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
     is_back = values[stop:] <= min(level, median(values[:first][-_JUST_BEFORE:])) + min(near, (limit - level) / 2)
     back = stop + int(is_back.argmax()) if is_back.any() else None
     ending = values[-min((len(values) - first) // 2 + 1, _MOST_INDEPENDENT) :]
-    lasts = (back is None or len(values) - back <= _STRAYS * len(ending)) and _held(ending) > limit
+    is_stray = (
+        back is not None and len(values) - back <= _STRAYS * len(ending) and _held(values[-_JUST_BEFORE:]) > limit
+    )
+    lasts = (back is None or is_stray) and _held(ending) > limit
     if lasts:
         stop, back = len(values), None
     new = _held(ending if lasts else values[first:stop])
@@ -201,11 +206,13 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
     unit = max(abs(old), scatter if history.min() < 0 else 0, smallest_unit)
 
     peak, readings = first + int(np.argmax(values[first:stop])), stop - max(first, start)
-    around = values[start - len(history) : start + _MOST_INDEPENDENT]
+    # Where the history is short, the readings after it help to measure the noise.
+    around = values[start - len(history) :][: _HISTORY + _MOST_INDEPENDENT]
     # arcsinh is linear below this size, which tames readings near 0, and logarithmic above it, for either sign.
     size = min(unit, max(median(np.abs(around)), smallest_unit))
     measured, assumed = _noise_apart_from(np.arcsinh(around / size), len(history), stop - start)
-    height, peak_height = (np.arcsinh([new / size, values[peak] / size]) - np.arcsinh(old / size)) / assumed
+    scaled = np.arcsinh(np.array([new, values[peak]]) / size)
+    height, peak_height = (scaled - np.arcsinh(median(recent) / size)) / assumed
     return Shift(
         start=start,
         peak=peak,

@@ -1,5 +1,6 @@
 """Logs that raise `slowdown`, and near misses that do not."""
 
+import numpy as np
 import pytest
 
 from rule_cases import (
@@ -24,3 +25,8 @@ def test_fires(case):
 @pytest.mark.parametrize("case", SILENT)
 def test_stays_silent(case):
     assert_silent(SILENT[case])
+
+
+def test_batches_sorted_by_length_are_no_slowdown():
+    seconds = [*np.linspace(10, 6, 60), *np.linspace(19, 9, 140)]
+    assert_silent("".join(f"step {i} loss {1 + 9 / (i + 1):.4f} step_time {s:.3f}\n" for i, s in enumerate(seconds)))

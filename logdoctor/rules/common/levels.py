@@ -3,17 +3,15 @@
 import numpy as np
 
 from logdoctor.model.arrays import Floats
+from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Series
-from logdoctor.model.vocabulary import Average, Role
-from logdoctor.parsing.roles import is_adversarial
+from logdoctor.model.vocabulary import Average, LossKind, Role
 from logdoctor.stats.robust import bounded as bounded
 from logdoctor.stats.robust import median as median
 from logdoctor.stats.robust import noise as noise
-from logdoctor.stats.robust import resolution as resolution
 from logdoctor.stats.robust import spread as spread
 from logdoctor.stats.stretches import runs as runs
 from logdoctor.stats.stretches import tail_start as tail_start
-from logdoctor.timeline.series import is_total
 
 _SUM_SAMPLE = 2000
 """Readings that suffice to see how a script prints its loss."""
@@ -58,12 +56,6 @@ def is_running_sum(values: Floats) -> bool:
     return bool(late <= _SPEEDING_UP * early and values.min() > 0 and max(rises.max(), values.min()) <= _UNEVEN * early)
 
 
-def wanders(attempt: Attempt, loss: Series) -> bool:
-    """Whether this loss need not fall while all is well, as in a GAN or in reinforcement learning."""
-    return is_adversarial(loss.name) or any("reward" in series.name for series in attempt.series)
-
-
 def is_a_game(attempt: Attempt) -> bool:
-    """In a GAN or in RL, a loss that wanders is no sign of trouble."""
-    names = [series.name for series in attempt.series if series.role is Role.LOSS or "reward" in series.name]
-    return any(map(is_adversarial, names))
+    """Whether the main loss is of a GAN or of reinforcement learning, and so need not fall while all is well."""
+    return attempt.main is not None and attempt.main.loss_kind is not LossKind.ORDINARY

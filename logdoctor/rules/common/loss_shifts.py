@@ -7,10 +7,11 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import LossKind
 from logdoctor.rules.common import witnesses
-from logdoctor.rules.common.levels import is_running_sum, judged_losses, wanders
+from logdoctor.rules.common.levels import is_running_sum, judged_losses
 from logdoctor.stats.robust import bounded, median
-from logdoctor.stats.shifts import SIGNIFICANT, Shift, beyond_habit, find_shifts
+from logdoctor.stats.shifts import SIGNIFICANT, Limit, Shift, beyond_habit, find_shifts
 
 FEWEST_READINGS = 3
 """A stretch is this long. One or two readings can be hard batches."""
@@ -31,6 +32,8 @@ _TRIVIAL = 0.003
 """Of the first loss. A model that has memorised its data moves by many times a level below this, harmlessly."""
 _WANDERING_FACTOR = 20
 """Adversarial and policy losses reach several times their level in good runs."""
+_VALUE_FACTOR = 1e4
+"""A critic's loss grows with the square of the rewards, which a good run can raise a hundredfold."""
 _WANDERING_UNIT = 0.5
 """And they pass near 0 on their way: a discriminator that can only guess has a loss of 0.69."""
 _SLIGHT = 0.25
@@ -59,15 +62,20 @@ class Curve:
         """Where the loss began."""
         return float(bounded(self.loss.value[:_OPENING]).max())
 
-    @cached_property
+    @property
     def wanders(self) -> bool:
         """Whether it need not fall while all is well."""
-        return wanders(self.attempt, self.loss)
+        return self.loss.loss_kind is not LossKind.ORDINARY
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """Every rise that may matter, however brief or weak."""
-        return beyond_habit(find_shifts(self.loss.value, self._limit, self._smallest_unit))
+        found = self._shifts_above(self._limit)
+        if not any(shift.lasts and not self.matters(shift) for shift in found):
+            return found
+        # A harmless rise that lasts can hide a blow-up in the last few readings.
+        gross = self._shifts_above(lambda level: level + self.factor**FEWEST_READINGS * self._unit(level))
+        return gross if any(shift.lasts and self.matters(shift) for shift in gross) else found
 
     @property
     def divergence(self) -> Shift | None:
@@ -79,7 +87,8 @@ class Curve:
         if shift.strength < SIGNIFICANT and not self.is_blow_up(shift, shift.new):
             return False
         factor = self.required(self.factor, shift)
-        is_tall = shift.times(shift.new) >= (factor if shift.readings > 1 else factor**FEWEST_READINGS)
+        # A single reading has to cover the distance of a whole stretch.
+        is_tall = shift.times(shift.new) >= max(factor, self.factor**FEWEST_READINGS if shift.readings == 1 else 0)
         # A loss that rises from its very start may do so by design, as under a weight that is ramped up.
         if is_tall and self._had_fallen(shift.old):
             return True
@@ -90,16 +99,25 @@ class Curve:
 
     def is_blow_up(self, shift: Shift, value: float) -> bool:
         """Whether a loss of ordinary size went so far above any untrained model's that its noise is no excuse."""
-        return self.opening <= _UNTRAINED and min(value, shift.times(value)) >= BLOWN_UP
+        is_ordinary = median(bounded(self.loss.value[:_OPENING])) <= _UNTRAINED
+        return is_ordinary and min(value, shift.times(value)) >= BLOWN_UP
 
     def required(self, factor: float, shift: Shift) -> float:
         """Returns the factor that a shift must reach. A term that never fell may be a penalty that is to grow."""
+        if self.loss.loss_kind is LossKind.VALUE:
+            return max(factor, _VALUE_FACTOR)
         is_lenient = self.wanders or (self.is_term and not self._had_fallen(shift.old))
         return max(factor, _WANDERING_FACTOR) if is_lenient else factor
 
     @property
     def _smallest_unit(self) -> float:
         return _WANDERING_UNIT if self.wanders else _TRIVIAL * min(abs(self.opening), _UNTRAINED)
+
+    def _unit(self, level: Floats) -> Floats:
+        return np.maximum(np.abs(level), self._smallest_unit)
+
+    def _shifts_above(self, limit: Limit) -> list[Shift]:
+        return beyond_habit(find_shifts(self.loss.value, limit, self._smallest_unit))
 
     def _had_fallen(self, level: Floats | float) -> np.bool_:
         return np.greater_equal(self.opening - level, _SLIGHT * np.abs(level))
@@ -111,7 +129,7 @@ class Curve:
         return np.where(is_known, shown, np.maximum(shown, np.maximum(_ASSUMED_PROGRESS * level, np.abs(level))))
 
     def _limit(self, level: Floats) -> Floats:
-        unit = np.maximum(np.abs(level), self._smallest_unit)
+        unit = self._unit(level)
         mild = np.maximum(self.progress_lost * self._progress(level), _SLIGHT * unit)
         return level + np.minimum((self.factor - 1) * unit, np.inf if self.wanders else mild)
 
