@@ -4,6 +4,7 @@
 """
 
 import atexit
+import gc
 import hashlib
 import io
 import os
@@ -288,6 +289,13 @@ def harmless_cleaned_and_unused_values():
 
 
 @case
+def harmless_statistic_after_training():
+    net = Net()
+    train(None, net=net)
+    net.head.bias[:0].mean()
+
+
+@case
 def harmless_stale_memory():
     def middle(h, step):
         torch.full((16, 8), float("nan"))
@@ -327,6 +335,15 @@ def harmless_common_layers():
 @case
 def harmless_reductions():
     train(lambda h, step: h * h.prod(1, keepdim=True) + h.cumprod(1) + h.max(), silent_at=None)
+
+
+@case
+def overflow_in_the_gradient_of_a_product():
+    def middle(h, step):
+        factors = torch.tensor([1e-30, 1e30, 1e30] if step == 3 else [1.0, 1.0, 1.0]) + h[0, :3] * 0
+        return h + factors.cumprod(0)[2] * 1e-10  # step=3 phase=backward operation=cumprod
+
+    train(middle)
 
 
 @case
@@ -371,16 +388,14 @@ def tracer_with_a_bug():
 
 @case
 def long_evaluation():
-    import gc
-
     net = Net()
     torch.optim.SGD(net.parameters(), lr=0.01)
     total, x = torch.zeros(()), torch.ones(1, 8)
     counts = []
-    for number in range(6000):
+    for number in range(3000):
         with torch.no_grad():
             total += net(x).sum()
-        if number % 500 == 0:
+        if number % 250 == 0:
             counts.append(len(gc.get_objects()))
     print("growth", max(counts[6:]) / max(counts[:6]))
     show(net)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from .sites import Site
 
 # Of several non-finite inputs, a NaN surely spoils the result, and a -inf most often does no harm.
 _SUSPICION = ("nan", "inf", "-inf")
+_ORIGIN_NUMBERS = itertools.count()
 
 
 class Call(NamedTuple):
@@ -32,6 +34,7 @@ class Origin(NamedTuple):
     value: str
     dtype: torch.dtype
     address: int
+    number: int = 0  # counts up in the order that values were made
 
 
 class Value:
@@ -57,15 +60,20 @@ def assign_origin(value: Value) -> None:
         return
     spoilt = [source for source in sources if source.origin is not None and not source.is_mask]
     if spoilt:
-        value.origin = most_suspect(spoilt).origin
+        value.origin = likeliest_origin(spoilt)
         return
-    value.origin = Origin(value.call, value.range.worst, value.dtype, value.address)
+    value.origin = Origin(value.call, value.range.worst, value.dtype, value.address, next(_ORIGIN_NUMBERS))
     value.is_mask = value.range.worst == "-inf" and _is_deliberate(value, sources)
 
 
-def most_suspect(values: list[Value]) -> Value:
-    """Returns the non-finite value that most likely did the harm: the first of the worst kind."""
-    return min(values, key=lambda value: _SUSPICION.index(value.range.worst))
+def likeliest_origin(values: list[Value]) -> Origin | None:
+    """Returns the origin of the value that most likely did the harm: the earliest of the worst kind."""
+    ranked = {
+        (_SUSPICION.index(value.range.worst), value.origin.number): value.origin
+        for value in values
+        if value.origin is not None
+    }
+    return ranked[min(ranked)] if ranked else None
 
 
 def _is_deliberate(value: Value, sources: list[Value]) -> bool:

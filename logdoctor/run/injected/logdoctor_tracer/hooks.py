@@ -79,6 +79,7 @@ class Hooks:
         with tracer.own_work():
             tracer.begin()
             tracer.check_loss(tensors)
+            tracer.prepare_backward(tensors)
         self._in_backward = True
         try:
             backward(tensors, *args, **kwargs)

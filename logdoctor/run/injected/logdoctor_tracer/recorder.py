@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from .blame import Call, Origin, Value, assign_origin, most_suspect
+from .blame import Call, Origin, Value, assign_origin, likeliest_origin
 from .ranges import fetch, is_measurable
 from .sites import Site, current_site, is_recomputing
 
@@ -112,7 +112,8 @@ class Recorder:
                 memory.values = [value]
             else:
                 memory.values.append(value)
-            if differentiable:
+            # Only a module begins a forward pass. A statistic of the weights, taken between steps, does not.
+            if differentiable and (call.site.module is not None or self.last_differentiable is not None):
                 self.last_differentiable = value
         if len(self._unsettled) > _MOST_UNSETTLED_VALUES:
             self.settle()
@@ -129,8 +130,7 @@ class Recorder:
         """Returns the origin of what is non-finite in tensors. `fallback` is blamed if no recorded call made it."""
         values = [self._read(tensor, fallback) for tensor in float_tensors(tensors)]
         self.settle()
-        spoilt = [value for value in values if value.origin is not None]
-        return most_suspect(spoilt).origin if spoilt else None
+        return likeliest_origin(values)
 
     def was_non_finite(self, tensor: torch.Tensor) -> bool:
         """Returns whether a tensor was already non-finite when it was last recorded, as a learnt mask is."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+from torch.utils._python_dispatch import _get_current_dispatch_mode
 
+from . import products
 from .blame import Call, Origin
 from .lines import say, say_origin
+from .mode import RecordingMode
 from .ranges import Range, fetch
-from .recorder import Recorder, describe, float_tensors
+from .recorder import Operation, Recorder, float_tensors
 from .sites import current_site
 from .steps import StepCounter
 
@@ -31,7 +33,8 @@ class Tracer:
         self.has_begun = False
         self.has_stopped = False
         self.is_recording = False
-        self._mode = _RecordingMode(self)
+        self.has_seen_product = False
+        self._mode = RecordingMode(self)
         self._mode_is_entered = False
         self._skipped: list[Origin] = []
 
@@ -59,7 +62,7 @@ class Tracer:
         self.stop(f"the tracer failed with {error!r}")
 
     def set_recording(self, wanted: bool) -> None:
-        """Starts or stops recording. The mode leaves torch's stack when idle, because it costs time just to be there."""
+        """Starts or stops recording. An idle mode leaves torch's stack, where it would still cost time."""
         self.is_recording = wanted and self.is_tracing
         # Modes must leave in the order that they came, so nothing moves while the job has one of its own.
         innermost = _get_current_dispatch_mode()
@@ -84,6 +87,20 @@ class Tracer:
     def check_loss(self, losses: object) -> None:
         self.recorder.last_differentiable = None
         self._report(self._origin_of([losses], "input"), reached="loss")
+
+    def prepare_backward(self, losses: object) -> None:
+        if self.has_seen_product and self.is_tracing:
+            self.has_seen_product = False
+            products.lift_mode(float_tensors([losses]), self._mode, self._record_product_node)
+
+    def _record_product_node(self, results: object, gradients: object) -> None:
+        operation = Operation("prod", computes=True, is_collective=False, written_arguments=[])
+        try:
+            with torch.no_grad():
+                call, inputs = self.recorder.before(operation, [gradients], self.steps.current)
+                self.recorder.after(call, inputs, float_tensors([results]), differentiable=False)
+        except Exception as error:
+            self.fail(error)
 
     def check_gradients(self, optimizer: torch.optim.Optimizer) -> None:
         """Checks the gradients that an optimizer is about to apply."""
@@ -155,59 +172,3 @@ def _parameters(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
 
 def _gradients(optimizer: torch.optim.Optimizer) -> list[torch.Tensor | None]:
     return [parameter.grad for parameter in _parameters(optimizer)]
-
-
-class _RecordingMode(TorchDispatchMode):
-    """Runs every operation unchanged, and shows it to the recorder."""
-
-    supports_higher_order_operators = True
-
-    def __init__(self, tracer: Tracer) -> None:
-        super().__init__()
-        self._tracer = tracer
-
-    @classmethod
-    def ignore_compile_internals(cls) -> bool:
-        """Lets torch.compile work as it does without a mode. Otherwise it would run the code uncompiled."""
-        return True
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        tracer = self._tracer
-        note_result = None
-        if tracer.is_recording:
-            try:
-                note_result = self._before(func, types, args, kwargs)
-            except Exception as error:
-                tracer.fail(error)
-        result = func(*args, **kwargs)
-        if note_result is not None:
-            try:
-                note_result(result)
-            except Exception as error:
-                tracer.fail(error)
-        return result
-
-    def _before(self, func: Any, types: Any, args: Any, kwargs: Any) -> Callable[[object], None] | None:
-        """Notes an operation's inputs, and returns the function that notes its result, if it computes one."""
-        tracer, recorder = self._tracer, self._tracer.recorder
-        subclasses = [kind.__name__ for kind in types if kind is not torch.Tensor]
-        if subclasses:
-            tracer.stop(f"tensors of type {subclasses[0]} cannot be traced")
-            return None
-        operation = describe(func)
-        if not operation.computes:
-            return None
-        arguments = [*args, *kwargs.values()]
-        if operation.is_collective:
-            return lambda result: recorder.share_with_ranks(float_tensors([result, arguments]))
-        call, inputs = recorder.before(operation, arguments, tracer.steps.current)
-        written = [
-            args[index] if index < len(args) else kwargs.get(name) for index, name in operation.written_arguments
-        ]
-        differentiable = (
-            call.phase == "forward"
-            and torch.is_grad_enabled()
-            and any(getattr(argument, "requires_grad", False) for argument in args)
-        )
-        return lambda result: recorder.after(call, inputs, float_tensors(written or [result]), differentiable)
