@@ -21,7 +21,7 @@ def install() -> Hooks:
     hooks = Hooks(Tracer(int(os.environ.get("LOGDOCTOR_TRACE_FROM", "1"))))
     # torch passes each optimizer class's `step` through this function when the class is first used.
     wrap_step = torch.optim.Optimizer.profile_hook_step
-    torch.optim.Optimizer.profile_hook_step = staticmethod(  # type: ignore[method-assign]
+    torch.optim.Optimizer.profile_hook_step = staticmethod(  # type: ignore[method-assign, unused-ignore]
         lambda step: _wrapped(wrap_step(step), hooks.optimizer_step)
     )
     scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
 
 
-class RecordingMode(TorchDispatchMode):
+class RecordingMode(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
     """Runs every operation unchanged, and shows it to the recorder."""
 
     supports_higher_order_operators = True

@@ -47,7 +47,7 @@ def describe(operator: Any) -> Operation:
     ]
     is_view = not written and any(result.alias_info is not None for result in schema.returns)
     computes = not (is_view or name.startswith(_COMPUTE_NOTHING) or torch.Tag.inplace_view in operator.tags)
-    return Operation(name.strip("_"), computes, "c10d" in namespace, written)
+    return Operation(name.replace("_forward", "").strip("_"), computes, "c10d" in namespace, written)
 
 
 def float_tensors(items: Iterable[object]) -> list[torch.Tensor]:
