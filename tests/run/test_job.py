@@ -111,7 +111,9 @@ def test_a_closed_console_leaves_the_job_running(tmp_path):
 def test_a_full_disk_leaves_the_job_running():
     import resource
 
-    with start_runner("seq", "9000", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))) as runner:
+    with start_runner(
+        "seq", "9000", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))
+    ) as runner:
         assert runner.stdout.read().endswith(b"\n9000\n")
     assert runner.returncode == 0
 

@@ -401,6 +401,12 @@ def long_evaluation():
     show(net)
 
 
+@case
+def ranges_fetched_late_as_on_a_gpu():
+    torch.Tensor.is_cpu = property(lambda tensor: False)
+    train(lambda h, step: h.clone().square().sqrt())  # step=5 phase=backward operation=sqrt
+
+
 def run_in_fork(function, output):
     if child := os.fork():
         os.waitpid(child, 0)

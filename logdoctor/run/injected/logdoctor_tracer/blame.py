@@ -43,7 +43,8 @@ class Value:
     __slots__ = ("address", "call", "dtype", "is_mask", "origin", "range", "size", "sources")
 
     def __init__(self, tensor: torch.Tensor, call: Call, sources: list[Value]) -> None:
-        self.range = Range(tensor)
+        is_exact_copy = call.phase == "forward" and call.operation == "clone" and len(sources) == 1
+        self.range: Range = sources[0].range if is_exact_copy else Range(tensor)
         self.address = tensor.data_ptr()
         self.size = tensor.numel()
         self.dtype = tensor.dtype

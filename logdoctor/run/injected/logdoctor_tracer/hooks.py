@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from .mode import RecordingMode
 from .tracer import Tracer
 
 _COMPILED = "code compiled by torch.compile cannot be traced"
@@ -159,6 +160,7 @@ class Hooks:
                 self.tracer.stop(_COMPILED)
             elif not self._watches_compiler:
                 self._watches_compiler = True
+                torch._dynamo.eval_frame.skip_code(RecordingMode.__torch_dispatch__.__code__)
                 torch._dynamo.callback.on_compile_start(lambda *_: self.tracer.stop(_COMPILED))
         return compiled
 

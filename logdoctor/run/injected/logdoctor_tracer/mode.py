@@ -32,6 +32,11 @@ class RecordingMode(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
         """Lets torch.compile work as it does without a mode. Otherwise it would run the code uncompiled."""
         return True
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Drops torch's costly guard against compiling this mode, which stops recording once anything is compiled."""
+        return False
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         tracer = self._tracer

@@ -13,7 +13,7 @@ _FLOAT_TYPES = frozenset(
 
 
 class Range:
-    """Both ends are NaN if any value is. They read as 0 until they have been fetched."""
+    """Both ends are NaN if any value is. On a GPU they read as 0 until they have been fetched."""
 
     __slots__ = ("high", "low", "on_device")
 
@@ -23,8 +23,14 @@ class Range:
         if not tensor.is_contiguous():
             # A transposed tensor is contiguous in the order of its strides, which saves aminmax a copy.
             tensor = tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True))
-        self.on_device: tuple[torch.Tensor, ...] = torch.aminmax(tensor)
+        low, high = torch.aminmax(tensor)
+        self.on_device: tuple[torch.Tensor, ...] = ()
         self.low = self.high = 0.0
+        if tensor.is_cpu:
+            # There is nothing to wait for, and tiny tensors that linger among large ones fragment the heap.
+            self.low, self.high = low.item(), high.item()
+        else:
+            self.on_device = (low, high)
 
     @property
     def is_finite(self) -> bool:
@@ -54,9 +60,10 @@ def is_measurable(tensor: torch.Tensor) -> bool:
 def fetch(ranges: list[Range]) -> None:
     """Fills in the ends of ranges. Only this waits for a GPU: once for each device and dtype."""
     groups = defaultdict(list)
-    for item in ranges:
-        low, _ = item.on_device
-        groups[low.device, low.dtype].append(item)
+    for item in set(ranges):
+        if item.on_device:
+            low, _ = item.on_device
+            groups[low.device, low.dtype].append(item)
     for group in groups.values():
         ends = iter(torch.stack([end for item in group for end in item.on_device]).tolist())
         for item in group:

@@ -65,9 +65,11 @@ def float_tensors(items: Iterable[object]) -> list[torch.Tensor]:
 class _Memory:
     """What is known of one storage. Views share it, so it may hold several values."""
 
-    __slots__ = ("latest", "shared_with_ranks", "values")
+    __slots__ = ("latest", "shared_with_ranks", "storage", "values")
 
-    def __init__(self) -> None:
+    def __init__(self, storage: torch.UntypedStorage) -> None:
+        # A weak reference frees the data but keeps the storage's identity from being given to another.
+        self.storage = StorageWeakRef(storage)
         self.values: list[Value] = []
         self.latest: Value | None = None
         self.shared_with_ranks = False
@@ -77,7 +79,7 @@ class Recorder:
     def __init__(self) -> None:
         # The last result that a gradient could flow from, since the last backward pass: the loss so far.
         self.last_differentiable: Value | None = None
-        self._memories: dict[StorageWeakRef, _Memory] = {}
+        self._memories: dict[int, _Memory] = {}
         self._unsettled: list[Value] = []
         self._forward_calls: dict[int, Call] = {}
 
@@ -150,13 +152,13 @@ class Recorder:
         self._forward_calls.clear()
 
     def _forget_values(self) -> None:
-        for storage, memory in list(self._memories.items()):
+        for identity, memory in list(self._memories.items()):
             # One for each place, so that a buffer that is rewritten in parts does not collect them for ever.
             spoilt = {(value.address, value.size): value for value in memory.values if value.origin is not None}
             memory.values = list(spoilt.values())
             memory.latest = None
-            if storage.expired() or not (memory.values or memory.shared_with_ranks):
-                del self._memories[storage]
+            if memory.storage.expired() or not (memory.values or memory.shared_with_ranks):
+                del self._memories[identity]
         if len(self._forward_calls) > _MOST_FORWARD_CALLS:
             self._forward_calls.clear()
 
@@ -179,9 +181,8 @@ class Recorder:
         return value
 
     def _memory_of(self, tensor: torch.Tensor) -> _Memory:
-        # A weak reference frees the data but keeps the storage's identity from being given to another.
-        storage = StorageWeakRef(tensor.untyped_storage())
-        memory = self._memories.get(storage)
+        storage = tensor.untyped_storage()
+        memory = self._memories.get(storage._cdata)
         if memory is None:
-            memory = self._memories[storage] = _Memory()
+            memory = self._memories[storage._cdata] = _Memory(storage)
         return memory
