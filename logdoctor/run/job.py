@@ -42,6 +42,7 @@ class Job:
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], output: Output, log_path: Path) -> None:
         self.log_path = log_path
+        self.log_is_complete = threading.Event()
         self.tracer_has_spoken = False
         self._output = output
         self._recent_output = b""

@@ -4,6 +4,7 @@ import os
 import platform
 import shlex
 import shutil
+import threading
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -29,12 +30,12 @@ def run_job(
     redact: Callable[[str], str],
     log: Path | None = None,
     trace_from: int | None = None,
-    while_running: Callable[[Job], None] | None = None,
+    watch: Callable[[Job], None] = lambda job: None,
 ) -> tuple[Path, Ending]:
     """Runs a command to its end, and returns its log's path and how it ended. Call it from the main thread.
 
-    With `trace_from`, the NaN tracer follows the job from that step. `while_running` is called once the job has
-    started, and should return when `job.wait` gives an ending; if it raises, the job goes on.
+    With `trace_from`, the NaN tracer follows the job from that step. `watch` runs on a thread of its own, and should
+    return once the job's log is complete; if it raises, the job goes on.
     Raises InputError, before anything has run, if the command or the log cannot be used.
     """
     _check_command(command)
@@ -44,25 +45,30 @@ def run_job(
     log_path, log_file = create_log(log)
     output = Output(log_file)
     signals = SignalRelay()
-    with log_file, signals.catching():
-        _say_start(output, log_path, redact(shlex.join(command)))
-        oom_kills_before = machine.oom_kills()
-        started = time.monotonic()
-        job = Job(command, environment, output, log_path)
-        signals.attach(job)
-        ending = _follow(job, while_running, output)
-        if trace_from is not None and not job.tracer_has_spoken:
-            output.say("trace stopped", reason="no process of the job reported training with PyTorch")
-        output.say(
-            "run ended",
-            time=_now(),
-            exit_code=ending.code,
-            signal=ending.signal_number and signal_name(ending.signal_number),
-            forwarded=signals.last_stop_request,
-            seconds=round(time.monotonic() - started),
-            peak_memory_mib=round(ending.peak_memory_bytes / _MEBIBYTE),
-            oom_kills=_rise(oom_kills_before, machine.oom_kills()),
-        )
+    with log_file:
+        with signals.catching():
+            _say_start(output, log_path, redact(shlex.join(command)))
+            oom_kills_before, started = machine.oom_kills(), time.monotonic()
+            job = Job(command, environment, output, log_path)
+            signals.attach(job)
+            watcher = threading.Thread(target=_watch_safely, args=(watch, job, output), daemon=True)
+            watcher.start()
+            while (ending := job.wait(_WAKE_SECONDS)) is None:
+                pass
+            if trace_from is not None and not job.tracer_has_spoken:
+                output.say("trace stopped", reason="no process of the job reported training with PyTorch")
+            output.say(
+                "run ended",
+                time=_now(),
+                exit_code=ending.code,
+                signal=ending.signal_number and signal_name(ending.signal_number),
+                forwarded=signals.last_stop_request,
+                seconds=round(time.monotonic() - started),
+                peak_memory_mib=round(ending.peak_memory_bytes / _MEBIBYTE),
+                oom_kills=_rise(oom_kills_before, machine.oom_kills()),
+            )
+        job.log_is_complete.set()
+        watcher.join()
     return log_path, ending
 
 
@@ -93,16 +99,13 @@ def _say_start(output: Output, log_path: Path, command: str) -> None:
     )
 
 
-def _follow(job: Job, while_running: Callable[[Job], None] | None, output: Output) -> Ending:
-    if while_running is not None:
-        try:
-            while_running(job)
-        except Exception as error:
-            # Only the kind of error: its message might be read as the job's own.
-            output.say("watch stopped", reason=f"logdoctor failed ({type(error).__name__}); the job goes on")
-    while (ending := job.wait(_WAKE_SECONDS)) is None:
-        pass
-    return ending
+def _watch_safely(watch: Callable[[Job], None], job: Job, output: Output) -> None:
+    """Watches the job, and notes in the log if that fails."""
+    try:
+        watch(job)
+    except Exception as error:
+        # Only the kind of error: its message might be read as the job's own.
+        output.say("watch stopped", reason=f"logdoctor failed ({type(error).__name__}); the job is not affected")
 
 
 def _now() -> str:

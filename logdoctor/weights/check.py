@@ -43,24 +43,6 @@ class CheckedSave:
         return self.state in (State.NON_FINITE, State.DAMAGED)
 
 
-@dataclass(frozen=True)
-class Progress:
-    """Sent after each tensor."""
-
-    saves_done: int
-    saves_total: int
-    file: Path
-    tensor: str
-
-
-def check_saves(saves: Sequence[Save], on_progress: Callable[[Progress], None] = lambda _: None) -> list[CheckedSave]:
-    """Opens each save, and returns their states in the same order."""
-    checked: list[CheckedSave] = []
-    for save in saves:
-        checked.append(_check(save, lambda file, tensor: on_progress(Progress(len(checked), len(saves), file, tensor))))
-    return checked
-
-
 def last_finite(checked: Iterable[CheckedSave]) -> CheckedSave | None:
     """Returns the finite save with the highest step, among those whose names give one."""
     finite = [one for one in checked if one.state is State.FINITE and one.save.step is not None]
@@ -82,7 +64,8 @@ def to_dict(checked: Iterable[CheckedSave]) -> dict[str, Any]:
     return {"schema_version": SCHEMA_VERSION, "checkpoints": checkpoints}
 
 
-def _check(save: Save, on_tensor: Callable[[Path, str], None]) -> CheckedSave:
+def check_save(save: Save, advance: Callable[[int], None] = lambda files: None) -> CheckedSave:
+    """Opens a save tensor by tensor, and returns its state. `advance` is told of each file that is done."""
     spoilt: list[str] = []
     damage = _missing_shards(save)
     unread: list[str] = []
@@ -94,11 +77,11 @@ def _check(save: Save, on_tensor: Callable[[Path, str], None]) -> CheckedSave:
                 count += 1
                 if contents.is_spoilt:
                     spoilt.append(_full_name(contents, file, save))
-                on_tensor(file, contents.name)
         except DamagedError as error:
             damage.append(f"{prefix}{error}")
         except UnreadError as error:
             unread.append(f"{prefix}{error}")
+        advance(1)
     if count == 0 and not damage and not unread:
         unread.append("it holds no tensors")
     states = ((State.NON_FINITE, spoilt), (State.DAMAGED, damage), (State.UNREAD, unread))

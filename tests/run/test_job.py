@@ -10,14 +10,15 @@ import time
 import pytest
 
 from logdoctor.errors import InputError
-from logdoctor.run import machine, run_job
+from logdoctor.run import machine
+from logdoctor.run.record import run_job
 from logdoctor.run.tracing import with_tracer
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")]
 
 RUNNER = """
 import pathlib, sys
-from logdoctor.run import run_job
+from logdoctor.run.record import run_job
 sys.exit(run_job(sys.argv[1:], redact=str, log=pathlib.Path("job.log"))[1].exit_status)
 """
 
@@ -95,7 +96,7 @@ def test_a_command_that_cannot_run_leaves_no_log(tmp_path, command, message):
 
 
 def test_a_failure_in_logdoctor_leaves_the_job_running():
-    log, ending = shell("sleep 0.2; echo done", while_running=lambda job: 1 / 0)
+    log, ending = shell("sleep 0.2; echo done", watch=lambda job: 1 / 0)
     assert "watch stopped" in log
     assert "done\n" in log
     assert ending.exit_status == 0

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from logdoctor.run.tracing import with_tracer
-from logdoctor.weights import check_saves, find_saves
+from logdoctor.weights.check import check_save
+from logdoctor.weights.find import find_saves
 
 
 def needs(package):
@@ -117,7 +118,7 @@ def assert_origin(output, script, **expected):
 
 
 def states(folder):
-    return [(one.save.step, one.state) for one in check_saves(find_saves([folder]))]
+    return [(one.save.step, one.state) for one in list(map(check_save, find_saves([folder])))]
 
 
 @needs("transformers")

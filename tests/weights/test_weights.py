@@ -11,7 +11,9 @@ import pytest
 from safetensors.numpy import save_file
 
 from logdoctor.errors import InputError
-from logdoctor.weights import check_saves, find_saves, last_finite, tensors, to_dict
+from logdoctor.weights import tensors
+from logdoctor.weights.check import check_save, last_finite, to_dict
+from logdoctor.weights.find import find_saves
 from logdoctor.weights.find import step_in_name
 
 NAN, INF = float("nan"), float("inf")
@@ -29,7 +31,7 @@ def write(path, dtype=np.float32, **values):
 
 
 def check(path):
-    [result] = check_saves(find_saves([path]))
+    [result] = list(map(check_save, find_saves([path])))
     return result
 
 
@@ -59,7 +61,7 @@ def test_a_run_of_safetensors_without_torch(tmp_path, monkeypatch, dtype):
     monkeypatch.setitem(sys.modules, "torch", None)
     for step, value in {50: 1, 100: 2, 150: NAN, 200: INF}.items():
         write(tmp_path / f"checkpoint-{step}/model.safetensors", dtype, good=[1, 2], empty=[], w=[[1, value]])
-    checked = check_saves(find_saves([tmp_path]))
+    checked = list(map(check_save, find_saves([tmp_path])))
     assert [one.state for one in checked] == ["finite", "finite", "non-finite", "non-finite"]
     assert last_finite(checked).save.step == 100
     path = str(tmp_path / "checkpoint-150")
@@ -112,7 +114,7 @@ def test_a_large_tensor_is_read_in_pieces_to_its_last_value(tmp_path, monkeypatc
     saves = find_saves([write(tmp_path / "a.safetensors", w=values)])
     seen = []
     tracemalloc.start()
-    [result] = check_saves(saves, seen.append)
+    result = check_save(saves[0], seen.append)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert result.tensors == ("w",)
