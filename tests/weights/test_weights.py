@@ -119,7 +119,7 @@ def test_a_large_tensor_is_read_in_pieces_to_its_last_value(tmp_path, monkeypatc
     tracemalloc.stop()
     assert result.tensors == ("w",)
     assert peak < values.nbytes / 4
-    assert [progress.tensor for progress in seen] == ["w"]
+    assert seen == [1]
 
 
 def test_paths_without_checkpoints(tmp_path):
