@@ -6,17 +6,19 @@ from typing import Annotated
 
 import typer
 
+from logdoctor.cli.checkpoints import checkpoints
 from logdoctor.cli.common import ExitCode, complain
 from logdoctor.cli.compare import compare
 from logdoctor.cli.diagnose import diagnose, export
 from logdoctor.cli.reference import formats, rules
+from logdoctor.cli.run import run as run_command
 from logdoctor.cli.scan import scan
 from logdoctor.cli.watch import watch
 from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (diagnose, compare, watch, scan, export, formats, rules):
+for command in (diagnose, compare, watch, run_command, scan, checkpoints, export, formats, rules):
     app.command()(command)
 
 

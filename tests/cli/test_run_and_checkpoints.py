@@ -57,7 +57,11 @@ def test_a_certain_failure_runs_the_command_and_stops_the_job(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "no command to run"), (["--", "no-such-job"], "not found"), (["--config", "no.toml", "--", "true"], "no.toml")],
+    [
+        ([], "no command to run"),
+        (["--", "no-such-job"], "not found"),
+        (["--config", "no.toml", "--", "true"], "no.toml"),
+    ],
 )
 def test_a_mistake_shows_before_anything_runs(tmp_path, arguments, cause):
     result = cli("run", *arguments, cwd=tmp_path, text=True)

@@ -13,8 +13,7 @@ from safetensors.numpy import save_file
 from logdoctor.errors import InputError
 from logdoctor.weights import tensors
 from logdoctor.weights.check import check_save, last_finite, to_dict
-from logdoctor.weights.find import find_saves
-from logdoctor.weights.find import step_in_name
+from logdoctor.weights.find import find_saves, step_in_name
 
 NAN, INF = float("nan"), float("inf")
 
