@@ -59,7 +59,7 @@ def test_a_certain_failure_runs_the_command_and_stops_the_job(tmp_path):
     ("arguments", "cause"),
     [
         ([], "no command to run"),
-        (["--", "no-such-job"], "not found"),
+        (["--", "nothing"], "not found"),
         (["--config", "no.toml", "--", "true"], "no.toml"),
     ],
 )
