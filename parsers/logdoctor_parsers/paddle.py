@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from logdoctor.plugin import Finish, Marker, Parser, Pattern, Readings, Rows, Tables, number_steps
+from logdoctor.plugin import Finish, Marker, Parser, Pattern, Readings, Rows, Tables, changes, number_steps
 from logdoctor_parsers._context import line_above
 from logdoctor_parsers.tqdm import with_epoch_headers
 
@@ -16,7 +16,9 @@ from logdoctor_parsers.tqdm import with_epoch_headers
 def _interpret(tables: Tables) -> Iterator[Rows]:
     """Sorts the lines into training and evaluation. Even there, the loss is that of one batch."""
     lines = with_epoch_headers(tables["step"], tables)
-    evaluating = line_above(lines, tables["evaluation"]) > np.nan_to_num(line_above(lines, tables["evaluation_end"]))
+    epoch_starts = lines.where(changes(lines["epoch"]))
+    training_since = np.fmax(line_above(lines, tables["evaluation_end"]), line_above(lines, epoch_starts))
+    evaluating = line_above(lines, tables["generic.validating"]) > training_since
     yield number_steps(lines.where(~evaluating), first_epoch=1)
     yield lines.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
 
@@ -36,7 +38,6 @@ PARSER = Parser(
             sample="step  10/614 - loss: 0.1637 - acc: 0.5273 - 412ms/step",
             reads={"batch": 10, "batches": 614, "loss": 0.1637, "acc": 0.5273, "ms/step": 412},
         ),
-        Pattern("evaluation", r"^Eval begin\.\.\.$", Marker(), cues=("eval begin",), sample="Eval begin..."),
         Pattern("evaluation_end", r"^Eval samples: \d+$", Marker(), cues=("eval samples",), sample="Eval samples: 112"),
         Pattern(
             "finish",

@@ -25,6 +25,11 @@ _SWEEPS = {"study": "Optuna", "jobs": "Hydra", "Agent": "W&B"}
 _OFF = ("false", "no", "none", "0")
 
 
+def _sweep_tool(words: str) -> str | None:
+    """Returns the tool that opens a sweep with these words. Hydra announces a single job in the same way."""
+    return None if words == "1 jobs" else _SWEEPS.get(words.split()[-1])
+
+
 def _precision(text: str) -> str | None:
     """Returns the precision that a flag or `key=value` asks for. `bf16=False` says nothing, so it gives None."""
     key, value = re.split(r"[^\w-]+", f"{text.lower().lstrip('-')} true")[:2]
@@ -139,8 +144,8 @@ PARSER = Parser(
         Pattern(
             "sweep",
             r"(?P<value>(?<=A new |Using an existing )study(?= created in | with name)"
-            r"|(?<=Launching (?!1 )\d{1,6} )jobs(?= locally)|Agent(?= Starting Run: ))",
-            Setting("sweep", _SWEEPS.get),
+            r"|(?<=Launching )\d{1,6} jobs(?= locally)|Agent(?= Starting Run: ))",
+            Setting("sweep", _sweep_tool),
             cues=("a new study", "existing study", "jobs locally", "agent starting"),
             sample="[I 2024-03-04 10:11:12,000] A new study created in memory with name: search",
             reads={"value": "study"},
