@@ -1,4 +1,4 @@
-"""Reads `logdoctor.toml`: the user's own formats, roles and thresholds. It is data, and never runs code."""
+"""Reads `logdoctor.toml`: the user's own formats, roles, errors and thresholds. It is data, and never runs code."""
 
 import difflib
 import math
@@ -12,9 +12,11 @@ from typing import Any, TypeVar
 from logdoctor.errors import InputError
 from logdoctor.ingest.decoding import encoding_of
 from logdoctor.model.findings import Limits
-from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Checkpoint, Finish, Readings, Role
+from logdoctor.model.known_errors import Entry
+from logdoctor.model.vocabulary import COUNTERS, NUMBER, TEXT_FIELDS, Average, Cause, Checkpoint, Finish, Readings, Role
 from logdoctor.parsing.api import Parser, Pattern
 from logdoctor.parsing.counters import number_steps
+from logdoctor.parsing.known_errors import entry_from
 from logdoctor.parsing.regexes import compiled
 from logdoctor.rules import RULES
 
@@ -25,6 +27,12 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*|)\}")
 _EVENTS = {"checkpoint": (Checkpoint(complete=True), ("path", "step", "epoch")), "finish": (Finish(), ())}
 """What else than readings a line can mean, and the fields that it then may have."""
 _GROUPED_DIGITS = r"\d{1,3}(?:,\d{3})+(?![\d.]\d)"
+_KEYS_OF_AN_ERROR = {
+    **dict.fromkeys(("regex", "frame", "cause", "meaning", "source", "sample"), str),
+    **dict.fromkeys(("own_line", "vague", "general"), bool),
+}
+# These two only point to another cause, which a parser's fields give.
+_CAUSES = [cause.value for cause in Cause if cause not in (Cause.SIGNAL, Cause.WRAPPER)]
 
 _Value = TypeVar("_Value")
 
@@ -41,6 +49,8 @@ class Config:
     """The thresholds of each rule that is on."""
     table: Mapping[str, Any] = field(default_factory=dict)
     """As it was written, for sending to other processes."""
+    errors: tuple[Entry, ...] = ()
+    """The user's entries for the catalogue of known errors."""
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -80,7 +90,7 @@ def _load(path: Path) -> Config:
 
 
 def parse_config(table: Mapping[str, Any]) -> Config:
-    _check_keys(table, ("version", "format", "roles", "rules"), "")
+    _check_keys(table, ("version", "format", "roles", "rules", "errors"), "")
     if table.get("version", VERSION) != VERSION:
         raise InputError(f"version: this logdoctor reads version {VERSION}; upgrade it, or remove the key")
     formats = table.get("format", [])
@@ -94,7 +104,8 @@ def parse_config(table: Mapping[str, Any]) -> Config:
             raise InputError(f"{key}.name: use letters, digits, - and _ only")
         patterns.setdefault(name, []).append(_pattern(entry, key, f"line{number}"))
     parsers = tuple(_parser(name, own) for name, own in patterns.items())
-    return Config(parsers, _roles(table.get("roles", {}), "roles"), _limits(table.get("rules", {})), table)
+    errors = tuple(_known_error(*item) for item in _typed(table.get("errors", {}), dict, "errors").items())
+    return Config(parsers, _roles(table.get("roles", {}), "roles"), _limits(table.get("rules", {})), table, errors)
 
 
 def _parser(name: str, patterns: list[Pattern]) -> Parser:
@@ -147,10 +158,7 @@ def _pattern(entry: Mapping[str, Any], key: str, name: str) -> Pattern:
     if kind == "line" and (odd := re.search(r"\{[\w./ -]+\}", _PLACEHOLDER.sub("", text))):
         raise InputError(f"{key}.line: name the field {odd.group()} with letters, digits and _ only")
     source, cues = _from_template(text) if kind == "line" else (text, ())
-    try:
-        fields = set(compiled(source).groupindex)
-    except Exception as error:  # regex.error, or a pattern nested too deeply
-        raise InputError(f"{key}.{kind}: not a valid regular expression ({error})") from None
+    fields = set(_regex(source, f"{key}.{kind}").groupindex)
     if means not in _EVENTS:
         return Pattern(name, source, _readings(entry, key, kind, fields), cues=cues, priority=_PRIORITY)
     event, known = _EVENTS[means]
@@ -177,6 +185,40 @@ def _readings(entry: Mapping[str, Any], key: str, kind: str, fields: set[str]) -
         average=Average(_choice(entry.get("average", "instant"), [kind.value for kind in Average], f"{key}.average")),
         validation=_typed(entry.get("validation", False), bool, f"{key}.validation"),
     )
+
+
+def _regex(source: str, key: str) -> Any:
+    """Returns the compiled pattern."""
+    try:
+        return compiled(source)
+    except Exception as error:  # regex.error, or a pattern nested too deeply
+        raise InputError(f"{key}: not a valid regular expression ({error})") from None
+
+
+def _known_error(name: str, table: Any) -> Entry:
+    """Returns the entry that `[errors.NAME]` describes."""
+    key = f"errors.{name}"
+    _check_keys(_typed(table, dict, key), [*_KEYS_OF_AN_ERROR, "fixes"], f"{key}.")
+    for own, kind in _KEYS_OF_AN_ERROR.items():
+        if own in table or own == "meaning":
+            _typed(table.get(own), kind, f"{key}.{own}")
+    for own in ("regex", "frame"):
+        _regex(table.get(own, ""), f"{key}.{own}")
+    if "cause" in table:
+        _choice(table["cause"], _CAUSES, f"{key}.cause")
+    elif not table.get("regex"):
+        raise InputError(f"{key}: give a regex, or the cause whose failures it stands for")
+    fixes = table.get("fixes", [])
+    if not isinstance(fixes, list) or not all(map(_is_fix, fixes)):
+        raise InputError(f'{key}.fixes: must be a list such as ["Do this.", "Or that."]')
+    return entry_from(name, table)
+
+
+def _is_fix(fix: Any) -> bool:
+    """Whether it is text, or a table of an advice id and its text."""
+    if isinstance(fix, dict):
+        return fix.keys() == {"id", "text"} and all(isinstance(value, str) for value in fix.values())
+    return isinstance(fix, str)
 
 
 def _from_template(template: str) -> tuple[str, tuple[str, ...]]:

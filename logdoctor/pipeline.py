@@ -51,7 +51,7 @@ def recogniser_for(config: Config) -> Recogniser:
 
 def analyse(sources: Sequence[Source], config: Config) -> Analysis:
     """Returns the timeline and the diagnosis of files that have been scanned."""
-    timeline = build_timeline(sources, all_parsers(config), config.roles)
+    timeline = build_timeline(sources, all_parsers(config), config.roles, config.errors)
     diagnosis = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
     return Analysis(sources, timeline, diagnosis)
 

@@ -1,4 +1,4 @@
-"""Writes docs/rules.md from the rules, and the table in docs/formats.md from the built-in parsers."""
+"""Writes docs/rules.md and docs/errors.md from their sources, and the table in docs/formats.md from the parsers."""
 
 import importlib
 import pkgutil
@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 import logdoctor_parsers
+from logdoctor.model.known_errors import Entry
+from logdoctor.parsing.known_errors import topics_in
 from logdoctor.plugin import Parser
 from logdoctor.rules import RULES
 
@@ -19,6 +21,40 @@ RULES_INTRODUCTION = """# Rules
 | Rule | Reports |
 |---|---|
 """
+ERRORS_INTRODUCTION = """# Known errors
+
+When a run dies of one of these {count} errors, the report says what it means and leads with its fixes, and
+`ending.cause` in [the JSON](json.md) is its id. The ids are stable. [Endings](endings.md#known-errors) says how an
+entry is chosen, and [the configuration](configuration.md#errors) how to add your own.
+
+The meanings and fixes are model-written. {sourced} entries link to a thread or a library's source that shows the error.
+Not every fix is confirmed there, and the fixes were not reproduced. The examples are made up in the libraries' wording.
+`scripts/write_reference_pages.py` writes this file from `parsers/logdoctor_parsers/known_errors/`.
+
+"""
+
+
+def errors_page() -> str:
+    """Returns an index of the topics, followed by each topic's entries."""
+    topics = {
+        title: entries
+        for parser in built_in_parsers()
+        if parser.error_folder
+        for title, entries in topics_in(parser.error_folder).items()
+    }
+    entries = [entry for topic in topics.values() for entry in topic]
+    page = ERRORS_INTRODUCTION.format(count=len(entries), sourced=sum(bool(entry.source) for entry in entries))
+    page += "".join(f"- [{title}](#{title.lower().replace(',', '').replace(' ', '-')})\n" for title in topics)
+    return page + "".join(f"\n## {title}\n" + "".join(map(error_section, topic)) for title, topic in topics.items())
+
+
+def error_section(entry: Entry) -> str:
+    """Returns an entry with its sample, meaning, source and fixes."""
+    source = f" ([source]({entry.source}))" if entry.source else ""
+    fixes = "".join(f"{number}. {fix.text}\n" for number, fix in enumerate(entry.fixes, start=1))
+    # Markdown would set __main__ in bold.
+    fixes = re.sub(r"(`[^`]*`)|__", lambda found: found[1] or r"\_\_", fixes)
+    return f"\n### {entry.id}\n\n```text\n{entry.sample}\n```\n\n{entry.meaning}{source}\n\n{fixes}"
 
 
 def rules_page() -> str:
@@ -48,7 +84,7 @@ def formats_page() -> str:
     return before + FORMATS_HEADER + "".join(rows).replace("|  |", "| |") + "\n" + after
 
 
-PAGES = {"rules.md": rules_page, "formats.md": formats_page}
+PAGES = {"rules.md": rules_page, "errors.md": errors_page, "formats.md": formats_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

@@ -11,7 +11,7 @@ from support import ROOT, SAMPLES, cli, gist, problems, report_of
 
 PAGE = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
 (LOG,) = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
-FORMAT, EVENTS, ROLES, RULES = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+FORMAT, EVENTS, ROLES, RULES, ERRORS = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture
@@ -141,6 +141,12 @@ def test_the_nearest_file_is_found(tmp_path):
 def test_a_mistake_names_the_key_and_the_fix(configured, toml, message):
     with pytest.raises(InputError, match=re.escape(message)):
         configured(toml)
+
+
+def test_the_pages_own_error_is_explained(configured):
+    crash = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    open(path)\n'
+    report = configured(ERRORS, crash + "FileNotFoundError: [Errno 2] No such file or directory: '/scratch/a'\n")
+    assert "Stage the data again" in json.dumps(report)
 
 
 def test_a_pattern_that_runs_away_is_stopped_and_named(configured, monkeypatch):

@@ -58,7 +58,7 @@ def test_the_python_example_runs(monkeypatch, capsys):
     assert "spiked" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["rules.md", "formats.md"])
+@pytest.mark.parametrize("name", ["rules.md", "errors.md", "formats.md"])
 def test_a_generated_page_is_current(name):
     page = runpy.run_path(str(ROOT / "scripts" / "write_reference_pages.py"))["PAGES"][name]
     assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "run scripts/write_reference_pages.py"

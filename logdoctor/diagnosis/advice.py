@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from logdoctor.model.findings import Advice, Finding, Kind, Trait
 from logdoctor.rules import RULES
+from logdoctor.rules.common.fixes import particular_fixes
 from logdoctor.rules.common.tips import RESUME, Context, inspect_data
 
 _MOST_TIPS = 4
@@ -14,7 +15,10 @@ def advice_for(finding: Finding, context: Context) -> tuple[Advice, ...]:
     if finding.severity == "info" and finding.kind is not Kind.SYMPTOM:
         return ()
     first = [inspect_data(finding)] if Trait.POINTS_AT_DATA in finding.traits else []
-    return _best([*first, *RULES[finding.rule].advise(finding, context)])
+    known = particular_fixes(context) if finding.is_ending and finding.kind is Kind.NUMERIC else []
+    tips = [*known, *first, *RULES[finding.rule].advise(finding, context)]
+    # Where a known error struck before any step, there is nothing to resume.
+    return _best(tip for tip in tips if tip.id != RESUME or context.attempt.trained or not known)
 
 
 def safe_before(story: Sequence[Finding]) -> int | None:

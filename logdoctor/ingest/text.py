@@ -9,7 +9,7 @@ from typing import IO, NamedTuple, Protocol
 
 from logdoctor.ingest import limits
 from logdoctor.ingest.records import one_line, plain_text
-from logdoctor.model.position import line_of, position_at
+from logdoctor.model.position import END, line_of, position_at
 
 _BREAK = re.compile(rb"[\r\n]")
 _READ_BYTES = 1 << 15
@@ -89,6 +89,11 @@ class LogText:
         after = list(islice((item for item in self._from(position) if item[1].strip()), 1, around + 1))
         cited = Line(line_of(position), self.quote(position))
         return [line for line in (*map(_line, before), cited, *map(_line, after)) if line.text]
+
+    def last_line(self) -> list[Line]:
+        """Returns the last line that is not blank, or nothing."""
+        records = (record for record in self.records(END, earlier=1) if record[1].strip())
+        return [_line(record) for record in deque(records, maxlen=1)]
 
     def between(self, first: int, last: int, most: int) -> list[Line]:
         """The last `most` records from `first` to `last`."""

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints, Mask
+from logdoctor.model.known_errors import Entry
 from logdoctor.model.position import line_of
 from logdoctor.model.vocabulary import (
     FROM_OUTSIDE,
@@ -29,6 +30,9 @@ from logdoctor.model.vocabulary import (
 def whole(number: float) -> int | None:
     """Returns the number as an integer, or None if it is not finite or too large to be exact."""
     return int(number) if math.isfinite(number) and abs(number) < 2**53 else None
+
+
+_INNERMOST_FRAMES = 3
 
 
 class Point(NamedTuple):
@@ -200,6 +204,13 @@ class Frame(NamedTuple):
     clues: frozenset[FrameClue] = frozenset()
 
 
+class Reason(NamedTuple):
+    """A line that explains a failure which says little itself."""
+
+    point: Point
+    text: str
+
+
 @dataclass(frozen=True)
 class Failure:
     """A traceback, or a message that says a process was stopped."""
@@ -236,6 +247,16 @@ class Failure:
     seconds_waited: float | None = None
     collective: str | None = None
     """The operation that the rank was waiting in, such as `all-reduce`."""
+    known: Entry | None = None
+    """Its entry in the catalogue of known errors. Only fatal failures are looked up."""
+    reason: Reason | None = None
+    own_code: str = ""
+    """The source line of `own_frame`, if the traceback shows it."""
+
+    @property
+    def places(self) -> list[str]:
+        """The innermost frames, each as `path in function`, which is how known errors name them."""
+        return [f"{frame.file} in {frame.function}" for frame in self.frames[-_INNERMOST_FRAMES:]]
 
     @property
     def own_frame(self) -> Frame | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from logdoctor.model.vocabulary import ErrorClue, FrameClue, LineClue, Meaning, NonFinite, PolicyMetric, Readings, Stop
 from logdoctor.parsing.rows import Rows, Tables
@@ -70,3 +71,5 @@ class Parser:
     """A regex for each clue that its program's errors, frames and unexplained lines give."""
     policy_metrics: Mapping[PolicyMetric, str] = field(default_factory=dict)
     """A regex for the whole name that its program gives each of these. It holds in any log or metric file."""
+    error_folder: Path | None = None
+    """TOML files with entries for the catalogue of known errors. They are read only when a run has failed."""

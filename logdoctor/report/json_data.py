@@ -138,6 +138,7 @@ def _ending(sources: Sequence[Source], ending: Ending) -> schema.EndingData:
         lines = sources[failure.point.source].text.between(failure.start, failure.point.position, _TRACEBACK_LINES)
     return {
         "kind": ending.kind,
+        "cause": ending.failure.known.id if ending.failure and ending.failure.known else None,
         "exception": _quote(ending.raised.exception) if ending.raised else None,
         "message": _quote(failure.message) if failure and not failure.cut_off else None,
         "rank": ending.failure.rank if ending.failure else None,

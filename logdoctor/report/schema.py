@@ -51,6 +51,7 @@ class FirstNanData(TypedDict):
 
 class EndingData(TypedDict):
     kind: Literal["finished", "exception", "killed", "open"]
+    cause: str | None
     exception: str | None
     message: str | None
     rank: int | None

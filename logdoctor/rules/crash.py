@@ -13,7 +13,8 @@ A script that prints a traceback and then goes quiet may have caught it. Excepti
 training continues after, are not endings.
 
 ## What to try
-Start at the deepest frame in your own code, which the report names.
+The fixes of its entry among the known errors, if it has one. Otherwise start at the deepest frame in your own code,
+which the report quotes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,12 +30,15 @@ from logdoctor.rules.common.endings import (
     briefly,
     describe_frame,
     ending_finding,
+    meaning_of,
     said,
     shortened,
+    source_of,
     when,
     where_in_code,
     who,
 )
+from logdoctor.rules.common.fixes import FIX_ERROR, known_fixes
 from logdoctor.rules.common.links import Link, lasting_errors, numeric_causes, usual_link
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
@@ -53,25 +57,6 @@ _NATIVE = {
 }
 _FOR_OTHER_RULES = FROM_OUTSIDE | VICTIMS | {Cause.GPU_MEMORY, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
 _CAN_FOLLOW_NAN = (Cause.NAN, Cause.WRAPPER, Cause.DEVICE_ASSERT)
-_TIPS = {
-    Cause.DISK_FULL: [
-        Advice("free-disk", "Free disk space or quota, and keep fewer checkpoints. Delete any half-written one.")
-    ],
-    Cause.DEVICE_ASSERT: [
-        Advice("check-indices", "Check that each label and token id is below the number of classes or embeddings."),
-        Advice("run-blocking", "Rerun with CUDA_LAUNCH_BLOCKING=1, or on the CPU, to get the true line."),
-    ],
-    Cause.HARDWARE: [
-        Advice("avoid-node", "Rerun on another node (sbatch --exclude), and report this one with `nvidia-smi -q`.")
-    ],
-    Cause.SEGFAULT: [
-        Advice("check-extensions", "Check that compiled extensions were built for these PyTorch and CUDA versions.")
-    ],
-    Cause.NAN: [
-        Advice("check-finite", "Assert that the loss and grad norm are finite, to catch a NaN where it starts.")
-    ],
-    Cause.DIVERGED: [Advice("lower-lr", "Lower the learning rate, or warm up for longer.")],
-}
 
 
 class _Clue(Enum):
@@ -110,6 +95,8 @@ def _crash(attempt: Attempt, failure: Failure) -> Finding:
         quoted = failure.cause in (Cause.ABORT, Cause.HARDWARE) and failure.message
         summary = f"{subject} {_NATIVE[failure.cause]}{time}" + (f": {shortened(failure.message)}" if quoted else "")
         label = briefly(failure)
+    elif failure.reason:
+        summary = f"{subject} crashed{time}: {shortened(failure.reason.text)}"
     elif failure.cause is Cause.WRAPPER and (failure.from_launcher or not failure.exception):
         what = f"exited with code {failure.code}" if failure.code else "failed"
         summary, label = f"{subject} {what}{time}, and this log does not show why", "the failure is reported"
@@ -160,7 +147,9 @@ def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt)
     moment = _as_consequence(failure, attempt)
     is_cited = any(point and point.place == failure.point.place for _, point, _ in cause.moments)
     moments = cause.moments if is_cited else (*cause.moments, moment)
-    return Link(cause, merged=replace(cause, moments=moments, severity="error", is_ending=True))
+    is_symptom = failure.known is not None and failure.known.cause is Cause.NAN
+    details = (*cause.details, *meaning_of(failure), *source_of(failure)) if is_symptom else cause.details
+    return Link(cause, merged=replace(cause, moments=moments, details=details, severity="error", is_ending=True))
 
 
 def _numeric_cause(failure: Failure, earlier: Sequence[Finding]) -> Finding | None:
@@ -173,7 +162,7 @@ def _numeric_cause(failure: Failure, earlier: Sequence[Finding]) -> Finding | No
     nan = next((other for other in (numeric if failure.non_finite else lasting) if other.first_nan), None)
     if failure.cause is Cause.DIVERGED and numeric:
         return nan or numeric[-1]
-    is_unexplained = failure.cause is Cause.ERROR and not failure.explanation
+    is_unexplained = failure.cause is Cause.ERROR and (bool(failure.non_finite) or not meaning_of(failure))
     return nan if is_unexplained or failure.cause in _CAN_FOLLOW_NAN else None
 
 
@@ -185,6 +174,8 @@ def _as_consequence(failure: Failure, attempt: Attempt) -> Moment:
         label = "the run exits"
     elif failure.explanation:
         label = f"{name}, a consequence: {failure.explanation.rstrip('.')}"
+    elif failure.cause is Cause.NAN:
+        label = f"{name}, a consequence"
     else:
         label = f"{name}, probably a consequence"
     point = failure.point
@@ -197,8 +188,9 @@ def _as_consequence(failure: Failure, attempt: Attempt) -> Moment:
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if _Clue.CRASH_LOOP in finding.traits:
         yield Advice("stop-restarting", "Stop the restarts until this is fixed: each one fails the same way.")
-    yield from tips.known_fix(context) or _find_the_error(context.failure)
-    yield from _TIPS.get(context.failure.cause, ())
+    if not meaning_of(context.failure) or not (context.failure.fix or context.failure.known):
+        yield from _find_the_error(context.failure)
+    yield from known_fixes(context)
     yield from tips.resume_from_checkpoint(finding, context)
 
 
@@ -210,7 +202,7 @@ def _find_the_error(failure: Failure) -> Iterator[Advice]:
     elif failure.cause is Cause.ERROR:
         frame = failure.own_frame
         start = f"Start at {describe_frame(frame)}." if frame else f"Fix the {failure.exception or 'error'}."
-        yield Advice("fix-error", start)
+        yield Advice(FIX_ERROR, start)
 
 
 RULE = Rule(

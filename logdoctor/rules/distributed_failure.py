@@ -23,6 +23,7 @@ from logdoctor.model.timeline import Attempt, Failure
 from logdoctor.model.vocabulary import VICTIMS, Cause, ErrorClue
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import briefly, ending_finding, fate, said, when, who
+from logdoctor.rules.common.fixes import known_fixes
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 
@@ -101,16 +102,7 @@ def _suspects(attempt: Attempt, failure: Failure, victims: Sequence[Failure]) ->
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if not finding.is_ending:
         return
-    yield from tips.known_fix(context)
-    yield Advice("check-silent-rank", "Read the log of the rank that did not report, and `dmesg` on its node.")
-    if context.failure.cause is Cause.PEER_TIMEOUT:
-        yield Advice(
-            "check-collectives",
-            "Check that all ranks make the same collective calls, with the same number of batches. "
-            "A longer timeout rarely helps.",
-        )
-    else:
-        yield Advice("debug-network", "If no rank shows an error, rerun with NCCL_DEBUG=INFO.")
+    yield from known_fixes(context)
     yield from tips.resume_from_checkpoint(finding, context)
 
 

@@ -22,6 +22,7 @@ from logdoctor.model.timeline import Attempt, Failure
 from logdoctor.model.vocabulary import Cause
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import ending_finding, when, who
+from logdoctor.rules.common.fixes import known_fixes
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 
@@ -39,17 +40,6 @@ _WHAT = {
 _SENDER = {
     Cause.SIGKILL: "Who sent the signal. `dmesg -T`, or `sacct -j JOB -o State,MaxRSS`, shows if it was for memory.",
     Cause.SIGTERM: "Who sent the signal. A scheduler, a container runtime, `timeout` and `kill` all do.",
-}
-_REQUEUE = Advice("requeue", "Submit with --requeue, and resume from the latest checkpoint at start-up.")
-_TIPS = {
-    Cause.SIGKILL: tips.FOR_HOST_MEMORY,
-    Cause.KERNEL_DIED: tips.FOR_HOST_MEMORY,
-    Cause.NODE_FAILURE: [_REQUEUE],
-    Cause.PREEMPTED: [_REQUEUE],
-    Cause.TIME_LIMIT: [
-        Advice("more-time", "Ask for more time (sbatch --time), or save on a warning signal (--signal=USR1@300).")
-    ],
-    Cause.HANGUP: [Advice("use-tmux", "Start it inside tmux or screen. nohup does not protect torchrun.")],
 }
 
 
@@ -81,8 +71,7 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
         if attempt.trained and not context.checkpoint:
             option = context.option("resume")
             yield Advice(tips.RESUME, f"Resume from your latest checkpoint{option}; this log names none.")
-    yield from tips.known_fix(context)
-    yield from _TIPS.get(cause, ())
+    yield from known_fixes(context)
     yield from tips.resume_from_checkpoint(finding, context)
 
 

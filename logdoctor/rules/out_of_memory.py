@@ -16,6 +16,7 @@ A smaller batch. If it came late, look for tensors that are kept between steps, 
 
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
+from itertools import islice
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold
@@ -23,6 +24,7 @@ from logdoctor.model.timeline import Attempt
 from logdoctor.model.vocabulary import Cause
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import ending_finding, when, where_in_code, who
+from logdoctor.rules.common.fixes import known_fixes
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 
@@ -123,16 +125,11 @@ def _meaning(figures: Mapping[str, float], foreign_share: float) -> Iterator[tup
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     yield from (tip for clue, tip in _TIP_FOR_CLUE.items() if clue in finding.traits)
-    yield from tips.known_fix(context)
-    if context.failure.cause is Cause.HOST_MEMORY:
-        yield from tips.FOR_HOST_MEMORY
-    elif context.failure.cause is Cause.SHARED_MEMORY:
-        yield Advice("more-shared-memory", "Enlarge /dev/shm: docker run --shm-size=8g, or --ipc=host.")
-        yield tips.FEWER_WORKERS
-    elif not context.failure.fix:
-        yield Advice("smaller-batch", f"Use a smaller batch{context.option('batch')}.")
-        if _Clue.LATE in finding.traits:
-            yield Advice("find-leak", "Cap the length of samples, and free tensors kept between steps or epochs.")
+    fixes = known_fixes(context)
+    yield from islice(fixes, 1)
+    if _Clue.LATE in finding.traits:
+        yield Advice("find-leak", "Cap the length of samples, and free tensors kept between steps or epochs.")
+    yield from fixes
     yield from tips.resume_from_checkpoint(finding, context)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from logdoctor.model.known_errors import Entry
 from logdoctor.model.timeline import Attempt, Point, Saved, Settings, Timeline
 from logdoctor.model.vocabulary import Checkpoint, Overflow, Readings, Role, Start
 from logdoctor.parsing.api import Parser
@@ -12,6 +13,7 @@ from logdoctor.parsing.sources import Source
 from logdoctor.timeline.clock import seconds_at
 from logdoctor.timeline.endings.build import with_ending
 from logdoctor.timeline.endings.catalogue import Catalogue
+from logdoctor.timeline.endings.explanation import Explainer
 from logdoctor.timeline.events import Event
 from logdoctor.timeline.merging import ranks_in_names, without_doubles
 from logdoctor.timeline.parts import Part, parts_of
@@ -22,7 +24,9 @@ from logdoctor.timeline.several_files import other_streams, parts_by_attempt
 from logdoctor.timeline.unread import UnreadText, doubt_about
 
 
-def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role]) -> Timeline:
+def build_timeline(
+    sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role], own_errors: Sequence[Entry] = ()
+) -> Timeline:
     """Returns the attempts that the sources show, with the formats that printed them and the trainer's options."""
     errors: list[str] = []
     catalogue = Catalogue(parsers)
@@ -40,12 +44,14 @@ def build_timeline(sources: Sequence[Source], parsers: Sequence[Parser], roles: 
     by_name = {parser.name: parser for parser in parsers}
     trainers = [by_name[name] for name, _ in weights.most_common() if name in by_name]
     implied = implied_settings(trainers)
+    explainer = Explainer(parsers, own_errors, [source.text for source in sources], errors)
     attempts: list[Attempt] = []
     by_attempt = parts_by_attempt(sources, by_source)
     for parts in by_attempt:
         parts = [replace(part, series=with_policy_metrics(part.series, parsers)) for part in parts]
         attempt = _attempt(parts, sources, attempts[-1] if attempts else None, implied, errors)
-        attempts.append(with_ending(attempt, parts, catalogue))
+        attempts.append(explainer.complete(with_ending(attempt, parts, catalogue, explainer.explain)))
+    attempts[-1] = explainer.with_last_line(attempts[-1], len(sources) - 1)
 
     doubts = (doubt_about(part.main, part.text, part.end) for part in by_attempt[-1] if part.main)
     doubt = next(filter(None, doubts), None)

@@ -149,15 +149,6 @@ PARSER = Parser(
             Stop(Cause.SCALE_FLOOR, "fairseq gave up: the gradients overflowed even at the lowest loss scale"),
             sample="FloatingPointError: Minimum loss scale reached (0.0001). Your loss is probably exploding.",
         ),
-        KnownError(
-            r"gradients are inconsistent between workers",
-            Stop(
-                Cause.ERROR,
-                "The workers computed different grad norms. NaN among them means divergence; unequal finite values "
-                "mean a synchronisation or hardware fault.",
-            ),
-            sample="FloatingPointError: Fatal error: gradients are inconsistent between workers.",
-        ),
     ),
     interpret=_interpret,
     options={

@@ -147,7 +147,7 @@ PARSER = Parser(
         KnownError(
             r"cannot convert float (?:NaN|infinity) to integer|autodetected range of \[nan"
             r"|Input (?:\w+ )?contains NaN|The histogram is empty|invalid numeric entries",
-            Stop(Cause.NAN, "a logging or scoring call was handed values that are not finite"),
+            Stop(Cause.NAN),
             sample="ValueError: The histogram is empty, please file a bug report.",
         ),
     ),
@@ -162,7 +162,9 @@ PARSER = Parser(
         FrameClue.LOADING_CHECKPOINT: r"(?i) in (?:_?(?:legacy_)?load(?:_file)?|\S*load_(?:from_)?c(?:heck|k)p\S*)$",
         FrameClue.ENTRY_POINT: r" in (?:<module>|_run_module_as_main)$|\brunpy\b",
         FrameClue.LIBRARY: r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python[\d.]+[/\\]|\w+\.py)|^<(?!ipython)"
-        r"|runpy\.py|/bin/[\w-]+ in |torchinductor_",
+        # Programs that pip installed, and code that a library generated or downloaded.
+        r"|runpy\.py|/bin/[\w-]+ in |torchinductor_|__autograph_generated|transformers_modules"
+        r"|(?:/tmp|[/\\]Temp)[/\\](?:tmp\w+\.py|ipykernel_)|\.pyx in ",
         FrameClue.BETWEEN_PROCESSES: r"multiprocessing.* in ",
         # Destructors, exit hooks, threads and log handlers.
         FrameClue.NEVER_FATAL: r" in (?:__del__|_run_finalizers|_exitfunc|_bootstrap_inner|_serve|emit)$",

@@ -7,9 +7,6 @@ torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.50 GiB.
 from logdoctor.plugin import Cause, ErrorClue, FrameClue, KnownError, NonFinite, Parser, Pattern, Role, Stop
 from logdoctor_parsers._priority import Priority
 
-_NOT_A_PROBABILITY = Stop(
-    Cause.NAN, "binary cross-entropy got a value outside 0 to 1, which means a NaN or a missing sigmoid"
-)
 _SIZE = r"\d{1,15}(?:\.\d{0,15})? (?:bytes|[KMGT]iB)"
 _MEMORY_FIGURES = (
     rf"(?:[Tt]ried|Unable) to allocate (?P<wanted>{_SIZE})",
@@ -47,21 +44,21 @@ PARSER = Parser(
         Pattern(
             "probability_assert",
             r"Assertion `(?:input_val >= zero|\*input >= \d\.)",
-            _NOT_A_PROBABILITY,
+            Stop(Cause.NAN),
             cues=("assertion `",),
             sample="thread: [17,0,0] Assertion `input_val >= zero && input_val <= one` failed.",
         ),
         Pattern(
             "label_assert",
             r"Assertion `(?:cur_target|t) >= \d && \w+ < n_classes",
-            Stop(Cause.DEVICE_ASSERT, "A class label is negative, or not below the number of classes."),
+            Stop(Cause.DEVICE_ASSERT),
             cues=("assertion `",),
             sample="Loss.cu:250: block: [0,0,0], thread: [4,0,0] Assertion `t >= 0 && t < n_classes` failed.",
         ),
         Pattern(
             "index_assert",
             r"Assertion `[^`]{0,200}(?:srcSelectDimSize|out of bounds)",
-            Stop(Cause.DEVICE_ASSERT, "An index is out of range, often a token id past the end of the embedding."),
+            Stop(Cause.DEVICE_ASSERT),
             cues=("assertion `",),
             sample="block: [3,0,0], thread: [32,0,0] Assertion `srcIndex < srcSelectDimSize` failed.",
         ),
@@ -105,11 +102,7 @@ PARSER = Parser(
         Pattern(
             "duplicate_gpu",
             r"(?P<message>Duplicate GPU detected ?: rank \d+ and rank \d+ both on CUDA device \w+)",
-            Stop(
-                Cause.ERROR,
-                "Two ranks were put on one GPU.",
-                "Start one process per GPU, and call torch.cuda.set_device(local_rank) before the first collective.",
-            ),
+            Stop(Cause.ERROR),
             cues=("duplicate gpu",),
             sample="Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000",
             reads={"message": "Duplicate GPU detected : rank 1 and rank 0 both on CUDA device 1000"},
@@ -143,32 +136,14 @@ PARSER = Parser(
             sample="RuntimeError: DataLoader worker (pid 4250) is killed by signal: Killed.",
         ),
         KnownError(
-            r"DataLoader worker \(pid.{1,200}\) exited unexpectedly",
-            Stop(
-                Cause.ERROR,
-                "A DataLoader worker died without saying why. Too little host or shared memory is a common reason.",
-                "Rerun with num_workers=0 to see the worker's own error. If none comes, give the job more memory.",
-            ),
-            sample="RuntimeError: DataLoader worker (pid(s) 4250) exited unexpectedly",
-        ),
-        KnownError(
             r"Caught \w+ in (?:DataLoader worker|replica|pin memory)",
             Stop(Cause.WRAPPER, "It was raised in a DataLoader worker or a model replica."),
             sample="ValueError: Caught ValueError in DataLoader worker process 0.",
             priority=Priority.SPECIAL_CASE,
         ),
         KnownError(
-            r"DataLoader timed out after",
-            Stop(
-                Cause.ERROR,
-                "A DataLoader worker delivered nothing in time.",
-                "Check the storage, and try num_workers=0.",
-            ),
-            sample="RuntimeError: DataLoader timed out after 60 seconds",
-        ),
-        KnownError(
             r"PytorchStreamWriter failed writing|unexpected pos \d+ vs \d+",
-            Stop(Cause.DISK_FULL, "A checkpoint was cut short, which nearly always means a full disk or quota."),
+            Stop(Cause.DISK_FULL),
             sample="RuntimeError: [enforce fail at inline_container.cc:424] . unexpected pos 4096 vs 3984",
         ),
         KnownError(
@@ -176,16 +151,6 @@ PARSER = Parser(
             r"|ncclRemoteError|NCCL communicator was aborted|Connection closed by peer",
             Stop(Cause.PEER_LOST),
             sample="RuntimeError: [gloo/transport/tcp/pair.cc:537] Read error: Connection reset by peer",
-        ),
-        KnownError(
-            r"(?i)address already in use",
-            Stop(
-                Cause.ERROR,
-                "The port on which the ranks meet is taken, by another job or by what is left of an earlier one.",
-                "End the leftover processes, or choose another port (--master-port).",
-            ),
-            sample="DistNetworkError: The server socket has failed to listen: address already in use",
-            priority=Priority.SPECIAL_CASE,
         ),
         KnownError(
             r"Timed out (?:initializing process group|after \d+ seconds waiting for clients)|^RendezvousTimeoutError"
@@ -200,15 +165,6 @@ PARSER = Parser(
             priority=Priority.GENERAL_CASE,
         ),
         KnownError(
-            r"illegal memory access|unspecified launch failure|misaligned address",
-            Stop(
-                Cause.ERROR,
-                "A CUDA kernel failed. CUDA reports that late, so a traceback may point at an innocent line.",
-                "Rerun with CUDA_LAUNCH_BLOCKING=1. If the place changes from run to run, try another GPU.",
-            ),
-            sample="RuntimeError: CUDA error: an illegal memory access was encountered",
-        ),
-        KnownError(
             r"Function '(?P<metric>\w+)' returned nan values",
             NonFinite(role=Role.GRAD_NORM, stops=True),
             sample="RuntimeError: Function 'SqrtBackward0' returned nan values in its 0th output.",
@@ -220,7 +176,7 @@ PARSER = Parser(
         ),
         KnownError(
             r"all elements of input should be between 0 and 1",
-            _NOT_A_PROBABILITY,
+            Stop(Cause.NAN),
             sample="RuntimeError: all elements of input should be between 0 and 1",
         ),
     ),

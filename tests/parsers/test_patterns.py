@@ -6,7 +6,7 @@ import pkgutil
 import runpy
 import time
 import tomllib
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -14,12 +14,14 @@ import regex
 
 import logdoctor_parsers
 from logdoctor.model.vocabulary import COUNTERS, TEXT_FIELDS
+from logdoctor.parsing.known_errors import topics_in
 from logdoctor.parsing.pairs import read_pairs
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.regexes import find_all, search
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.parsing.scanner import Scanner
 from logdoctor.plugin import Parser, Pattern, Setting
+from logdoctor_parsers import mistakes
 from logdoctor_parsers._priority import Priority
 from support import ROOT
 
@@ -29,6 +31,7 @@ EXAMPLE = runpy.run_path(str(ROOT / "examples" / "logdoctor-acme" / "logdoctor_a
 PARSERS = [*BUILT_IN, EXAMPLE]
 PATTERNS = {f"{parser.name}.{pattern.name}": pattern for parser in PARSERS for pattern in parser.patterns}
 ERRORS = {f"{parser.name}.{index}": error for parser in PARSERS for index, error in enumerate(parser.errors)}
+CATALOGUE = topics_in(mistakes.PARSER.error_folder)
 
 
 @cache
@@ -221,6 +224,14 @@ def test_pattern_is_linear(key):
 @pytest.mark.parametrize("key", ERRORS)
 def test_known_error_is_linear(key):
     assert_linear(lambda line: search(ERRORS[key].regex, line), ERRORS[key].sample)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topic", CATALOGUE)
+def test_catalogue_is_linear(topic):
+    for entry in CATALOGUE[topic]:
+        for source in filter(None, (entry.regex, entry.frame)):
+            assert_linear(partial(search, source), entry.sample.splitlines()[-1])
 
 
 @pytest.mark.slow

@@ -72,7 +72,20 @@ def describe_frame(frame: Frame) -> str:
 
 def where_in_code(failure: Failure) -> list[str]:
     frame = failure.own_frame
-    return [f"Deepest frame in your code: {describe_frame(frame)}."] if frame else []
+    code = f": `{shortened(failure.own_code)}`" if failure.own_code else ""
+    return [f"Deepest frame in your code: {describe_frame(frame)}{code}."] if frame else []
+
+
+def meaning_of(failure: Failure) -> list[str]:
+    """Returns what the error means. An entry for a whole cause adds nothing to the finding's summary."""
+    if failure.explanation:
+        return [wording.sentence(failure.explanation)]
+    return [failure.known.meaning] if failure.known and failure.known.regex else []
+
+
+def source_of(failure: Failure) -> list[str]:
+    """Returns where to read more about the error."""
+    return [f"More on this error: {failure.known.source}"] if failure.known and failure.known.source else []
 
 
 def briefly(failure: Failure) -> str:
@@ -113,15 +126,15 @@ def ending_finding(
 ) -> Finding:
     failure = attempt.ending.failure
     assert failure is not None
-    explanation = [wording.sentence(failure.explanation)] if failure.explanation else []
+    reasons = [Moment("the reason", failure.reason.point)] if failure.reason else []
     return Finding(
         severity="error",
         summary=wording.sentence(summary),
-        moments=(Moment(label, failure.point), *_consequences(attempt, failure)),
+        moments=(*reasons, Moment(label, failure.point), *_consequences(attempt, failure)),
         onset=failure.point,
         last_good=failure.point,
         rank=failure.rank,
-        details=(*explanation, *details, *by_rank(attempt)),
+        details=(*meaning_of(failure), *details, *by_rank(attempt), *source_of(failure)),
         unknowns=unknowns,
         traits=traits,
         is_ending=True,

@@ -9,12 +9,6 @@ from logdoctor.model.findings import Advice, Finding, Kind, Trait
 from logdoctor.model.timeline import Attempt, Failure, Saved
 
 RESUME = "resume-from-checkpoint"
-FEWER_WORKERS = Advice("fewer-workers", "Use fewer data loader workers, or none: each can copy the whole dataset.")
-FOR_HOST_MEMORY = (
-    Advice("more-host-memory", "Give the job more RAM: SLURM's --mem, or the container's limit."),
-    FEWER_WORKERS,
-    Advice("find-leak", "If memory grows with each step, keep loss.item() and not the loss tensor."),
-)
 _BAD_AT_FP16 = ("GTX1630", "GTX1650", "GTX1660")
 _LOOSEST_CLIPPING = 10
 """A threshold above this hardly clips at all."""
@@ -92,12 +86,6 @@ def _epoch_of(step: int, attempt: Attempt) -> str:
         saved = (epoch - 1) // every * every
         return f", which is in epoch {epoch}: with a save every {every} epochs, that is epoch {saved}"
     return f", which is in epoch {epoch}"
-
-
-def known_fix(context: Context) -> list[Advice]:
-    """Returns the fix that a parser knows for the error that ended the attempt, if any."""
-    failure = context.attempt.ending.failure
-    return [Advice("fix-error", failure.fix)] if failure and failure.fix else []
 
 
 def inspect_data(finding: Finding) -> Advice:

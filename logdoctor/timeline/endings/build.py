@@ -1,6 +1,6 @@
 """Gives an attempt its ending, the errors that it survived, and its guards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from logdoctor.model.position import END
@@ -19,7 +19,9 @@ _LAST_LINES = 30
 """A closing line stands among so many at the end, above a table of results or a logger's farewell."""
 
 
-def with_ending(attempt: Attempt, parts: Sequence[Part], catalogue: Catalogue) -> Attempt:
+def with_ending(
+    attempt: Attempt, parts: Sequence[Part], catalogue: Catalogue, explain: Callable[[Failure], Failure]
+) -> Attempt:
     """Returns the attempt with what the failures in its parts mean for it."""
     fatal, survived = list[Failure](), list[Failure]()
     guards = [guard for part in parts for guard in printed_guards(attempt, part)]
@@ -35,7 +37,7 @@ def with_ending(attempt: Attempt, parts: Sequence[Part], catalogue: Catalogue) -
         fatal += [_dated(attempt, part, failure, END) for failure in uncaught]
         guards += raised_guards(attempt, part, caught, stops=False)
         guards += raised_guards(attempt, part, uncaught, stops=True)
-    ending = choose_ending(fatal, finish)
+    ending = choose_ending([explain(failure) for failure in fatal], finish)
     if ending.kind == "open" and any(map(_has_evidently_finished, parts)):
         ending = Ending("finished")
     in_order = sorted(guards, key=lambda guard: guard.point.place)

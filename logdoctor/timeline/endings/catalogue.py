@@ -13,7 +13,6 @@ from logdoctor.parsing.regexes import find_all, search
 from logdoctor.timeline.endings.signals import signal_of
 from logdoctor.timeline.events import Event
 
-_INNERMOST_FRAMES = 3
 _SIZE = re.compile(r"(?P<amount>\d+\.?\d*) ?(?P<unit>bytes|[KMGT]iB)")
 _GIB = {"bytes": 2**-30, "KiB": 2**-20, "MiB": 2**-10, "GiB": 1, "TiB": 2**10}
 _OUR_SPELLING = {"allreduce": "all-reduce", "allgather": "all-gather", "alltoall": "all-to-all"}
@@ -48,11 +47,10 @@ class Catalogue:
     def explain(self, failure: Failure, said: str) -> Failure | None:
         """Returns the failure with the meaning of the first known error that matches `said`, if any does."""
         folded = fold(said.encode(errors="replace"))
-        places = [f"{frame.file} in {frame.function}" for frame in failure.frames[-_INNERMOST_FRAMES:]]
         for entry in self._entries:
             if entry.cues and not any(fold(cue.encode()) in folded for cue in entry.cues):
                 continue
-            if entry.frame and all(search(entry.frame, place) is None for place in places):
+            if entry.frame and all(search(entry.frame, place) is None for place in failure.places):
                 continue
             if (fields := search(entry.regex, said)) is not None:
                 match = Event(failure.point.position, entry.means, 0, fields)

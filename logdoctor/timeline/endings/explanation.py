@@ -1,0 +1,183 @@
+"""Explains fatal failures from the catalogue of known errors, which is read only once there is one to explain."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+
+from logdoctor.errors import InputError
+from logdoctor.ingest.records import clean
+from logdoctor.ingest.text import Line, LogText, Quotable
+from logdoctor.model.known_errors import Entry
+from logdoctor.model.position import line_of, position_at
+from logdoctor.model.timeline import Attempt, Ending, Failure, Point, Reason
+from logdoctor.model.vocabulary import FROM_OUTSIDE, Cause
+from logdoctor.parsing.api import Parser
+from logdoctor.parsing.known_errors import topics_in
+from logdoctor.parsing.regexes import find_all
+
+_LINES_ABOVE = 60
+"""Above a traceback, other ranks' output and a launcher's may stand between it and the line that explains it."""
+_LINES_BELOW = 150
+"""TensorFlow prints a second stack between an error's first line and its reason."""
+_MOST_LINES = 500
+_SECONDS_FOR_A_USERS_REGEX = 1.0
+
+
+class Explainer:
+    """Looks failures up among the user's own entries, and then among those of the parsers."""
+
+    def __init__(
+        self, parsers: Sequence[Parser], own: Sequence[Entry], texts: Sequence[Quotable], errors: list[str]
+    ) -> None:
+        self._parsers = parsers
+        self._own = own
+        self._texts = texts
+        self._errors = errors
+        self._matching: dict[str, list[Entry]] = {}
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        """All entries, in the order in which they are tried."""
+        replaced = {entry.id for entry in self._own}
+        installed = [entry for parser in self._parsers for entry in self._entries_of(parser)]
+        installed.sort(key=lambda entry: (entry.general, not entry.frame, entry.vague))
+        return [*self._own, *(entry for entry in installed if entry.id not in replaced)]
+
+    def _entries_of(self, parser: Parser) -> list[Entry]:
+        """Returns the entries in a parser's folder."""
+        try:
+            topics = topics_in(parser.error_folder) if parser.error_folder else {}
+        except Exception as error:  # a broken plugin must not cost the diagnosis
+            self._errors.append(f"The known errors of {parser.name} could not be read: {type(error).__name__}: {error}")
+            return []
+        return [entry for entries in topics.values() for entry in entries]
+
+    def explain(self, failure: Failure) -> Failure:
+        """Returns the failure with the first entry that matches its exception or its message."""
+        said = f"{failure.exception}: {failure.message}" if failure.exception else failure.message
+        if said not in self._matching:
+            self._matching[said] = [entry for entry in self._entries if self._find(entry, said) is not None]
+        for entry in self._matching[said]:
+            is_its_place = not entry.frame or any(find_all(entry.frame, place, None) for place in failure.places)
+            # A wrapper quotes the class of the error that it wraps, and none of its message.
+            only_wraps = failure.cause is Cause.WRAPPER and entry not in self._own
+            if is_its_place and not only_wraps and self._may_explain(entry, failure):
+                return _with_entry(failure, entry)
+        return failure
+
+    def complete(self, attempt: Attempt) -> Attempt:
+        """Returns the attempt with what the text around its failure adds: a reason, and the user's own code."""
+        failure = attempt.ending.failure
+        if failure is None:
+            return attempt
+        if failure.known is None or failure.known.vague:
+            failure = self._with_reason(failure, attempt)
+        failure = replace(failure, known=failure.known or self._usual(failure.cause), own_code=self._own_code(failure))
+        failures = tuple(failure if one.point == failure.point else one for one in attempt.ending.failures)
+        return replace(attempt, ending=replace(attempt.ending, failure=failure, failures=failures))
+
+    def with_last_line(self, attempt: Attempt, source: int) -> Attempt:
+        """Returns an attempt that never trained as ended by its file's last line, if an entry knows that line."""
+        text = self._texts[source]
+        if attempt.trained or attempt.ending.kind != "open" or not isinstance(text, LogText):
+            return attempt
+        for entry, reason in self._reasons(source, text.last_line()):
+            failure = _with_entry(Failure(reason.point, Cause.ERROR, reason.point.position, message=reason.text), entry)
+            return replace(attempt, ending=Ending("exception", failure.point, failure, failures=(failure,)))
+        return attempt
+
+    def _usual(self, cause: Cause) -> Entry | None:
+        """Returns the entry that stands for every failure of a cause."""
+        return next((entry for entry in self._entries if not entry.regex and entry.cause is cause), None)
+
+    def _with_reason(self, failure: Failure, attempt: Attempt) -> Failure:
+        """Returns the failure as its own line explains it, or, if it is vague, as a line near it does."""
+        if failure.cause in FROM_OUTSIDE:
+            return failure
+        source, own_line = failure.point.source, failure.point.line
+        first, last = own_line, own_line
+        if self._is_vague(failure):
+            first = max(line_of(failure.start) - _LINES_ABOVE, _last_line_of_training(attempt, failure))
+            last = own_line + _LINES_BELOW
+        lines = self._texts[source].between(position_at(first), position_at(last + 1) - 1, _MOST_LINES)
+        for entry, reason in self._reasons(source, lines):
+            if self._may_explain(entry, failure):
+                is_elsewhere = reason.point.line != own_line
+                return replace(_with_entry(failure, entry), reason=reason if is_elsewhere else None)
+        return failure
+
+    def _is_vague(self, failure: Failure) -> bool:
+        """Whether a failure says that something went wrong, and hardly what."""
+        if failure.known:
+            return failure.known.vague
+        if failure.cause is Cause.ERROR:
+            return not failure.non_finite and not (failure.exception and failure.message)
+        usual = self._usual(failure.cause)
+        return usual.vague if usual else failure.cause in (Cause.WRAPPER, Cause.ABORT)
+
+    def _reasons(self, source: int, lines: Sequence[Line]) -> Iterator[tuple[Entry, Reason]]:
+        """Yields the entries that match lines of their own, in log order."""
+        entries = [entry for entry in self._entries if entry.own_line]
+        for line in lines:
+            text = " ".join(line.text.split())
+            for entry in entries:
+                if (start := self._find(entry, text)) is not None:
+                    from_its_word = text[text.rfind(" ", 0, start) + 1 :]
+                    yield entry, Reason(Point(source, position_at(line.number)), from_its_word)
+
+    def _may_explain(self, entry: Entry, failure: Failure) -> bool:
+        """Whether an entry can add to what a parser found. A parser's own explanation yields only to the user's."""
+        if entry in self._own:
+            return True
+        if failure.non_finite:
+            return entry.cause is Cause.NAN
+        return failure.cause is Cause.WRAPPER or not (failure.explanation or failure.fix)
+
+    def _find(self, entry: Entry, text: str) -> int | None:
+        """Returns where an entry's regex first matches."""
+        if not entry.regex:
+            return None
+        try:
+            matches = find_all(entry.regex, text, _SECONDS_FOR_A_USERS_REGEX if entry in self._own else None)
+        except TimeoutError:
+            raise InputError(f"errors.{entry.id}.regex: it takes too long on this log; simplify it") from None
+        return next((start for start, _end, _fields in matches), None)
+
+    def _own_code(self, failure: Failure) -> str:
+        """Returns the source line that a plain traceback prints under the deepest frame in the user's code."""
+        frame = failure.own_frame
+        if frame is None:
+            return ""
+        lines = self._texts[failure.point.source].between(failure.start, failure.point.position, _MOST_LINES)
+        for line, below in reversed(list(pairwise(lines))):
+            if f'{frame.file}", line {frame.line},' in line.text:
+                return _without_prefixes(below).strip() if _indentation(below) > _indentation(line) else ""
+        return ""
+
+
+def _with_entry(failure: Failure, entry: Entry) -> Failure:
+    """Returns the failure as an entry describes it. A check for NaN stays one."""
+    cause = failure.cause if failure.non_finite else entry.cause or failure.cause
+    return replace(failure, known=entry, cause=Cause.ERROR if cause is Cause.WRAPPER else cause, explanation="", fix="")
+
+
+def _last_line_of_training(attempt: Attempt, failure: Failure) -> int:
+    """Returns the last line above a failure on which its file shows progress, or an earlier attempt's end."""
+    track, source = attempt.track, failure.point.source
+    above = track.count_before(Point(source, failure.start)) if track and track.source == source else 0
+    if track and above:
+        return track.point(above - 1).line
+    earlier = attempt.previous.ending.point if attempt.previous else None
+    return earlier.line + 1 if earlier and earlier.source == source else 1
+
+
+def _without_prefixes(line: Line) -> str:
+    """Returns a line without the rank, host and time in front of it."""
+    record = clean(line.text.encode())
+    return record.text[record.start :]
+
+
+def _indentation(line: Line) -> int:
+    """Returns the column at which a line's own text begins."""
+    return line.text.find(_without_prefixes(line).partition(" ")[0])

@@ -1,0 +1,149 @@
+"""The catalogue of known errors: its data, and how a failure is explained from it."""
+
+import re
+import tomllib
+
+import pytest
+
+import logdoctor
+from logdoctor.config import parse_config
+from logdoctor.parsing.known_errors import topics_in
+from logdoctor_parsers.mistakes import PARSER
+from support import ROOT, diagnosis, problems, step_lines
+
+ENTRIES = {entry.id: entry for entries in topics_in(PARSER.error_folder).values() for entry in entries}
+FILES = sorted(PARSER.error_folder.glob("*.toml"))
+TRAINING = "".join(step_lines([3.0, 2.9, 2.8, 2.7]))
+HEADER = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\n'
+USELESS = "ray.exceptions.ActorDiedError: The actor died unexpectedly before finishing this task.\n"
+NO_THREAD = "(Worker pid=17) pthread_create: Resource temporarily unavailable\n"
+
+
+def is_exception(sample):
+    return bool(re.match(r' {2}File "|[\w.]*(Error|Exception|Interrupt|StopIteration)(:|$)', sample))
+
+
+def log_for(entry):
+    if is_exception(entry.sample):
+        return f"{TRAINING}{HEADER}{entry.sample}\n"
+    return f"{TRAINING}{entry.sample}\n" + (HEADER + USELESS if entry.own_line else "")
+
+
+def ending_of(log, **options):
+    report = diagnosis(log, **options)
+    return report, problems(report)[report["root_cause"]]
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_sample_is_explained_by_its_own_entry(name):
+    report = diagnosis(log_for(ENTRIES[name]))
+    assert (report["verdict"], report["ending"]["cause"]) == ("failed", name)
+
+
+def test_ids_are_unique_and_pinned():
+    pinned = (ROOT / "tests" / "data" / "known-error-ids.txt").read_text(encoding="utf-8").split()
+    listed = [entry.id for entries in topics_in(PARSER.error_folder).values() for entry in entries]
+    assert sorted(listed) == pinned
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_topic_passes_the_checks_on_a_users_entries_and_is_complete(path):
+    entries = parse_config({"errors": tomllib.loads(path.read_text(encoding="utf-8"))["errors"]}).errors
+    for entry in entries:
+        assert entry.cause, entry.id
+        assert entry.sample, entry.id
+        assert 1 <= len(entry.fixes) <= 3, entry.id
+        assert entry.meaning.endswith("."), entry.id
+        assert ". " not in entry.meaning, entry.id
+        assert re.fullmatch(r"(https://github\.com/\S+)?", entry.source), entry.id
+
+
+def test_each_cause_has_at_most_one_usual_entry():
+    causes = [entry.cause for entry in ENTRIES.values() if not entry.regex]
+    assert len(causes) == len(set(causes))
+
+
+def test_meaning_source_and_fixes_are_told():
+    entry = ENTRIES["gradient-marked-twice"]
+    report, finding = ending_of(log_for(entry))
+    assert entry.meaning in finding["details"]
+    assert any(entry.source in detail for detail in finding["details"])
+    assert [tip["text"] for tip in report["advice"]] == [fix.text for fix in entry.fixes]
+
+
+def test_fix_of_a_check_for_nan_leads_the_advice():
+    report = diagnosis(log_for(ENTRIES["nan-in-latents"]))
+    assert report["root_cause"] == "first-nan"
+    assert "--no_half_vae" in report["advice"][0]["text"]
+
+
+@pytest.mark.parametrize("log", [NO_THREAD + HEADER + USELESS, HEADER + USELESS + NO_THREAD], ids=["above", "below"])
+def test_line_near_a_useless_exception_is_the_cause_and_is_quoted(log):
+    report, finding = ending_of(TRAINING + log)
+    assert (report["ending"]["cause"], report["ending"]["exception"]) == ("thread-limit", "ActorDiedError")
+    assert "pthread_create: Resource temporarily unavailable" in report["headline"]
+    assert any("Resource temporarily" in line["text"] for line in finding["evidence"])
+
+
+def test_line_that_training_went_on_after_explains_nothing():
+    assert diagnosis(NO_THREAD + TRAINING + HEADER + USELESS)["ending"]["cause"] == "ray-worker-died"
+
+
+def test_line_does_not_explain_an_exception_that_speaks_for_itself():
+    assert diagnosis(TRAINING + NO_THREAD + HEADER + "KeyError: 'label'\n")["ending"]["cause"] is None
+
+
+def test_shell_error_alone_is_a_failure():
+    report = diagnosis("starting\ntrain.sh: line 4: torchrun: command not found\n")
+    assert (report["verdict"], report["ending"]["cause"]) == ("failed", "launcher-not-found")
+
+
+def test_plain_error_shows_the_users_own_line_and_no_generated_or_installed_file():
+    others = ["/opt/env/lib/python3.11/site-packages/a.py", "/tmp/torchinductor_me/ab/c.py", "/usr/lib/python3.11/b.py"]
+    frames = "".join(f'  File "{path}", line 5, in call\n    run()\n' for path in others)
+    _, finding = ending_of(f"{TRAINING}{HEADER}{frames}KeyError: 'label'\n")
+    assert finding["details"] == ["Deepest frame in your code: train.py, line 9, in <module>: `main()`."]
+
+
+@pytest.mark.parametrize("name", ["tensorflow-gpu-memory", "xla-device-memory", "metal-memory", "sigkill"])
+def test_advice_for_other_frameworks_has_no_pytorch_calls(name):
+    advice = " ".join(tip["text"] for tip in diagnosis(log_for(ENTRIES[name]))["advice"])
+    assert advice
+    assert not re.search(r"(?i)torch|\.item\(\)", advice)
+
+
+def test_healthy_log_does_not_read_the_catalogue():
+    topics_in.cache_clear()
+    assert diagnosis(TRAINING)["ending"]["cause"] is None
+    assert topics_in.cache_info().misses == 0
+
+
+def configured(tmp_path, text):
+    path = tmp_path / "logdoctor.toml"
+    path.write_text(f"version = 1\n[errors.ours]\n{text}\n", encoding="utf-8")
+    return path
+
+
+def test_users_entry_wins_and_keeps_the_cause_unless_it_names_one(tmp_path):
+    config = configured(tmp_path, "regex = 'out of memory'\nmeaning = 'The small queue.'\nfixes = ['Use -p big.']")
+    report, finding = ending_of(log_for(ENTRIES["gpu-memory"]), config=config)
+    assert (report["ending"]["cause"], report["root_cause"]) == ("ours", "out-of-memory")
+    assert "The small queue." in finding["details"]
+    assert report["advice"][0]["text"] == "Use -p big."
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("regex = 'a'", "errors.ours.meaning"),
+        ("meaning = 'm'", "give a regex"),
+        ("regex = '('\nmeaning = 'm'", "errors.ours.regex: not a valid"),
+        ("regex = 'a'\nmeaning = 'm'\nfixes = 'f'", "errors.ours.fixes"),
+        ("regex = 'a'\nmeaning = 'm'\nfixes = [{ id = 'x' }]", "errors.ours.fixes"),
+        ("regex = 'a'\nmeaning = 'm'\ncause = 'gpu-memory'", "Did you mean gpu_memory"),
+        ("regexp = 'a'\nmeaning = 'm'", "Did you mean regex"),
+    ],
+)
+def test_mistake_in_a_users_entry_is_named(tmp_path, text, complaint):
+    with pytest.raises(logdoctor.InputError, match=complaint):
+        diagnosis(TRAINING, config=configured(tmp_path, text))
