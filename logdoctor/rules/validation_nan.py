@@ -23,6 +23,7 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Limits, Moment
+from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.links import Link, lasting_errors
@@ -30,7 +31,6 @@ from logdoctor.rules.common.non_finite import note
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.scores import is_reward
 from logdoctor.rules.common.tips import Context
-from logdoctor.timeline.series import is_total
 
 
 class _Clue(Enum):

@@ -26,6 +26,8 @@ def with_loss_kinds(found: Sequence[Series]) -> list[Series]:
     is_gan = bool(words & _GENERATOR and words & _DISCRIMINATOR)
     is_reinforced = bool(words & _POLICY) or any(is_reward(series.name) for series in found)
     kinds = {name: _kind(name, is_gan, is_reinforced) for name in losses}
+    if is_reinforced and LossKind.VALUE in kinds.values():
+        kinds |= {name: LossKind.VALUE for name in kinds if is_total(name)}  # the critic's term dominates the sum
     return [replace(series, loss_kind=kinds[series.name]) if series.name in kinds else series for series in found]
 
 

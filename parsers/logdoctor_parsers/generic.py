@@ -22,6 +22,7 @@ from logdoctor.plugin import (
     role_of,
 )
 from logdoctor_parsers._context import line_above
+from logdoctor_parsers._evaluation import in_a_pass, pass_results
 from logdoctor_parsers._homemade import RECURRING, Floats, Mask, any_of, moving_names, with_role
 from logdoctor_parsers._look_alikes import without_constants, without_prose_and_code, without_strays
 from logdoctor_parsers._neighbours import is_heading, join_split_records, under_validation_headings, with_unnamed_steps
@@ -49,7 +50,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     supporting = with_role(rows, Role.LR, Role.LOSS_SCALE) & ~training & ~validation
     steps, *slower = _by_counter(rows, training, supporting, own_epoch, tables["python.header"])
     yield from (steps, *slower)
-    yield from _evaluations(rows.where(validation), steps)
+    yield _evaluations(rows.where(validation & ~_repeats_validation(rows, training, own_epoch)), steps)
 
     scores = any_of(rows, filter(goal_of, rows.names))
     rest = rows.where((scores | (dated & any_of(rows, moving))) & ~(training | validation | supporting))
@@ -99,36 +100,30 @@ def _before_first_validation(steps: Rows) -> Rows:
     return steps
 
 
+def _repeats_validation(rows: Rows, training: Mask, own_epoch: Mask) -> Mask:
+    """True for a line such as `New best: val_loss 0.41`, which only repeats the line of its epoch."""
+    repeats = np.zeros(len(rows), bool)
+    for name in rows.names:
+        if role_of(name) is Role.VAL_LOSS and (told := training & rows.has(name)).any():
+            repeats |= rows[name] == rows.before(rows.where(told), name)
+    return repeats & ~own_epoch
+
+
 def _with_global_steps_only(rows: Rows, steps: Rows) -> Rows:
     """Drops counters that may be those of an evaluation's own batches."""
     is_global = not steps.has("batch").any() and bool((np.diff(rows["step"][rows.has("step")]) >= 0).all())
     return rows if is_global else rows.drop("step", "total", "batch", "batches")
 
 
-def _evaluations(rows: Rows, steps: Rows) -> Iterator[Rows]:
-    """Yields the validation losses. That of one batch is none: of a pass over batches, only the final mean counts."""
+def _evaluations(rows: Rows, steps: Rows) -> Rows:
+    """Returns the lines of validation. Those of its batches count only where no line sums them up."""
     counter = np.where(rows.has("batch"), rows["batch"], np.where(rows.has("total"), rows["step"], np.nan))
     rises = np.diff(counter) > 0
     continues = rises & ~changes(line_above(rows, steps))[1:] & ~changes(rows["epoch"])[1:]
     if not continues.any() or (not len(steps) and rises.all()):
-        yield _with_global_steps_only(rows, steps)
-        return
-    is_followed = np.append(continues, False)
-    in_pass = is_followed | np.append(False, continues)
-    if with_role(rows.where(~in_pass), Role.VAL_LOSS).sum() >= (in_pass & ~is_followed).sum():
-        yield _with_global_steps_only(rows.where(~in_pass), steps)
-        return
-    rows = rows.drop("step", "total", "batch", "batches")
-    losses = [name for name in rows.names if role_of(name) is Role.VAL_LOSS]
-    is_broken = np.zeros(len(rows), bool)
-    for name in losses:
-        is_broken |= rows.has(name) & ~np.isfinite(rows[name])
-        is_averaged = in_pass & ~np.isnan(rows.running_mean(name))
-        values = np.where(is_averaged, rows.running_mean(name), rows[name])
-        rows = rows.assign(**{name: values}).drop(name, where=~rows.has(name))
-        is_final = ~is_followed & (is_averaged | any(word in name.lower() for word in ("avg", "average", "mean")))
-        rows = rows.placeholders(name, in_pass & ~is_final & np.isfinite(values))
-    yield rows.where(~is_followed | is_broken)
+        return _with_global_steps_only(rows, steps)
+    summaries, passes = rows.where(~in_a_pass(continues)), (continues & changes(continues.astype(float))).sum()
+    return _with_global_steps_only(summaries, steps) if len(summaries) >= passes else pass_results(rows, continues)
 
 
 PARSER = Parser(

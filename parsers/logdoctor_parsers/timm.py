@@ -7,6 +7,8 @@ Epoch: [3]  [ 160/1251]  eta: 0:07:41  lr: 0.000156  loss: 5.4120 (5.5200)
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from logdoctor.plugin import (
     Average,
     Checkpoint,
@@ -20,16 +22,18 @@ from logdoctor.plugin import (
     Tables,
     number_steps,
 )
+from logdoctor_parsers._evaluation import pass_results
 
 _BATCH = r"\[ ?(?P<batch>\d+)/(?P<batches>\d+)"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Yields the training lines with their global step."""
+    """Yields the training lines with their global step, and the result of each test."""
     for name in ("timm", "swin", "deit"):
         rows = number_steps(tables[name], first_epoch=0)
         # With six decimals, both ends of a schedule print as 0.
         yield rows.placeholders("lr", rows["lr"] == 0)
+    yield pass_results(tables["test"], np.diff(tables["test"]["batch"]) > 0)
 
 
 PARSER = Parser(
@@ -83,11 +87,11 @@ PARSER = Parser(
         ),
         Pattern(
             "test",
-            r"Test(?: \(EMA\))?: \[ ?\d+/\d+\]",
+            r"Test(?: \(EMA\))?: \[ ?(?P<batch>\d+)/\d+\]",
             Readings(pairs="after", validation=True),
             cues=("test: [", "(ema): ["),
             sample="Test: [  48/48]  Time: 0.120 (0.310)  Loss:   3.120 ( 3.410)  Acc@1:  31.200 ( 29.800)",
-            reads={"Time": 0.12, "Loss": 3.12, "Acc@1": 31.2},
+            reads={"batch": 48, "Time": 0.12, "Loss": 3.12, "Acc@1": 31.2},
         ),
         Pattern(
             "means",

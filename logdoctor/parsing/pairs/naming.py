@@ -75,7 +75,7 @@ def _named_counter(value: Value, announced: str) -> Naming | None:
 
 def _can_count(value: Value, kind: str) -> bool:
     """Whether it is a whole number, the fraction of an epoch, or a step printed as a float."""
-    if value.is_whole or (kind == "epoch" and value.number[-1].isdigit()):
+    if value.is_whole or (kind in ("epoch", "global") and value.number[-1].isdigit()):
         return True
     return value.lead.has_sign and "step" in value.lead.name and bool(_ROUNDED_STEP.fullmatch(value.number))
 

@@ -1,0 +1,86 @@
+"""Step lines that only their shape or their neighbours explain."""
+
+import pytest
+
+from logdoctor.parsing import collector
+from support import diagnosis, gist, report_of
+
+LOSSES = [round(0.5 + 3 * 0.9**n + 0.03 * (n % 3), 4) for n in range(1, 31)]
+
+
+def printed(template, losses=LOSSES):
+    return "".join(template.format(s=1000 * n, k=n, loss=loss) + "\n" for n, loss in enumerate(losses, start=1))
+
+
+def readings(log, role):
+    frame = report_of(log).to_frame()
+    return frame[frame.role == role]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "it {s} J={loss}",
+        "Runde {s} | Fehlermaß {loss}",
+        "Adım {s}, kayıp: {loss}",
+        "шаг {s}, потери: {loss}",
+        "iter {s}: {loss}",
+        "step:{k}K loss:{loss}",
+        "step {k} 000 | loss {loss}",
+        "iter_{s}: loss_{loss}",
+        "step {s}: our loss is {loss}",
+        "step {s}, avg loss so far is {loss}",
+        "step {s} losses: {{'pixel': {loss}}}",
+        "step {s} loss/acc {loss}/0.5",
+        "Progress [pass 1, steps_done {s}]\n  loss = {loss}",
+        "iter {s} || Loss: {loss} || a.py:2: UserWarning: If you meant to do this, you must pass a size of 3 to it",
+    ],
+)
+def test_a_step_line_is_read_and_its_nan_is_dated(template):
+    losses = readings(printed(template), "loss")
+    assert (losses.value.tolist(), losses.step.tolist()) == (LOSSES, list(range(1000, 31000, 1000)))
+    assert gist(diagnosis(printed(template, [*LOSSES, *["nan"] * 5]))) == ("failed", "first-nan", 31000)
+
+
+def test_visual_cs_nan():
+    assert gist(diagnosis(printed("step {s} loss {loss}", [*LOSSES, "-1.#IND"]))) == ("failed", "first-nan", 31000)
+
+
+def test_after_many_shapes_only_lines_with_a_cue_are_read(monkeypatch):
+    monkeypatch.setattr(collector, "_EARLY_SHAPES", 2)
+    chatter = "one\ntwo\n"
+    assert not len(readings(chatter + printed("it {s} J={loss}"), "loss"))
+    assert len(readings(chatter + printed("it {s} loss={loss}"), "loss")) == len(LOSSES)
+
+
+def test_one_name_is_of_validation_only_under_the_heading():
+    log = printed("step {s}\n  loss = {loss}\nValidation summary:\n  loss = 1{loss}")
+    assert readings(log, "loss").value.tolist() == LOSSES
+    assert readings(log, "val_loss").value.tolist() == [float(f"1{loss}") for loss in LOSSES]
+
+
+def with_test_batches(batch, summary=""):
+    training = "".join(f"Epoch {{k}} [{n}/30] Loss {{loss}}\n" for n in (10, 20, 30))
+    return printed(training + "".join(batch.format(n=n) for n in (1, 2, 3)) + summary, LOSSES[:5])
+
+
+@pytest.mark.parametrize("label", ["Test", "Valid"])
+def test_of_the_batches_of_an_evaluation_the_final_mean_is_read(label):
+    log = with_test_batches(label + ": [{n}/3] Loss 9.{n} (4.{n})\n")
+    assert readings(log, "val_loss").value.tolist() == [4.3] * 5
+
+
+def test_the_batches_of_an_evaluation_yield_to_its_summary():
+    log = with_test_batches("Valid: [{n}/3] Loss 9.{n}\n", "Valid loss: 4.{k}")
+    assert readings(log, "val_loss").value.tolist() == [4.1, 4.2, 4.3, 4.4, 4.5]
+
+
+def test_one_batch_is_never_the_best_validation_loss():
+    log = with_test_batches("Evaluating...\nEpoch {{k}} [{n}/3] Loss 9.{n}\n")
+    assert diagnosis(log)["summary"]["best_validation"] is None
+    assert readings(log, "loss").value.max() == LOSSES[0]
+
+
+def test_a_line_that_repeats_the_best_validation_loss_does_not_hide_the_others():
+    lines = printed("Epoch {k} step {s} loss {loss}\nEpoch {k} done | train loss {loss} | val loss {loss}")
+    assert readings(f"{lines}Kept the model, val loss {LOSSES[-1]}\n", "val_loss").value.tolist() == LOSSES
