@@ -16,6 +16,8 @@ _LONGEST_VALUE = 400
 _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_-"
 _END_OF_A_NAME = rf"(?i:token|key|secret|pass|pwd|pat|cred|auth|webhook|cookie|login|dsn)[\w-]{{0,{_LONGEST_NAME}}}+"
 
+_FIRST_WORD_IN_PROSE = r"(?i)\b(?:api|access|secret|auth) $"
+
 # These are matched against a name's words, joined by spaces.
 _PASSWORD = r"pass ?(?:word|wd|phrase)s?\b"
 _SURE_NAME = (
@@ -81,6 +83,8 @@ def bound_secrets(text: str) -> Iterator[Span]:
             continue
         before = text[max(found.start() - _LONGEST_NAME, 0) : found.start()]
         name = before.removeprefix(before.rstrip(_NAME_CHARACTERS)) + found.group()
+        if first_word := re.search(_FIRST_WORD_IN_PROSE, before):
+            name = first_word.group() + name
         if span := _secret_after(name, text, found.end()):
             done = span.end
             yield span

@@ -16,10 +16,10 @@ _USERS = (
     r"(?<![\w.-])(?P<name>[A-Za-z][\w.-]{0,40})@[A-Za-z][\w.-]{0,100}(?::[~/]| ~| [\w-]{1,40}\]\$)",
     r"(?<![\w~])~(?P<name>[a-z][\w.-]{0,40})/",
 )
-# These folders are mostly named after a user, but also after what they hold.
+# These folders are mostly named after a user, but also after a group or after what they hold.
 _LIKELY_USERS = (
-    r"(?:/(?:[a-z]{0,8}_?scratch\d{0,2}|nobackup|people|user)/(?:users?/)?|torchinductor_|pytest-of-)"
-    r"(?P<name>[a-z][a-z0-9_-]{1,31}+(?:\.[a-z]{2,20}(?=/))?)(?![\w…]|\.\w)"
+    r"(?:/(?:[a-z]{0,8}_?scratch\d{0,2}|nobackup|people)/(?:(?:\w{1,20}/)?users/)?|torchinductor_|pytest-of-)"
+    r"(?P<name>[a-z][a-z0-9_-]{1,31}+(?:\.[a-z]{2,20}(?=/))?)(?![\w…]|\.\w|/users?/)"
 )
 _HOST = r"(?P<name>[A-Za-z0-9][\w-]{0,62}+(?:\.[A-Za-z][\w-]{0,62}+){0,6})"
 _HOST_WITH_DIGIT = rf"(?=[A-Za-z][A-Za-z_.-]{{0,62}}\d){_HOST}"
