@@ -10,6 +10,7 @@ import numpy as np
 
 from logdoctor.plugin import Finish, Marker, Parser, Pattern, Readings, Rows, Tables, changes, number_steps
 from logdoctor_parsers._context import line_above
+from logdoctor_parsers._priority import Priority
 from logdoctor_parsers.tqdm import with_epoch_headers
 
 
@@ -18,7 +19,7 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     lines = with_epoch_headers(tables["step"], tables)
     epoch_starts = lines.where(changes(lines["epoch"]))
     training_since = np.fmax(line_above(lines, tables["evaluation_end"]), line_above(lines, epoch_starts))
-    evaluating = line_above(lines, tables["generic.validating"]) > training_since
+    evaluating = line_above(lines, tables["evaluation"]) > training_since
     yield number_steps(lines.where(~evaluating), first_epoch=1)
     yield lines.where(evaluating).drop("batch", "batches").meaning(Readings(validation=True, summary=True))
 
@@ -37,6 +38,15 @@ PARSER = Parser(
             cues=("s/step",),
             sample="step  10/614 - loss: 0.1637 - acc: 0.5273 - 412ms/step",
             reads={"batch": 10, "batches": 614, "loss": 0.1637, "acc": 0.5273, "ms/step": 412},
+        ),
+        # The generic reader knows this heading too, but not the steps under it.
+        Pattern(
+            "evaluation",
+            r"^Eval begin\.\.\.$",
+            Marker(),
+            cues=("eval begin",),
+            sample="    Eval begin...",
+            priority=Priority.HARMLESS + 1,
         ),
         Pattern("evaluation_end", r"^Eval samples: \d+$", Marker(), cues=("eval samples",), sample="Eval samples: 112"),
         Pattern(
