@@ -143,8 +143,8 @@ class LineClue(StrEnum):
 
     FATAL = auto()
     """The process is ending because of a fault."""
-    EXIT_CODE = auto()
-    """Field: `code`."""
+    EXIT = auto()
+    """The process ended. Fields: its exit `code`, or the `signal` that did it."""
     ERROR = auto()
     """A fault that a process may well survive."""
     NAN = auto()

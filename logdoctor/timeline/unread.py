@@ -18,7 +18,7 @@ from logdoctor.ingest.text import LogText
 from logdoctor.model.arrays import Ints
 from logdoctor.model.position import position_at
 from logdoctor.model.timeline import Doubt, Point, Series
-from logdoctor.model.vocabulary import LineClue, Readings
+from logdoctor.model.vocabulary import LineClue, Readings, Setting
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.recognise import LEFTOVER
@@ -78,7 +78,7 @@ class UnreadText:
         # The generic reader matches more than it keeps, so only what it kept counts as read.
         generic = {f"{p.name}.{one.name}" for p in parsers for one in p.patterns if one.regex == LEFTOVER}
         matches = [rows for key, rows in source.matches.items() if key not in generic]
-        self._messages = [positions(rows) for rows in matches if not isinstance(rows.means, Readings)]
+        self._messages = [positions(rows) for rows in matches if not isinstance(rows.means, Readings | Setting)]
         self._read = [positions(rows) for rows in [*matches, *(table.rows for table in tables if table.rows.names)]]
 
     def lines(self, first: int, last: int, most: int = _WINDOW) -> list[LogLine]:
@@ -93,7 +93,7 @@ class UnreadText:
         return list(found)
 
     def without_messages(self, lines: Sequence[LogLine]) -> list[LogLine]:
-        """Returns the lines in which no pattern found a message, a setting or a part of a traceback."""
+        """Returns the lines in which no pattern found a message or a part of a traceback."""
         return _without(lines, self._messages)
 
     def unread(self, lines: Sequence[LogLine]) -> list[LogLine]:

@@ -5,6 +5,7 @@ Loss is nan, stopping training
 """
 
 from logdoctor.plugin import Checkpoint, Finish, KnownError, Marker, NonFinite, Overflow, Parser, Pattern, Role, Start
+from logdoctor_parsers import _last_words
 from logdoctor_parsers._clauses import CLAUSE_START
 from logdoctor_parsers._priority import Priority
 
@@ -49,6 +50,7 @@ PARSER = Parser(
     title="Common messages",
     shows="saves, resumes, NaN guards and the end of training, in their usual wordings",
     patterns=(
+        *_last_words.PATTERNS,
         Pattern(
             "saving",
             rf"(?i)(?<![\w-])(?<!finished )(?<!will )sav(?:ing|e)"
@@ -173,7 +175,9 @@ PARSER = Parser(
             priority=Priority.COMMON_WORDING,
         ),
     ),
+    clues={**_last_words.CLUES},
     errors=(
+        *_last_words.ERRORS,
         KnownError(
             rf"{_MENTIONS_NAN}{_MENTIONS_STEP}(?=.*loss)",
             NonFinite(stops=True),

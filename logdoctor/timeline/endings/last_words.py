@@ -42,11 +42,11 @@ def last_words(part: Part, finish: Point | None, exits: Sequence[Failure], catal
 
 
 def _if_fatal(line: LogLine, part: Part, catalogue: Catalogue) -> Failure | None:
-    """Returns the failure of a line that gives a bad exit code, or says that the process is ending."""
-    if exited := part.text.clue(LineClue.EXIT_CODE, line):
+    """Returns the failure of a line that gives a signal or a bad exit code, or says that the process is ending."""
+    if exited := part.text.clue(LineClue.EXIT, line):
         match = Event(line.position, Stop(Cause.WRAPPER), 0, exited)
         failure = with_meaning(_failure(line, part, catalogue), Stop(Cause.WRAPPER), match)
-        return failure if failure.code else None
+        return failure if failure.code or failure.signal else None
     return replace(_failure(line, part, catalogue), says_fatal=True) if part.text.says(LineClue.FATAL, line) else None
 
 

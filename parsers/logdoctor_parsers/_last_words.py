@@ -1,0 +1,148 @@
+"""What a program of any kind says as it dies or ends, and the look-alikes that mean nothing. Part of `messages`.
+
+F0312 10:11:12.123456  4242 pool.cpp:71] Check failed: status == cudaSuccess (2 vs. 0)  out of memory
+2025-01-02 10:11:12 FATAL Training failed: could not read shard 17. Exiting.
+
+The line clues are loose, since they are tried only near the end of a log, on lines that no pattern explains.
+"""
+
+from logdoctor.plugin import Cause, KnownError, LineClue, Pattern, Stop
+from logdoctor_parsers._clauses import CLAUSE_START
+from logdoctor_parsers._priority import Priority
+
+_RUN = r"(?:training|trainer|fine-?tuning|run|job|process|script|experiment|program|execution|pipeline|container)"
+_FAULT = r"(?:error|exception|failure|crash)"
+_NO_COUNT = r"(?! ?[:=] ?(?:\d+(?:$|[ ,])|false|none))"  # `runs failed: 0`
+_NO_METRIC = r"(?! ?[:=]? ?(?:-?\d*\.\d|\d+ ?%|nan\b|rate\b))"  # `Error: 0.41`
+_GONE_WRONG = rf"\b(?:{_FAULT}|failed|nans?|non-?finite|diverge\w*|explod\w+|too (?:large|high))\b"
+_KILLED_FOR_MEMORY = r"\boom[ -]killed|tried to allocate more memory than is available"
+_OUT_OF_TIME = r"exceeded (?:its |the )?(?:wall ?)?time limit|wall ?time (?:limit )?exceeded"
+# Early stopping gives up, aborts and speaks of the error, and yet all is well.
+_EARLY_STOP = r"(?i:early.?stop|stopp\w+ early|patience|no improvement|(?:not|n't) (?:improve|decrease))"
+# A fault in one of these does not stop training.
+_SIDE_JOB = (
+    r"(?i:\b(?:image|sample|frame|clip|example|item|plot|figure|metrics|dashboard|notification|e-?mail|slack|webhook)"
+    r"|\.(?:jpe?g|png|wav|flac|mp4)\b|level\W{1,3}ERROR)"
+)
+
+_RUNTIME_DIES = (
+    r"\b(?:FATAL|PANIC)\b(?![=,'\"])|^F\d{4} \d\d:|: F \S+:\d+\]|\bCheck failed:|LLVM ERROR",  # glog, absl, XLA
+    r"panicked at |^panic: |Exception in thread \"main\"",  # Rust, Go, Java
+    r"^Execution halted|ERROR: LoadError|^stack traceback:|forrtl: severe",  # R, Julia, Lua, Fortran
+    r"^\S+: error: (?:unrecognized arguments|the following arguments|argument )",  # argparse
+    r"terminating (?:due to|with) uncaught|Assertion .{1,300} failed|_ASSERT\b.{0,300} failed|\(core dumped\)",
+    r"^make(?:\[\d+\])?: \*\*\* .{1,200} Error \d|\d Abort trap: \d|^zsh: abort ",
+    r"double free or corruption|\b(?:free|malloc|munmap_chunk)\(\): |stack smashing detected",  # glibc
+    r"Memory access fault by GPU|HSA_STATUS_ERROR|MPI_ABORT was invoked|BAD TERMINATION",  # ROCm, MPI
+    rf"(?i:{CLAUSE_START}(?:CUDA|HIP|cuDNN|cuBLAS|NCCL) (?:runtime )?(?:error|failure)\b)",
+)
+_SCRIPT_GIVES_UP = (
+    rf"{CLAUSE_START}(?:an? )?(?:fatal|unhandled|uncaught|unrecoverable|critical) (?:\w+ )?{_FAULT}\b{_NO_COUNT}",
+    rf"{CLAUSE_START}fatal:",
+    rf"{CLAUSE_START}(?:the |model )?{_RUN}(?: \S*\d\S*| loop)? (?:has |was )?"
+    rf"(?:failed|aborted|crashed|died|diverged|(?:terminated|exited|stopped|ended) (?:unexpectedly|abnormally))"
+    rf"\b{_NO_COUNT}",
+    r"\b(?:exit(?:ing|ed)|terminat(?:ing|ed)|stopp(?:ing|ed)|interrupted|quitting|shutting down)(?: training)? "
+    rf"(?:due to|because of|after|on|with|by) (?:\w+ ){{0,2}}{_FAULT}s?\b(?<!no errors)(?<!0 errors)",
+    rf"(?:{CLAUSE_START}|, )(?:giving up|not continuing|(?:cannot|can't|unable to) continue|aborting)\b",
+    rf"{_GONE_WRONG}.{{0,200}}[.,;:!-] (?:exit|terminat|quit|stop|halt|abort)\w*(?: the)?(?: training| run| now)?\W*$",
+    rf"{CLAUSE_START}(?:exiting|terminating|stopping|halting)(?: training| the run)?(?::| because| due to| as) "
+    rf".{{0,80}}(?:{_GONE_WRONG}|could not|cannot|failed)",
+    rf"{_KILLED_FOR_MEMORY}|{_OUT_OF_TIME}|\bpod\b.{{0,80}} evicted",
+    r"训练(?:失败|异常|出错)",
+)
+_EXIT = (
+    rf"{CLAUSE_START}(?:(?:the )?(?:{_RUN}|command|python)(?: \S+)? )?"
+    r"(?:(?:exited|terminated|ended|failed|finished|completed) with (?:non-zero )?(?:exit |return |error )?|exit[ _])"
+    r"(?:code|status)[ :=]{1,3}(?P<code>-?\d+)\b"
+    r"|(?:received|caught|got|(?:terminated|killed) (?:by|with))(?: signal:?)? "
+    r"(?P<signal>SIG(?:TERM|INT|HUP|KILL|SEGV))"
+    r"|(?:caught|(?:terminated|killed) (?:by|with)) signal (?P<signal>\d+)|\*\*\* (?P<signal>SIG[A-Z]+) .{0,40}received"
+)
+_PLAIN_ERRORS = (
+    r"\b(?:ERROR|CRITICAL|FAILED)\b(?![=,'\"])|^E\d{4} \d\d:|^\[E\]",
+    rf"(?i:{CLAUSE_START}(?:an? )?(?:unexpected |runtime )?(?:error|exception)"
+    rf"(?=:|!| in | during | while | at | (?:has )?occurr?ed| \w+ing ){_NO_METRIC})",
+    rf"(?i:{CLAUSE_START}out of memory)|No space left on device|Disk quota exceeded",
+    r": line \d+: .{1,200}: (?:command not found|No such file or directory|Permission denied)$",
+)
+_ASIDES = (
+    # The program says that it carries on.
+    r"(?i:non-?fatal|not fatal|retrying|will retry|skipp|ignor(?:ing|ed)|(?<!not )continuing|fall(?:ing)? ?back)",
+    r"\wWarning: ",
+    # Training does not depend on these.
+    r"(?i:^(?!.*training (?:failed|aborted|crashed)).*"
+    r"(?:wandb|tensorboard|mlflow|comet|neptune|clearml|sentry|telemetry|upload|\bgit\b|matplotlib|\bfont|\bpip\b))",
+    r"Unable to register cu|\bALSA\b|\bffmpeg\b|\[h264 @|libpng|metrics exporter|is over \d+% full",
+    # Text that a model wrote or was given.
+    r"(?i:^(?:(?!error|fail|fatal).){0,100}\b(?:samples?|generat\w+|prompt|completion|response|pred\w*|hyp\w*|ref\w*"
+    r"|target|source|text|question|answer|input|output|assistant|user)(?: ?#?\d+)?['\"\]]? ?[:=>] ?(?!tensor|nan)"
+    r"['\"]?[^\W\d])|^[STHD]-\d+ ",
+    # A person who writes around a pasted log.
+    r"\bI(?: [a-z]|'[mvd])|\b[Mm]y |(?i:\b(?:anyone|any idea|thanks|thank you|please help)\b)|\?$",
+    r"(?:^| )#{1,4} [A-Za-z][a-z]| #\d+$",  # a heading, a comment in source code, or the title of an issue
+)
+_NAN = r"(?<![\w./-])-?(?:nan|NaN|NAN|Nan|1\.#(?:IND|QNAN))s?(?![\w/-]|\.\w)"
+_TRAINED_VALUE = r"(?i:loss|grad|weight|logit|tensor|activation|diverge|(?:step|iter\w*|batch)\W{1,3}\d)"
+_NAN_IS_NORMAL = (
+    r"(?i:\b(?:no|not|without|if|check\w*|best|min\w*|max\w*)\b[\w :=]{0,24}nan|, but "
+    r"|nan[a-z_ ]{0,24}[:=?] ?(?:0|false|true|none)(?![\w.])"
+    r"|(?:acc|iou|ap|auc|f1|dice|precision|recall|score|corr|pearson|spearman)\w*\W{1,4}nan)"
+)
+_CLOSING = (
+    rf"{CLAUSE_START}(?:all done|(?:{_RUN}|all \w+)(?: \w+){{0,3}} (?:completed?|finished|done|succeeded))"
+    r"(?: successfully)?(?=$|[.,!]| in \d| at \S*\d[-:/]| after \d)",
+    r"^\W*(?:done|finished)!+\W*$",
+    rf"{CLAUSE_START}(?:total (?:training |run ?|elapsed )?time|training (?:time|took))\b\D{{0,12}}\d",
+    rf"{CLAUSE_START}final (?:test|val\w*|eval\w*|results?|accuracy|model)\b",
+    r"\bsav\w+ .{0,200}(?<![a-z])final(?![a-z])",
+    rf"{_EARLY_STOP}.{{0,80}}\b(?:stopping|giving up|aborting)\b|stopping early",
+    r"^Process finished with exit code 0$",
+)
+_OUT_OF_MEMORY = r"(?:out.?of.?memory|insufficient memory|not enough memory)"
+
+PATTERNS = (
+    Pattern(
+        "kernel_died",
+        r"The [Kk]ernel (?:crashed while executing|(?:for \S{1,200} )?appears to have died)"
+        r"|Kernel died while waiting|Your session crashed|^Kernel (?:died|Restarting)\W*$",
+        Stop(Cause.KERNEL_DIED),
+        cues=("kernel crashed", "have died", "kernel died", "session crashed", "kernel restarting"),
+        sample="The Kernel crashed while executing code in the current cell or a previous cell.",
+    ),
+    Pattern(
+        "interrupted",
+        rf"(?i){CLAUSE_START}(?:training (?:was )?)?interrupted by (?:the )?(?:user|keyboard|ctrl.c)"
+        r"|^KeyboardInterrupt (?:received|caught|detected)",
+        Stop(Cause.INTERRUPT),
+        cues=("interrupted by", "keyboardinterrupt"),
+        sample="Training interrupted by user",
+        priority=Priority.COMMON_WORDING,
+    ),
+)
+ERRORS = (
+    KnownError(
+        rf"(?i)^(?=.*(?:cuda|gpu|\bhip|metal|vram|device)).*{_OUT_OF_MEMORY}",
+        Stop(Cause.GPU_MEMORY),
+        sample="RuntimeError: [METAL] Command buffer execution failed: Insufficient Memory",
+        priority=Priority.LAST_RESORT - 2,
+    ),
+    KnownError(
+        rf"(?i)memory allocation of \d+ bytes failed|{_KILLED_FOR_MEMORY}",
+        Stop(Cause.HOST_MEMORY),
+        sample="PanicException: memory allocation of 8589934592 bytes failed",
+    ),
+    KnownError(
+        rf"(?i)\bjob\b.{{0,80}}(?:{_OUT_OF_TIME})",
+        Stop(Cause.TIME_LIMIT),
+        sample="RuntimeError: Job 123 exceeded its wall time limit",
+    ),
+)
+CLUES = {
+    LineClue.FATAL: rf"^(?!.*{_EARLY_STOP}).*?(?:{'|'.join(_RUNTIME_DIES)}|(?i:{'|'.join(_SCRIPT_GIVES_UP)}))",
+    LineClue.EXIT: f"(?i){_EXIT}",
+    LineClue.ERROR: rf"^(?!.*{_SIDE_JOB}).*?(?:{'|'.join(_PLAIN_ERRORS)})",
+    LineClue.NAN: rf"^(?=.*{_TRAINED_VALUE})(?!.*{_NAN_IS_NORMAL}).*{_NAN}",
+    LineClue.CLOSING: "(?i)" + "|".join(_CLOSING),
+    LineClue.ASIDE: "|".join(_ASIDES),
+}

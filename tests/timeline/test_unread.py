@@ -1,0 +1,193 @@
+"""What no pattern explains still reaches the verdict, and its look-alikes do not."""
+
+import pytest
+
+from support import diagnosis, gist
+
+CRASH = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    main()\nKeyError: 7\n'
+
+
+def steps(first=10, last=400, total=""):
+    return "".join(f"step {step}{total} | loss {0.2 + 80 / (50 + step):.4f}\n" for step in range(first, last + 1, 10))
+
+
+LAST_WORDS = {
+    "F0312 10:11:12.1 4242 pool.cpp:71] Check failed: status == cudaSuccess (2 vs. 0)  out of memory": "out-of-memory",
+    "libc++abi: terminating due to uncaught exception: [METAL] Command buffer: Insufficient Memory": "out-of-memory",
+    "2025-01-02 10:11:12 FATAL Training failed: could not read shard 17. Exiting.": "crash",
+    "2025-01-02 10:11:12,042 - __main__ - ERROR - Training failed: 'NoneType' has no len()": "crash",
+    "❌ Training failed: the data ran out\nClosing the files": "crash",
+    "[ERROR] Training aborted due to an unrecoverable error": "crash",
+    "thread 'main' panicked at src/reader.rs:88:9:\nindex out of bounds": "crash",
+    "CUDA error at kernels.cu:412 code=700(cudaErrorIllegalAddress)": "crash",
+    "Memory access fault by GPU node-4 (Agent handle: 0x55d0c8a0) on address 0x7f2a00000000.": "crash",
+    "Process exited with code 1": "crash",
+    "Exit code: 137": "killed",
+    "Received SIGTERM, saving a checkpoint and exiting": "killed",
+    "Job 123 exceeded its wall time limit and was terminated": "killed",
+    "container train was OOM killed": "out-of-memory",
+    "Loss exploded, stopping training": "crash",
+    "NaN detected! Stopping.": "first-nan",
+    "Stopping training because the loss is NaN": "first-nan",
+    "An error occurred: list index out of range": "crash",
+    "Error during training: shapes do not match": "crash",
+    "RuntimeError: worker crashed, not continuing": "crash",
+    "The Kernel crashed while executing code in the current cell or a previous cell.": "killed",
+    "train.sh: Zeile 3: 1234 Getötet               python train.py": "killed",
+    "Training interrupted by user": "killed",
+    "WARNING: loss diverged to NaN, giving up": "first-nan",
+    "2025-01-02 10:11:12 WARNING Loss went NaN at step 403. Exiting": "first-nan",
+    "Warning: at step 410 we got loss nan": "first-nan",
+    "CUDA out of memory. Tried to allocate 2.00 GiB, skipping the batch\n" * 30: "out-of-memory",
+}
+HARMLESS = [
+    "wandb: ERROR Network error (ConnectionError), entering retry loop.",
+    "[ERROR] could not decode image 17.jpg, skipping",
+    "ERROR: the disk is slow, will retry in 5 s",
+    "fatal: not a git repository (or any of the parent directories): .git",
+    "Test Error: 12.5%",
+    "No improvement for 10 epochs, giving up",
+    "Validation error has not decreased for 5 epochs. Stopping training",
+    "Error reading image 123.jpg",
+    "[ERROR] failed to send the notification",
+    "The loss is fine here, but later it becomes NaN.",
+    "Error rate: 0.12",
+    "runs failed: 0",
+    "Sample 3: Training failed, said the king. FATAL was the wound.",
+    "Then the training crashed once. Does anyone know why?",
+    "I get FATAL errors on my other machine, but not in this run",
+    "Config: max_norm=inf, detect_nan=True, best loss inf",
+    "| class 7 | nan | nan |",
+    "step 400 val IoU: nan",
+    "Process exited with code 0",
+    "CUDA out of memory. Tried to allocate 2.00 GiB, skipping the batch",
+    "ERROR: one plot is missing\nwriting plot 1\nwriting plot 2\nwriting plot 3",
+]
+
+
+@pytest.mark.parametrize("words", LAST_WORDS, ids=lambda words: words[:40])
+def test_last_words_fail_the_run_and_are_quoted(words):
+    report = diagnosis(steps() + words + "\n")
+    assert (report["verdict"], report["root_cause"]) == ("failed", LAST_WORDS[words])
+    assert 41 in [quote["line"] for quote in report["findings"][0]["evidence"]]
+
+
+@pytest.mark.parametrize("words", HARMLESS, ids=lambda words: words[:40])
+def test_a_look_alike_raises_nothing(words):
+    assert diagnosis(steps() + words + "\n")["verdict"] == "healthy"
+
+
+@pytest.mark.parametrize("words", ["FATAL: lost the cache server", "ERROR: lost the cache server"])
+def test_words_that_training_outlives_raise_nothing(words):
+    assert diagnosis(f"{steps(10, 200)}{words}\n{steps(210, 400)}")["verdict"] == "healthy"
+
+
+def test_an_error_that_was_outlived_before_is_chatter():
+    chatter = "ERROR: frame {} is damaged\n"
+    assert diagnosis(steps(10, 200) + chatter.format(7) + steps(210) + chatter.format(98))["verdict"] == "healthy"
+
+
+def test_a_bar_that_is_drawn_again_does_not_hide_last_words():
+    bars = [f"\rEpoch 1: {n}%|██  | {n}/100 [00:01<00:01, 21.37it/s, loss={3 - n / 50:.3f}]" for n in range(1, 41)]
+    assert gist(diagnosis(f"{''.join(bars)}\nFATAL: the reader died\n{bars[-1]}\n"))[:2] == ("failed", "crash")
+
+
+def test_clean_up_after_the_end_raises_nothing():
+    report = diagnosis(steps() + "Training complete.\nFATAL: exception not rethrown\nERROR: socket closed\n")
+    assert (report["verdict"], report["ending"]["kind"]) == ("healthy", "finished")
+
+
+def test_a_closing_line_does_not_undo_a_failure():
+    assert diagnosis(steps() + "Training failed: bad shard\nTraining finished.\n")["verdict"] == "failed"
+
+
+def test_an_exit_code_after_the_end_is_only_mentioned():
+    report = diagnosis(steps() + "Training is done.\nsrun: error: node07: task 0: Exited with exit code 3\n")
+    assert report["verdict"] == "healthy"
+    assert report["headline"].endswith("finished at step 400, and then exited with code 3.")
+
+
+def test_the_error_above_an_exit_code_is_the_reason():
+    report = diagnosis("box: FAILED to mount /data\nsrun: error: node07: task 0: Exited with exit code 1\n")
+    assert "FAILED to mount /data" in report["headline"]
+
+
+def test_an_unread_nan_forbids_healthy_and_is_quoted():
+    report = diagnosis(steps(10, 200) + "the weights of block 3 now hold NaN values, sadly\n" + steps(210))
+    assert report["verdict"] == "unknown"
+    assert "line 21" in report["headline"]
+    assert report["headline"].endswith("now hold NaN values, sadly")
+
+
+def test_step_lines_that_stop_being_read_forbid_healthy():
+    report = diagnosis(steps() + "".join(f"step {step} | loss <<0.31>>\n" for step in range(410, 500, 10)))
+    assert report["verdict"] == "unknown"
+    assert "line 41" in report["headline"]
+
+
+def test_a_metric_named_skipped_is_no_sign_of_health():
+    assert diagnosis("".join(f"step {step} lr 0.1 skipped 3\n" for step in range(40)))["verdict"] == "unknown"
+
+
+def epochs(first, last, planned):
+    return "".join(f"Epoch {epoch}/{planned} loss {2 / (epoch + 2):.4f}\n" for epoch in range(first, last + 1))
+
+
+def batches(last_epoch, last_batch):
+    places = [(epoch, batch) for epoch in range(1, 4) for batch in range(100, 601, 100)]
+    shown = places[: places.index((last_epoch, last_batch)) + 1]
+    return "".join(f"Epoch [{e}/3], Step [{b}/600], Loss: {2 / (e + b / 600):.4f}\n" for e, b in shown)
+
+
+ENDINGS = {
+    "the last step": (steps(total="/400"), "finished"),
+    "short of the last step": (steps(total="/500"), "open"),
+    "no further line was due, and it saved": (steps(total="/405") + "saved model.pt\n", "finished"),
+    "no further line was due, and nothing follows": (steps(total="/405"), "open"),
+    "the last epoch": (epochs(1, 20, 20), "finished"),
+    "the last epoch but one": (epochs(1, 19, 20), "open"),
+    "the last epoch, counted from 0": (epochs(0, 19, 20), "finished"),
+    "the last but one of 0 to 24": (epochs(0, 23, 24), "open"),
+    "the last batch of the last epoch": (batches(3, 600), "finished"),
+    "the middle of the last epoch": (batches(3, 300), "open"),
+    "the last batch of an earlier epoch": (batches(2, 600), "open"),
+    "a finish line after a log level": (steps() + "2025-01-02 10:11:12,042 INFO Finish training\n", "finished"),
+    "a closing summary": (steps() + "Total training time: 41 min\n", "finished"),
+    "a final test": (steps() + "Final test accuracy: 0.93\n", "finished"),
+    "a closing line short of the plan": (steps(total="/900") + "Job finished at 10:11:12\n", "open"),
+    "a line that closes every epoch": (f"{steps(10, 200)}Training time: 9 s\n{steps(210)}Training time: 8 s\n", "open"),
+}
+
+
+@pytest.mark.parametrize("case", ENDINGS)
+def test_whether_a_run_finished(case):
+    text, kind = ENDINGS[case]
+    report = diagnosis(text)
+    assert (report["verdict"], report["ending"]["kind"]) == ("healthy", kind)
+
+
+def test_a_script_that_catches_an_error_and_says_goodbye_has_not_finished():
+    caught = CRASH.replace("<module>", "fit")
+    assert diagnosis(steps(total="/900") + caught + "Training finished.\n")["verdict"] == "failed"
+
+
+@pytest.mark.parametrize(
+    "save", ["saved {}", "Saving {} ...", "weights written to {}", "Model saved successfully to {}"]
+)
+def test_a_save_in_any_wording_is_a_checkpoint(save):
+    report = diagnosis(steps(10, 200) + save.format("ckpt_200.pt") + "\n" + steps(210) + CRASH)
+    assert report["last_good_checkpoint"]["path"] == "ckpt_200.pt"
+
+
+def last_steps(text):
+    return [attempt["last_step"] for attempt in diagnosis(text)["attempts"]]
+
+
+def test_a_launch_that_dies_before_its_first_step_inherits_none():
+    opening = "bird tagger, 41 species\nclips found: {}\n"
+    assert last_steps(opening.format(900) + steps() + opening.format(950) + CRASH) == [400, None]
+
+
+def test_the_heading_of_an_epoch_is_no_launch():
+    heading = "Starting round {}\nshuffling the clips\n"
+    assert last_steps(heading.format(1) + steps() + heading.format(2) + CRASH) == [400]
