@@ -32,7 +32,8 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     rb"BZh.(?:1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or a skippable one as pzstd writes first
+_ZSTD_WINDOW_BYTES = 1 << 31  # that of `zstd --long=31`, the largest
 
 
 def read_chunks(file: IO[bytes], name: str, progress: Progress | None) -> Chunks:
@@ -90,7 +91,7 @@ def _decompressed(head: bytes, file: IO[bytes]) -> Chunks | None:
         if re.match(signature, head):
             # Unlike `read`, `read1` hands over what it has before it runs into a cut.
             return iter(partial(opener(file).read1, HEAD_BYTES), b"")
-    return _from_zstd(file) if head.startswith(_ZSTD) else None
+    return _from_zstd(file) if _ZSTD.match(head) else None
 
 
 def _from_zstd(file: IO[bytes]) -> Chunks:
@@ -101,7 +102,7 @@ def _from_zstd(file: IO[bytes]) -> Chunks:
         raise missing_extra("Reading a zstd file", "zstd") from None
     frame, data = None, b""
     while data := data or file.read(_ZSTD_INPUT_BYTES):
-        frame = frame or zstandard.ZstdDecompressor().decompressobj()
+        frame = frame or zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW_BYTES).decompressobj()
         yield frame.decompress(data)
         frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
     if frame:

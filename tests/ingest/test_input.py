@@ -33,6 +33,12 @@ def as_docker(text):
     ).encode()
 
 
+def as_long_zstd(text):
+    stream = zstandard.ZstdCompressor(compression_params=zstandard.ZstdCompressionParameters(window_log=28))
+    stream = stream.compressobj()
+    return stream.compress(text.encode()) + stream.flush()
+
+
 def as_notebook(text):
     cell = {
         "cell_type": "code",
@@ -48,6 +54,8 @@ SHAPES = {
     "bz2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
     "zstd": lambda text: zstandard.compress(text.encode()),
+    "pzstd": lambda text: b"\x50\x2a\x4d\x18\4\0\0\0size" + zstandard.compress(text.encode()),
+    "zstd --long=28": as_long_zstd,
     "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),

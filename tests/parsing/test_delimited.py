@@ -9,6 +9,7 @@ import pytest
 import logdoctor
 from logdoctor.errors import InputError
 from logdoctor.parsing.metricfiles import delimited
+from support import diagnosis
 
 LIGHTNING = Path(__file__).parents[1] / "data/metrics/lightning-nan/metrics.csv"
 CLEAN = "step,loss,grad_norm\n1000,2.5,0.75\n2000,1.25,\n3000,nan,1234.5\n"
@@ -239,3 +240,9 @@ def test_each_rank_has_its_own_series(diagnose):
 def test_an_epochs_mean_is_no_further_reading_however_it_is_spelt(diagnose, name):
     report = diagnose(f"step,loss,{name}\n1,2.5,\n2,1.5,\n2,,2.0\n")
     assert report.to_frame().value.tolist() == [2.5, 1.5]
+
+
+def test_a_name_may_hold_a_range_with_a_colon():
+    rows = [f"{epoch:>8},{'nan' if epoch >= 30 else 7 - epoch / 10:>8},     0.4\n" for epoch in range(40)]
+    report = diagnosis("   epoch, train/box_loss, metrics/mAP_0.5:0.95\n" + "".join(rows))
+    assert (report["formats"], report["first_nan"]["line"]) == (["csv"], 32)

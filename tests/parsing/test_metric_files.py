@@ -172,3 +172,18 @@ def test_reading_events_leaves_the_tensorboardx_package_and_its_integrations_unl
         "from tensorboardX import SummaryWriter"
     )
     assert subprocess.run([sys.executable, "-c", code, EVENTS], timeout=120).returncode == 0
+
+
+def test_keras_counts_epochs_where_others_count_steps():
+    alone = logdoctor.diagnose(STORES / "keras-epochs")
+    assert "epoch 16" in alone.headline
+    assert alone.to_dict()["first_nan"]["step"] is None
+    first_nan = logdoctor.diagnose(STORES / "keras-epochs", STORES / "keras-epochs.txt").to_dict()["first_nan"]
+    assert (first_nan["earliest_step"], first_nan["step"]) == (1501, 1600)
+
+
+def test_mlflow_values_that_were_logged_without_a_step_have_none(tmp_path):
+    losses = [2 - index / 100 for index in range(50)] + ["nan"] * 10
+    (tmp_path / "loss").write_text("".join(f"{1700000000000 + at} {loss} 0\n" for at, loss in enumerate(losses)))
+    first_nan = logdoctor.diagnose(tmp_path / "loss").to_dict()["first_nan"]
+    assert (first_nan["step"], first_nan["line"]) == (None, 51)

@@ -5,7 +5,8 @@ import os
 import re
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from operator import attrgetter
 from pathlib import Path
@@ -115,10 +116,16 @@ def _stored(value: float, is_nan: int) -> float:
     return math.nan if is_nan else value * math.inf if abs(value) >= sys.float_info.max else value
 
 
-def _recording(values: Iterable[_Value], status: str) -> Recording:
-    recording = Recording("mlflow", has_lines=False)
+def _without_steps(values: Sequence[_Value]) -> set[str]:
+    """Returns the metrics that were logged with no step. MLflow then stores step 0 every time."""
+    counts = Counter(entry.name for entry in values)
+    return {name for name, count in counts.items() if count > 1} - {entry.name for entry in values if entry.step}
+
+
+def _recording(values: Sequence[_Value], status: str) -> Recording:
+    recording, stepless = Recording("mlflow", has_lines=False), _without_steps(values)
     for number, entry in enumerate(sorted(values, key=attrgetter("time", "step", "name")), start=1):
-        recording.add(position_at(number), entry.name, entry.value, entry.step)
+        recording.add(position_at(number), entry.name, entry.value, math.nan if entry.name in stepless else entry.step)
     recording.ending = _ENDINGS.get(status)
     if status == "FINISHED":
         recording.note("MLflow can mark a run as finished although it crashed. Its console log would show that.")

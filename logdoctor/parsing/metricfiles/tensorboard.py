@@ -26,6 +26,7 @@ _CHECKSUM = struct.Struct("<I")
 # A data set in TFRecord files has the same framing, but its first record opens with neither a wall time nor a version.
 _OPENING = re.compile(rb"(?!\0{4}).{4}\0{4}(?!\0{4}).{4}(?:\x09|.{0,40}brain\.Event)", re.DOTALL)
 _VALIDATION_FOLDERS = ("validation", "valid", "val", "eval", "test")
+_KERAS_FOLDERS = ("train", "validation")
 _FLOAT, _DOUBLE, _INT32, _INT64, _BFLOAT16, _HALF = 1, 2, 3, 9, 14, 19  # TensorFlow's DataType
 _RAW_TYPES = {_FLOAT: "<f4", _DOUBLE: "<f8", _INT32: "<i4", _INT64: "<i8", _HALF: "<f2", _BFLOAT16: "<f4"}
 _IMPORT_LOCK = threading.Lock()
@@ -71,12 +72,21 @@ def read_events(chunks: Chunks, name: str) -> Recording:
             recording.note(f"Record {number} is damaged. The file was read up to it.")
             break
         for entry in event.summary.value:
-            if (value := _scalar(entry)) is not None:
+            if (value := _scalar(entry)) is None:
+                continue
+            if _is_keras_epoch(entry, folder):
+                recording.add(position_at(number), full_name(entry.tag), value, epoch=event.step + 1)
+            else:
                 recording.add(position_at(number), full_name(entry.tag), value, event.step)
         if event.summary.value and event.wall_time:
             recording.ended = event.wall_time
             recording.began = recording.ended if math.isnan(recording.began) else recording.began
     return recording
+
+
+def _is_keras_epoch(entry: Any, folder: str) -> bool:
+    """Whether Keras wrote this at the end of an epoch. Its step is then the epoch, counted from 0."""
+    return folder in _KERAS_FOLDERS and entry.tag.startswith("epoch_") and entry.HasField("tensor")
 
 
 def _full_name(tag: str, folder: str, neighbours: Callable[[], set[str]]) -> str:
