@@ -16,6 +16,7 @@ from logdoctor.plugin import (
     NonFinite,
     Parser,
     Pattern,
+    PolicyMetric,
     Readings,
     Rows,
     Start,
@@ -238,6 +239,14 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={
+        PolicyMetric.REWARD: r"reward|objective/scores|env/reward_mean",
+        PolicyMetric.REWARD_TERM: r"rewards/(?!(?:chosen|rejected|accuracies|margins)$)[^/]+(?:/mean)?",
+        PolicyMetric.REWARD_SPREAD: "reward_std",
+        PolicyMetric.KL: r"(?:objective/)?kl",
+        PolicyMetric.MARGIN: "rewards/margins",
+        PolicyMetric.COMPLETION_LENGTH: r"completion_length|completions/mean_length",
+    },
     options={
         "fp32": "fp16=False",
         "bf16": "bf16=True instead of fp16=True",

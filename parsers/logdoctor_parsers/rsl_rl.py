@@ -8,7 +8,7 @@ Episode_Reward/action_rate: -0.4261
 
 from collections.abc import Iterator
 
-from logdoctor.plugin import NUMBER, Average, Finish, Parser, Pattern, Readings, Role, Rows, Tables, merge
+from logdoctor.plugin import NUMBER, Average, Finish, Parser, Pattern, PolicyMetric, Readings, Role, Rows, Tables, merge
 from logdoctor_parsers._context import take_blocks
 
 _LONGEST_BLOCK = 120
@@ -50,6 +50,10 @@ PARSER = Parser(
         ),
     ),
     interpret=_interpret,
+    policy_metrics={
+        PolicyMetric.REWARD: r"Mean reward|Train/mean_reward",
+        PolicyMetric.REWARD_TERM: r"Episode_Reward/.+",
+    },
     options={
         "lr": "algorithm.learning_rate, which the adaptive schedule overrides",
         "clip": "algorithm.max_grad_norm",

@@ -11,7 +11,22 @@ from rule_cases import (
     run,
     with_validation,
 )
+from simulated_learning import trainer_lines
 from support import diagnosis, problems
+
+
+def epochs(losses, accuracies):
+    pairs = enumerate(zip(losses, accuracies, strict=True), 1)
+    return "".join(f"epoch {epoch} loss {loss:.4f} val_acc {accuracy}\n" for epoch, (loss, accuracy) in pairs)
+
+
+def gan(critic):
+    return "".join(f"iter {50 * i} Loss_D: {loss:.4f} Loss_G: {2 + i % 3}.1\n" for i, loss in enumerate(critic))
+
+
+def policy(length, **columns):
+    return "".join(trainer_lines({name: [value] * length for name, value in {"loss": 0, **columns}.items()}))
+
 
 FIRES = {
     "the same validation loss every time": (
@@ -23,8 +38,31 @@ FIRES = {
     "a loss that drops to 0": (run(falling(30) + [0] * 20, [1] * 30 + [0] * 20), "degraded", {"not-learning"}),
     "no gradient at all": (run([2.3, 2.31] * 20, [0] * 40), "degraded", {"not-learning"}),
     "flat from the start": (run([2.302, 2.304, 2.303] * 20, interval=50), "degraded", {"not-learning"}),
+    "flat at chance after a first drop": (
+        run([9, 2.6, *[2.302, 2.305] * 20], interval=50),
+        "degraded",
+        {"not-learning"},
+    ),
+    "frozen after one reading": (run([0.4, *[0.2501, 0.25] * 30], interval=50), "degraded", {"not-learning"}),
+    "a few identical readings": (run([10.8259] * 12, first=38), "degraded", {"not-learning"}),
+    "a drop to 0 beside a live norm": (run(falling(30) + [0] * 20, [1, 1.1] * 25), "degraded", {"not-learning"}),
+    "a norm that dies": (run(falling(30) + [1.3, 1.31] * 10, [1] * 30 + [0] * 20), "degraded", {"not-learning"}),
+    "a score that never leaves 0": (epochs([9, 5.1, 5.4, 5.2, 5.3], [0] * 5), "degraded", {"not-learning"}),
+    "an accuracy at chance": (epochs([9, 5.1, 5.4, 5.2, 5.3], [10, 9.8, 10.3, 10, 10]), "degraded", {"not-learning"}),
+    "a policy with no gradient": (policy(6, grad_norm=0, reward=0.6, reward_std=0.1), "degraded", {"not-learning"}),
+    "rewards that always tie": (policy(30, grad_norm=0, reward=0, reward_std=0), "degraded", {"not-learning"}),
+    "a discriminator that wins for good": (gan([0.7, 0.9] * 10 + [0] * 30), "degraded", {"not-learning"}),
 }
 SILENT = {
+    "a regression that beats chance at once": run([0.6931, *[0.4501, 0.45] * 30], interval=1000),
+    "an excerpt of a model that fits": "".join(epochs([0] * 30, [1.0] * 30).splitlines(keepends=True)[20:]),
+    "a discriminator that is not used yet": gan([0] * 40),
+    "a few identical readings late in a run": run([2.3026] * 12, first=90_000),
+    "a loss that rounds to 0 at two decimals": run([0.3, 0.1, 0.05, 0.04, 0.03, 0.02, 0.02, 0.01] + [0] * 9),
+    "a small model that fits at once": epochs([0.3] + [0] * 9, [0.9] + [1.0] * 9),
+    "a score of 0 while the loss still falls": epochs([9, 7, 5, 4, 3], [0] * 5),
+    "a plateau at ln 2 with a rising score": epochs([3] + [0.693, 0.694] * 10, [0.1] + [0.8] * 20),
+    "a few steps of tied rewards": policy(6, grad_norm=0, reward=0, reward_std=0),
     "a converged plateau": run(falling(30) + [1.0, 1.001] * 300, interval=50),
     "a flat loss after a resume": run([2.302, 2.304, 2.303] * 20, interval=50, first=90_000),
     "a loss that rounds to 0": run([round(0.5**i, 4) for i in range(40)]),
@@ -45,3 +83,26 @@ def test_stays_silent(case):
 def test_a_flat_start_may_be_warm_up_in_a_long_run(total, found):
     log = "".join(f"step {step}/{total} loss {6.9 + 0.002 * math.sin(step):.4f}\n" for step in range(0, 400, 10))
     assert set(problems(diagnosis(log))) == found
+
+
+@pytest.mark.parametrize(
+    ("level", "says"), [(0.6931, "That is ln 2,"), (3.7612, "That is ln 43,"), (10.8259, "That is about ln 50,300,")]
+)
+def test_the_level_of_a_blind_guess_is_named(level, says):
+    [detail] = problems(diagnosis(run([level] * 30, interval=50)))["not-learning"]["details"]
+    assert detail.startswith(says)
+
+
+def test_another_level_is_not_called_a_guess():
+    assert problems(diagnosis(run([0.9] * 30, interval=50)))["not-learning"]["details"] == []
+
+
+def test_a_policy_loss_of_zero_is_explained():
+    [finding] = diagnosis(policy(6, grad_norm=0.4, reward=0.6, reward_std=0.1))["findings"]
+    assert finding["severity"] == "info"
+    assert finding["summary"].startswith("A loss of 0 is normal")
+
+
+def test_masked_labels_explain_a_nan_in_validation():
+    report = diagnosis(with_validation([0] * 30, [math.nan] * 3))
+    assert (report["root_cause"], report["advice"][0]["id"]) == ("not-learning", "check-labels")

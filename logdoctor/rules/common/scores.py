@@ -54,7 +54,8 @@ def is_evaluation(score: Series, attempt: Attempt) -> bool:
 
 
 def has_improved(score: Series) -> bool:
-    """Whether the score's later half lies clearly above its first reading."""
+    """Whether the score's later half lies clearly above its first reading or its first quarter."""
     values = bounded(score.value)
     late = values[len(values) // 2 :]
-    return median(late) - float(values[0]) > max(_REAL_GAIN * abs(median(late)), _SIGMAS * noise(late))
+    opening = min(float(values[0]), median(values[: len(values) // 4 + 1]))
+    return median(late) - opening > max(_REAL_GAIN * abs(median(late)), _SIGMAS * noise(late))

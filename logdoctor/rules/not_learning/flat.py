@@ -46,8 +46,8 @@ _GUESSING_SCATTER, _NO_SCATTER = 0.01, 0.002
 """A model that ignores its input has much the same loss on every batch. The second is too even for coincidence."""
 _SMALL_DROP, _ABRUPT_DROP = 1.25, 2
 """An untrained model starts within the first factor of chance. Fitting only the mean gains up to the second."""
-_EARLY_SHARE, _AT_ONCE_SHARE = 0.25, 0.05
-"""A first drop is over within the first share of the readings. Convergence takes longer than the second."""
+_EARLY_SHARE, _AT_ONCE_SHARE = 0.1, 0.05
+"""Shares of the readings within which a first drop is over: to a usual chance level, and to any other."""
 _EXACT_CLASS_COUNTS = 50
 """Above this, neighbouring counts give nearly the same loss."""
 _PROGRESS = 0.02
@@ -163,7 +163,9 @@ def _is_no_convergence(plateau: Plateau, values: Floats, start: int) -> bool:
     """Whether a plateau after a first drop is that of a guess, or came too abruptly and too high to be learnt."""
     classes, first = classes_guessed(plateau.level), float(values[0])
     if classes in COMMON_CLASS_COUNTS:
-        return start <= _EARLY_SHARE * len(values) and _is_quiet(plateau, _GUESSING_SCATTER)
+        # A long, deep fall that happens to end at such a level is convergence.
+        is_first_drop = first <= _SMALL_DROP * plateau.level or start <= _EARLY_SHARE * len(values)
+        return is_first_drop and _is_quiet(plateau, _GUESSING_SCATTER)
     # A loss that began at chance and ends below it has learnt something.
     beats_chance = classes_guessed(first) in COMMON_CLASS_COUNTS and plateau.level < first
     if beats_chance or start > _AT_ONCE_SHARE * len(values) or not _is_quiet(plateau, _NO_SCATTER):
