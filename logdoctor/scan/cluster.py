@@ -34,7 +34,8 @@ def run_on_dask(jobs: Sequence[Job], address: str) -> Iterator[list[Outcome]]:
                 trouble = _await_a_worker(client)
             else:
                 yield _outcomes_of(future, left.pop(future))
-        yield from ([Unreadable(source, f"not read: {trouble}")] for source in left.values())
+        for source in left.values():
+            yield [Unreadable(source, f"not read: {trouble}")]
 
 
 def _connect(address: str) -> Any:
