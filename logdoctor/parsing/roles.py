@@ -39,9 +39,6 @@ _STEP_TIME = re.compile(
 )
 _THROUGHPUT = re.compile(r"/ ?s(?:ec)?\b|per[ _]?s(?:ec(?:ond)?)?(?![a-z])|throughput|(?<![a-z])[wtiuf]ps$")
 _DATA_TIME = re.compile(r"(?:train )?(?:data|loader|dataloader|data load(?:ing)?|reader)(?: time| cost)?(?: m?s)?")
-_ADVERSARIAL = frozenset(
-    words_of("d g disc discriminator dis gen generator adv gan fake errd errg critic actor policy reward pg vf q qf td")
-)
 
 
 def is_loss(name: str) -> bool:
@@ -52,12 +49,6 @@ def is_loss(name: str) -> bool:
 def is_data_time(name: str) -> bool:
     """Whether this names the time that a step waited for its data."""
     return bool(_DATA_TIME.fullmatch(" ".join(words_of(name))))
-
-
-def is_adversarial(name: str) -> bool:
-    """Whether this is a loss of a GAN or of reinforcement learning, which need not fall while all is well."""
-    words = words_of(name)
-    return not _ADVERSARIAL.isdisjoint(words) or words[-2:] == ["value", "loss"]
 
 
 def role_of(name: str) -> Role:

@@ -28,7 +28,6 @@ from logdoctor.model.timeline import Attempt, Point
 from logdoctor.model.vocabulary import Average, PolicyMetric, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.lead_up import Approach, lead_up
-from logdoctor.rules.common.levels import tail_start
 from logdoctor.rules.common.links import Timing
 from logdoctor.rules.common.non_finite import (
     Sighting,
@@ -40,6 +39,7 @@ from logdoctor.rules.common.non_finite import (
 )
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
+from logdoctor.stats.stretches import tail_start
 
 THRESHOLDS = {
     "persistence": Threshold(

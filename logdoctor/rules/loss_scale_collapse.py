@@ -27,11 +27,11 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt, Failure, Point
 from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.levels import runs, tail_start
 from logdoctor.rules.common.non_finite import note
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS, Rule
 from logdoctor.rules.common.scales import HIGHEST_START, USUAL_START, ZERO, History, exponent, histories
 from logdoctor.rules.common.tips import Context
+from logdoctor.stats.stretches import runs, tail_start
 
 THRESHOLDS = {
     "halvings": Threshold(

@@ -43,7 +43,7 @@ _BEND_QUANTILE, _BEND_PER_SIGMA = 0.75, 2.82
 """Noise is measured by this quantile of the changes of slope, which varies less than their median by chance."""
 _WILDEST = 2.5
 """The noise of a squared exponential variable, which spreads over five decades. More comes from other shifts."""
-_WILDEST_CLIMB = 0.75
+_WILDEST_CLIMB = 1.0
 """The most that an unbroken climb is taken to have: its uneven pace is no noise."""
 _UNKNOWN_NOISE = 0.5
 """Added to the noise, divided by the readings that measured it: until shown otherwise, they scatter by half."""
@@ -57,6 +57,8 @@ _FOOT_OF_LIMIT = 0.1
 """Under a limit of many times the level, a series has not left until it has gone this share of the way."""
 _STRAYS = 0.1
 """The share of its last readings that a lasting shift may spend at the old level, by chance."""
+_LONGEST_FOOT = 10
+"""A climb to the limit is traced back for this many times as long as the series then stayed above it."""
 _COARSE = 10
 """A value below this many units of its last decimal is mostly rounding."""
 _TINY = 1e-150
@@ -185,8 +187,8 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
     """Returns the shift that a candidate is part of."""
     first, stop, level, limit, since = candidate
     near = max(_NEAR * abs(level), _FOOT_OF_LIMIT * (limit - level), smallest_unit)
-    is_back = values[stop:] <= min(level, median(values[:first][-_JUST_BEFORE:])) + min(near, (limit - level) / 2)
-    back = stop + int(is_back.argmax()) if is_back.any() else None
+    calm = min(level, median(values[:first][-_JUST_BEFORE:])) + min(near, (limit - level) / 2)
+    back = _first_at_most(calm, values, stop)
     ending = values[-min((len(values) - first) // 2 + 1, _MOST_INDEPENDENT) :]
     is_stray = (
         back is not None and len(values) - back <= _STRAYS * len(ending) and _held(values[-_JUST_BEFORE:]) > limit
@@ -198,6 +200,7 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
 
     scatter = _NOISE_BAND * noise(values[:first][-_HISTORY:])
     arrival = first + int(np.argmax(values[first:stop] >= new))
+    since = max(since, first - _HISTORY - _LONGEST_FOOT * (stop - first))
     start = since + _foot(values[since:arrival] > level + min(max(near, scatter), _FOOT * (new - level)))
     history = values[:start][-_HISTORY:]
     recent = history[-max(start // _FEWEST_MEDIANS, _FEWEST_FOR_LEVEL) :]
@@ -232,9 +235,17 @@ def _measure(values: Floats, candidate: _Candidate, smallest_unit: float) -> Shi
     )
 
 
+def _first_at_most(bound: float, values: Floats, start: int) -> int | None:
+    """Returns the first index from `start` on with such a value. Most are found at once, without a look at the rest."""
+    for stop in (start + _HISTORY, len(values)):
+        if (is_low := values[start:stop] <= bound).any():
+            return start + int(is_low.argmax())
+    return None
+
+
 def _held(values: Floats) -> float:
     """Returns the value that more than half of the readings reach."""
-    return float(np.quantile(values, 0.5, method="lower"))
+    return float(np.sort(values)[(len(values) - 1) // 2])
 
 
 def _noise_apart_from(values: Floats, start: int, length: int) -> tuple[float, float]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Average, Role
-from logdoctor.rules.common.levels import tail_start
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS
+from logdoctor.stats.stretches import tail_start
 
 _RECENT_READINGS = 1000
 """Enough to hold several steps, even where a bar is redrawn many times for each."""

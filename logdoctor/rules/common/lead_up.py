@@ -9,7 +9,7 @@ from logdoctor.model import wording
 from logdoctor.model.arrays import Floats
 from logdoctor.model.timeline import Attempt, Point, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules.common.levels import bounded, median
+from logdoctor.stats.robust import bounded, median
 
 _OPENING_READINGS, _LEVEL_READINGS, _LAST_READINGS = 5, 2000, 3
 """A build-up compares the last readings with the opening ones, and with the lower quartile of the recent ones."""

@@ -6,12 +6,7 @@ from logdoctor.model.arrays import Floats
 from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Average, LossKind, Role
-from logdoctor.stats.robust import bounded as bounded
-from logdoctor.stats.robust import median as median
-from logdoctor.stats.robust import noise as noise
-from logdoctor.stats.robust import spread as spread
-from logdoctor.stats.stretches import runs as runs
-from logdoctor.stats.stretches import tail_start as tail_start
+from logdoctor.stats.robust import bounded, median
 
 _SUM_SAMPLE = 2000
 """Readings that suffice to see how a script prints its loss."""

@@ -30,8 +30,8 @@ _FIRST_FALL = 0.1
 """A loss keeps at least this share of its size through the first logging interval."""
 _TRIVIAL = 0.003
 """Of the first loss. A model that has memorised its data moves by many times a level below this, harmlessly."""
-_WANDERING_FACTOR = 20
-"""Adversarial and policy losses reach several times their level in good runs."""
+_LENIENT_FACTOR = 20
+"""In good runs, adversarial and policy losses and penalty terms grow severalfold, and so does an easy batch's loss."""
 _VALUE_FACTOR = 1e4
 """A critic's loss grows with the square of the rewards, which a good run can raise a hundredfold."""
 _WANDERING_UNIT = 0.5
@@ -103,11 +103,13 @@ class Curve:
         return is_ordinary and min(value, shift.times(value)) >= BLOWN_UP
 
     def required(self, factor: float, shift: Shift) -> float:
-        """Returns the factor that a shift must reach. A term that never fell may be a penalty that is to grow."""
+        """Returns the factor that a shift must reach, given the one for an ordinary loss with a known level."""
         if self.loss.loss_kind is LossKind.VALUE:
             return max(factor, _VALUE_FACTOR)
-        is_lenient = self.wanders or (self.is_term and not self._had_fallen(shift.old))
-        return max(factor, _WANDERING_FACTOR) if is_lenient else factor
+        may_be_penalty = self.is_term and not self._had_fallen(shift.old)
+        may_be_easy_batch = shift.start < FEWEST_READINGS and not self.attempt.from_scratch
+        is_lenient = self.wanders or may_be_penalty or may_be_easy_batch
+        return max(factor, _LENIENT_FACTOR) if is_lenient else factor
 
     @property
     def _smallest_unit(self) -> float:
@@ -137,7 +139,12 @@ class Curve:
         """Whether a rise that is too small for the factor still undid much of the training."""
         rise, progress = shift.new - shift.old, float(self._progress(shift.old))
         is_clear = shift.readings >= FEWEST_READINGS and shift.deviations >= CLEAR_OF_NOISE
-        if self.wanders or not is_clear or rise < max(self.progress_lost * progress, _SLIGHT * shift.unit):
+        if (
+            self.wanders
+            or shift.start < FEWEST_READINGS
+            or not is_clear
+            or rise < max(self.progress_lost * progress, _SLIGHT * shift.unit)
+        ):
             return False
         if shift.lasts and witnesses.broke_down(self.attempt, self.loss.point(shift.start)):
             return True

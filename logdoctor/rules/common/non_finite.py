@@ -12,8 +12,8 @@ from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Guard, Point, Series
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.lasting import has_lasted as has_lasted
-from logdoctor.rules.common.levels import runs, tail_start
 from logdoctor.rules.common.rule import CERTAIN_LINES
+from logdoctor.stats.stretches import runs, tail_start
 
 _MOST_REPEATS = 64
 """How often one step may be printed."""

@@ -8,7 +8,7 @@ import numpy as np
 from logdoctor.model.arrays import Mask
 from logdoctor.model.timeline import Attempt, Series, Skips
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules.common.levels import tail_start
+from logdoctor.stats.stretches import tail_start
 
 USUAL_START, HIGHEST_START = 16, 24
 """apex starts at 2^16 and never passes 2^24."""
