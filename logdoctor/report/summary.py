@@ -144,6 +144,8 @@ def _seconds(attempt: Attempt, sources: Sequence[Source]) -> float | None:
         return None
     if recording := sources[track.source].recording:
         return recording.ended - recording.began if recording.ended > recording.began else None
+    if attempt.clock(track.point(-1)) is None:
+        return None
     samples = np.unique(np.linspace(0, len(track) - 1, _CLOCK_SAMPLES).astype(int))
     times = np.array([attempt.clock(track.point(index)) for index in samples.tolist()], np.float64)
     gaps = np.diff(times[~np.isnan(times)])
