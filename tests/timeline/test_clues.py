@@ -17,15 +17,18 @@ ERRORS = {
     ErrorClue.PLANNED_EXIT: "SystemExit: 0",
     ErrorClue.LAUNCHER_SIGNALLED: "SignalException: Process 4200 got signal: 15",
     ErrorClue.MESSAGE_BELOW: "RuntimeError: ",
+    ErrorClue.DIVISION_BY_ZERO: "ZeroDivisionError: float division by zero",
 }
 FRAMES = {
     FrameClue.ENTRY_POINT: ("train.py", "<module>"),
     FrameClue.LIBRARY: ("/env/site-packages/torch/nn/functional.py", "linear"),
-    FrameClue.LAUNCHER: ("/env/bin/torchrun", "load"),
+    FrameClue.LAUNCHER: ("torch/distributed/run.py", "run"),
     FrameClue.TRAINING_LOOP: ("train.py", "fit"),
     FrameClue.TRAINING_STEP: ("model.py", "training_step"),
     FrameClue.BETWEEN_PROCESSES: ("multiprocessing/connection.py", "_recv"),
     FrameClue.NEVER_FATAL: ("loader.py", "__del__"),
+    FrameClue.SAVING_CHECKPOINT: ("train.py", "save_checkpoint"),
+    FrameClue.LOADING_CHECKPOINT: ("train.py", "load_checkpoint"),
 }
 
 
@@ -51,7 +54,7 @@ def test_each_frame_sample_gives_only_its_clue(catalogue, clue):
 
 
 def test_a_folder_is_not_taken_for_a_function(catalogue):
-    assert catalogue.frame("/runs/step in time/main.py", 1, "load").clues == set()
+    assert catalogue.frame("/runs/step in time/main.py", 1, "read").clues == set()
 
 
 def test_memory_figures_are_in_gib(catalogue):
