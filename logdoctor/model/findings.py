@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
+from logdoctor.model.origin import Origin
 from logdoctor.model.timeline import Point, Saved
 
 Severity = Literal["error", "warning", "info"]
@@ -59,6 +60,7 @@ class FirstNan(NamedTuple):
     point: Point
     earliest_step: int | None
     metric: str
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.known_errors import Entry
+from logdoctor.model.origin import Origin
 from logdoctor.model.position import line_of
 from logdoctor.model.vocabulary import (
     FROM_OUTSIDE,
@@ -187,6 +188,7 @@ class Guard(NamedTuple):
     """Whether `point.step` is the very step, not only the next one that would have been printed."""
     is_backward_node: bool = False
     """Whether `metric` names an operation of the backward pass, such as `SqrtBackward0`."""
+    origin: Origin | None = None
 
 
 class Saved(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from logdoctor.model.findings import Diagnosis, Finding, Kind
+from logdoctor.model.origin import Origin
 from logdoctor.model.timeline import Attempt, Ending, Point, Saved, Timeline
 from logdoctor.parsing.sources import Source
 from logdoctor.report import narrative, schema
@@ -119,10 +120,32 @@ def _finding(finding: Finding, cite: Cite) -> schema.FindingData:
 
 def _first_nan(findings: Sequence[Finding], cite: Cite) -> schema.FirstNanData | None:
     """Returns the NaN of the first finding that has one."""
-    for point, earliest, metric in filter(None, (finding.first_nan for finding in findings)):
-        source, line = cite(point)["source"], point.line
-        return {"step": point.step, "earliest_step": earliest, "metric": Quote(metric), "source": source, "line": line}
-    return None
+    first = next((finding.first_nan for finding in findings if finding.first_nan), None)
+    if first is None:
+        return None
+    return {
+        "step": first.point.step,
+        "earliest_step": first.earliest_step,
+        "metric": Quote(first.metric),
+        "source": cite(first.point)["source"],
+        "line": first.point.line,
+        "origin": _origin(first.origin) if first.origin else None,
+    }
+
+
+def _origin(origin: Origin) -> schema.OriginData:
+    """Returns the field `first_nan.origin`."""
+    return {
+        "step": origin.step,
+        "phase": origin.phase,
+        "operation": _quote(origin.operation),
+        "module": _quote(origin.module),
+        "file": _quote(origin.file),
+        "line": origin.line,
+        "rank": origin.rank,
+        "dtype": origin.dtype,
+        "inputs": list(origin.inputs),
+    }
 
 
 def _checkpoint(saved: Saved) -> schema.CheckpointData:

@@ -41,12 +41,25 @@ class Link(TypedDict):
     evidence: Evidence | None
 
 
+class OriginData(TypedDict):
+    step: int | None
+    phase: str
+    operation: str | None
+    module: str | None
+    file: str | None
+    line: int | None
+    rank: int | None
+    dtype: str | None
+    inputs: list[str]
+
+
 class FirstNanData(TypedDict):
     step: int | None
     earliest_step: int | None
     metric: str
     source: str
     line: int
+    origin: OriginData | None
 
 
 class EndingData(TypedDict):

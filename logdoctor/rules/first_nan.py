@@ -26,7 +26,7 @@ from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, FirstNan, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Point
 from logdoctor.model.vocabulary import Average, PolicyMetric, Role
-from logdoctor.rules.common import tips
+from logdoctor.rules.common import tips, traced
 from logdoctor.rules.common.lead_up import Approach, lead_up
 from logdoctor.rules.common.links import Timing
 from logdoctor.rules.common.non_finite import (
@@ -84,7 +84,8 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     finding = _finding(attempt, sightings, limits)
     if fatal := fatal_sightings(attempt, sightings, limits):
         finding = _after_a_lone_nan(_finding(attempt, fatal, limits), finding)
-    yield finding
+    guards = sorted(attempt.guards, key=lambda guard: guard.point.step or 0)
+    yield next((traced.with_origin(finding, guard, guard.origin) for guard in guards if guard.origin), finding)
 
 
 def _after_a_lone_nan(fatal: Finding, lone: Finding) -> Finding:
@@ -299,6 +300,10 @@ def _unused_term(attempt: Attempt) -> Finding | None:
 
 
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
+    if finding.first_nan and finding.first_nan.origin:
+        yield from traced.advice_on(finding.first_nan.origin)
+        yield from tips.resume_before_trouble(finding, context)
+        return
     yield from tips.resume_before_trouble(finding, context)
     traits = finding.traits
     if finding.until:

@@ -1,11 +1,17 @@
 """Places the messages and exceptions that report a non-finite value on the step axis."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from logdoctor.model.origin import Origin
 from logdoctor.model.timeline import Attempt, Failure, Guard, Point
 from logdoctor.model.vocabulary import ErrorClue, NonFinite
+from logdoctor.timeline.events import Event
 from logdoctor.timeline.parts import Part
+
+_FIELD = re.compile(r'(?P<key>\w+)=(?:(?P<quoted>"(?:[^"\\]|\\["\\nrt])*")|(?P<bare>\S+))')
 
 
 def raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], stops: bool) -> Iterator[Guard]:
@@ -23,7 +29,29 @@ def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
         if isinstance(event.means, NonFinite):
             point, exact = _dated(attempt, part, Point(part.source, event.position, event.integer("step")))
             rank = event.integer("rank")
-            yield Guard(point, event.means, event.text("metric"), part.rank if rank is None else rank, exact)
+            rank = part.rank if rank is None else rank
+            yield Guard(point, event.means, event.text("metric"), rank, exact, origin=_origin(event))
+
+
+def _origin(event: Event) -> Origin | None:
+    """Returns what the `key=value` fields of the tracer's line say, or None for any other message."""
+    found = _FIELD.finditer(event.text("text"))
+    fields = {field["key"]: field["bare"] or json.loads(field["quoted"]) for field in found}
+    if "phase" not in fields:
+        return None
+    return Origin(
+        step=event.integer("step"),
+        phase=fields["phase"],
+        operation=fields.get("operation"),
+        module=fields.get("module"),
+        tensor=fields.get("tensor"),
+        file=fields.get("file"),
+        line=int(fields["line"]) if fields.get("line", "").isdecimal() else None,
+        rank=event.integer("rank"),
+        dtype=fields.get("dtype"),
+        value=fields.get("value"),
+        inputs=tuple(filter(None, fields.get("inputs", "").split(","))),
+    )
 
 
 def _dated(attempt: Attempt, part: Part, point: Point) -> tuple[Point, bool]:

@@ -161,7 +161,9 @@ def _in_guards(attempt: Attempt, limits: Limits) -> Iterator[Sighting]:
             stops = any(guard.means.stops for guard in guards)
             needed = 1 if guards[-1].means.skipped else 2
             until = None if stops else _finite_after(attempt, guards[-1].point, needed)
-            if len(streak := _final_skips(attempt, guards)) >= 3 * limits["persistence"]:
+            if guards[0].origin:  # the tracer speaks only of harm that is done
+                yield _of_guard(attempt, guards[0], until)
+            elif len(streak := _final_skips(attempt, guards)) >= 3 * limits["persistence"]:
                 first = guards[0] if role is Role.LOSS else streak[0]
                 yield _of_guard(attempt, first, None)._replace(skips=len(streak))
             elif role is Role.LOSS:

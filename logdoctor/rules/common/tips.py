@@ -10,6 +10,8 @@ from logdoctor.model.timeline import Attempt, Failure, Saved
 
 RESUME = "resume-from-checkpoint"
 _BAD_AT_FP16 = ("GTX1630", "GTX1650", "GTX1660")
+_STEPS_TRACED_BEFORE = 10
+"""A rerun may go wrong a little earlier, and a log may count its steps from 0."""
 _LOOSEST_CLIPPING = 10
 """A threshold above this hardly clips at all."""
 
@@ -127,9 +129,14 @@ def clip(context: Context) -> Advice:
 
 
 def find_operation(context: Context) -> Advice:
+    """Returns how to name the operation: with our tracer for PyTorch, and otherwise with the trainer's own checks."""
     more = f" Log more with {context.options['log_more']}." if "log_more" in context.options else ""
-    check = context.option("trace_nan") or " (in PyTorch, torch.autograd.set_detect_anomaly(True))"
-    return Advice(
-        "find-operation",
-        f"Rerun it with NaN checks on{check} to name the operation; log, sqrt and division are the usual ones.{more}",
-    )
+    framework = context.attempt.settings.get("framework")
+    if framework == "PyTorch" or (framework is None and "trace_nan" not in context.options):
+        first_step = (context.safe_before or 0) - _STEPS_TRACED_BEFORE
+        later = f" --trace-from {first_step}" if first_step > 1 else ""
+        lead = "Rerun it" if framework else "If it is PyTorch, rerun it"
+        text = f"{lead} as `logdoctor run --trace-nan{later} -- COMMAND`, which names the line that makes the NaN."
+    else:
+        text = f"Rerun it with NaN checks on{context.option('trace_nan')} to name the operation."
+    return Advice("find-operation", text + more)
