@@ -33,7 +33,7 @@ class Collector:
         self._blocks: dict[int, list[Rows]] = {}
         self._names: dict[int, set[ColumnKey]] = {}
         self._early_shapes: set[bytes] = set()
-        self._early_with_a_decimal: set[bytes] = set()
+        self._read_without_a_cue: set[bytes] = set()
         self.too_many_names: set[str] = set()
 
     def candidates(self, shapes: Sequence[bytes]) -> dict[int, int]:
@@ -42,18 +42,17 @@ class Collector:
         Step lines may use no word that is a cue. So the generic reader also gets every line with a decimal whose shape
         is among the log's first. The limit keeps free text, which has no end of shapes, fast.
         """
-        for shape in shapes:
+        found, generic = self._recogniser.cues.in_records(shapes), self._recogniser.leftover
+        for index, shape in enumerate(shapes):
             if len(self._early_shapes) == _EARLY_SHAPES:
                 break
             if len(shape) <= _LONGEST_STEP_LINE:
                 self._early_shapes.add(shape)
-                if _DECIMAL.search(shape):
-                    self._early_with_a_decimal.add(shape)
-        found = self._recogniser.cues.in_records(shapes)
-        if not self._early_with_a_decimal.isdisjoint(shapes):
-            for index, shape in enumerate(shapes):
-                if shape in self._early_with_a_decimal:
-                    found[index] = found.get(index, 0) | self._recogniser.leftover
+                if not found.get(index, 0) & generic and _DECIMAL.search(shape):
+                    self._read_without_a_cue.add(shape)
+        for index, shape in enumerate(shapes if self._read_without_a_cue else ()):
+            if shape in self._read_without_a_cue:
+                found[index] = found.get(index, 0) | generic
         return found
 
     def add_record(self, raw: bytes, position: int, candidates: int | None = None) -> None:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats
-from logdoctor.model.names import AVERAGE_WORDS, MetricName, names_validation, words_of
-from logdoctor.model.names import is_total as is_total
+from logdoctor.model.names import AVERAGE_WORDS, MetricName, is_total, names_validation, words_of
 from logdoctor.model.timeline import Series, whole
 from logdoctor.model.vocabulary import Goal, LossKind, Overflow, Readings, Role
 from logdoctor.parsing.counters import changes
