@@ -24,7 +24,10 @@ FILE_NAME = "logdoctor.toml"
 VERSION = 1
 _PRIORITY = 50
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*|)\}")
-_EVENTS = {"checkpoint": (Checkpoint(complete=True), ("path", "step", "epoch")), "finish": (Finish(), ())}
+_EVENTS: dict[str, tuple[Checkpoint | Finish, tuple[str, ...]]] = {
+    "checkpoint": (Checkpoint(complete=True), ("path", "step", "epoch")),
+    "finish": (Finish(), ()),
+}
 """What else than readings a line can mean, and the fields that it then may have."""
 _GROUPED_DIGITS = r"\d{1,3}(?:,\d{3})+(?![\d.]\d)"
 _KEYS_OF_AN_ERROR = {

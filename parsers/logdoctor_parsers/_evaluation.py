@@ -12,7 +12,7 @@ _NAMES_A_MEAN = re.compile(r"(?i)avg|average|mean")
 
 def in_a_pass(continues: Mask) -> Mask:
     """True for each row of a pass over several batches. `continues` says of each two rows whether they are of one."""
-    return np.append(continues, False) | np.append(False, continues)
+    return np.asarray(np.append(continues, False) | np.append(False, continues))
 
 
 def pass_results(rows: Rows, continues: Mask) -> Rows:

@@ -81,7 +81,8 @@ def _in_validation_pass(rows: Rows, is_near_heading: Mask) -> Mask:
     if not len(of_losses):
         return np.zeros(len(rows), bool)
     distinct, counts = np.unique(of_losses, return_counts=True)
-    return np.isin(totals, totals[is_near_heading]) & (totals != distinct[counts == counts.max()][-1])
+    of_training = float(distinct[counts == counts.max()][-1])
+    return np.isin(totals, totals[is_near_heading & (totals != of_training)])
 
 
 def join_split_records(rows: Rows, epochs: Rows) -> Rows:
