@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from logdoctor.config import Config
 from logdoctor.diagnosis.diagnose import diagnose_timeline
 from logdoctor.model.findings import Diagnosis
-from logdoctor.model.timeline import Timeline
+from logdoctor.model.timeline import SavedOnDisk, Timeline
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.registry import installed_parsers
 from logdoctor.parsing.sources import Progress, Source, read_sources
 from logdoctor.report.finished import Draft
 from logdoctor.timeline.build import build_timeline
+from logdoctor.timeline.saves_on_disk import saves_on_disk
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ def recogniser_for(config: Config) -> Recogniser:
     return Recogniser(available.parsers, available.built_in, config.roles)
 
 
-def analyse(sources: Sequence[Source], config: Config) -> Analysis:
+def analyse(sources: Sequence[Source], config: Config, on_disk: tuple[SavedOnDisk, ...] = ()) -> Analysis:
     """Returns the timeline and the diagnosis of files that have been scanned."""
-    timeline = build_timeline(sources, all_parsers(config), config.roles, config.errors)
+    timeline = replace(build_timeline(sources, all_parsers(config), config.roles, config.errors), on_disk=on_disk)
     diagnosis = diagnose_timeline(timeline, config.limits, installed_parsers().errors)
     return Analysis(sources, timeline, diagnosis)
 
@@ -60,7 +61,7 @@ def analyse(sources: Sequence[Source], config: Config) -> Analysis:
 def open_run(names: Sequence[str], config: Config, progress: Progress | None = None) -> Iterator[Analysis]:
     """Provides a run's analysis, and closes its files afterwards."""
     with ExitStack() as stack:
-        yield analyse(read_sources(names, recogniser_for(config), stack, progress), config)
+        yield analyse(read_sources(names, recogniser_for(config), stack, progress), config, saves_on_disk(names))
 
 
 def read_run(names: Sequence[str], config: Config, progress: Progress | None = None) -> Draft:

@@ -1,9 +1,11 @@
-"""Finds the last checkpoint that the log shows to precede the trouble."""
+"""Finds the last checkpoint that precedes the trouble, among those in the log or else those on disk."""
 
 import re
+from dataclasses import replace
+from pathlib import PurePath
 
 from logdoctor.model.findings import Finding
-from logdoctor.model.timeline import Attempt, Failure, Saved, Timeline
+from logdoctor.model.timeline import Attempt, Failure, Point, Saved, Timeline
 from logdoctor.model.vocabulary import Cause, FrameClue
 
 _INNERMOST_FRAMES = 3
@@ -13,7 +15,66 @@ _File = tuple[str | None, int | None]
 
 
 def last_good_checkpoint(timeline: Timeline, trouble: Finding) -> Saved | None:
-    """A later restart does not change the answer, so only attempts up to the troubled one count."""
+    """Returns the last checkpoint from before the trouble that is not known to be spoilt, cut short or deleted."""
+    saved = _last_in_log(timeline, trouble) or _last_on_disk(timeline, trouble)
+    # Trainers delete the oldest first, so none before it is left either.
+    return None if saved and _was_deleted(saved, timeline) else saved
+
+
+def with_checkpoint_remarks(trouble: Finding, timeline: Timeline) -> Finding:
+    """Returns the finding with what became of its last good checkpoint, or with how to check the saved weights."""
+    saved = _last_in_log(timeline, trouble)
+    if saved and _was_deleted(saved, timeline):
+        name = saved.path if saved.path and not saved.numbered else f"that of step {saved.point.step}"
+        return replace(trouble, details=(*trouble.details, f"The last good checkpoint, {name}, was deleted later."))
+    attempt = timeline.attempts[trouble.attempt - 1]
+    paths = [path for one in (*timeline.on_disk, *attempt.checkpoints) if (path := one.path)]
+    if not paths or not trouble.first_nan or trouble.until:
+        return trouble
+    unknown = f"Which saved weights are finite. `logdoctor checkpoints {PurePath(paths[0]).parent}` opens them."
+    return replace(trouble, unknowns=(*trouble.unknowns, unknown))
+
+
+def _is_same_save(one: Saved, other: Saved) -> bool:
+    """Whether two messages are about one checkpoint: by step where both give it, and otherwise by its name."""
+    if one.numbered and other.numbered:
+        return one.point.step == other.point.step
+    return bool(one.path and other.path) and PurePath(one.path or "").name == PurePath(other.path or "").name
+
+
+def _was_deleted(saved: Saved, timeline: Timeline) -> bool:
+    """Whether the last that the log says of a checkpoint is that it was deleted."""
+    for attempt in reversed(timeline.attempts):
+        mentions = [one for one in (*attempt.checkpoints, *attempt.deletions) if _is_same_save(one, saved)]
+        if mentions:
+            return max(mentions, key=lambda one: one.point.place) in attempt.deletions
+    return False
+
+
+def _last_on_disk(timeline: Timeline, trouble: Finding) -> Saved | None:
+    """Returns the last save in the run's folder that good training followed, going by the step in its name."""
+    attempt, later = timeline.attempts[trouble.attempt - 1], timeline.attempts[trouble.attempt :]
+    last = attempt.last
+    if not timeline.on_disk or last is None or last.step is None or any(one.from_scratch for one in later):
+        return None
+    # Numbers that stay far behind the run count something else, such as epochs.
+    if 2 * timeline.on_disk[-1].step < last.step:
+        return None
+    # A save at the very last step may have been cut short.
+    limit = last.step if _is_only_an_ending(trouble) else _first_doubtful_step(trouble)
+    good = [one for one in timeline.on_disk if limit is not None and one.step < limit]
+    return Saved(Point(*last.place, good[-1].step), good[-1].path, complete=True) if good else None
+
+
+def _first_doubtful_step(trouble: Finding) -> int | None:
+    """Returns the first step at which the weights can have been harmed, if the log bounds it."""
+    if trouble.earliest_step is None and trouble.last_good and trouble.last_good.step is not None:
+        return trouble.last_good.step + 1
+    return trouble.earliest_step
+
+
+def _last_in_log(timeline: Timeline, trouble: Finding) -> Saved | None:
+    """Returns the last good save that the log names. A later restart does not change which one that was."""
     attempt = timeline.attempts[trouble.attempt - 1]
     cut = interrupted_saves(attempt)
     bad = {saved for saved in attempt.checkpoints if saved in cut or not _precedes(saved, trouble)}
@@ -39,9 +100,7 @@ def _is_only_an_ending(trouble: Finding) -> bool:
 def _precedes(saved: Saved, trouble: Finding) -> bool:
     if _is_only_an_ending(trouble) or (trouble.last_good and saved.point.precedes(trouble.last_good)):
         return True
-    step, earliest = saved.point.step, trouble.earliest_step
-    if earliest is None and trouble.last_good and trouble.last_good.step is not None:
-        earliest = trouble.last_good.step + 1
+    step, earliest = saved.point.step, _first_doubtful_step(trouble)
     if step is None or earliest is None or step >= earliest:
         return False
     return trouble.onset is None or trouble.onset_estimated or not trouble.onset.precedes(saved.point)

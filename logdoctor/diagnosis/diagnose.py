@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from logdoctor.diagnosis.advice import advice_for, ranked, safe_before
-from logdoctor.diagnosis.checkpoints import last_good_checkpoint
+from logdoctor.diagnosis.checkpoints import last_good_checkpoint, with_checkpoint_remarks
 from logdoctor.diagnosis.restarts import across_attempts
 from logdoctor.diagnosis.story import link, run_rules
 from logdoctor.diagnosis.verdict import root_of, trouble_of, verdict_of
@@ -33,7 +33,8 @@ def diagnose_timeline(timeline: Timeline, limits: Mapping[str, Limits], errors: 
     def with_advice(finding: Finding) -> Finding:
         saved = checkpoint if finding in story else None
         context = Context(timeline.attempts[finding.attempt - 1], timeline.options, saved, safe_before(story))
-        return replace(finding, advice=advice_for(finding, context))
+        remarked = with_checkpoint_remarks(finding, timeline) if finding is trouble else finding
+        return replace(remarked, advice=advice_for(finding, context))
 
     advised = {finding: with_advice(finding) for finding in findings}
     return Diagnosis(

@@ -199,6 +199,13 @@ class Saved(NamedTuple):
     """The message itself gave the step."""
 
 
+class SavedOnDisk(NamedTuple):
+    """A checkpoint in the run's folder, with the step in its name."""
+
+    step: int
+    path: str
+
+
 class Frame(NamedTuple):
     file: str
     line: int | None
@@ -329,6 +336,8 @@ class Attempt:
     skips: tuple[Skips, ...] = ()
     guards: tuple[Guard, ...] = ()
     checkpoints: tuple[Saved, ...] = ()
+    deletions: tuple[Saved, ...] = ()
+    """The messages that say a checkpoint was removed."""
     resumed: Saved | None = None
     started: bool = False
     """Whether the log shows this launch's start-up."""
@@ -406,3 +415,4 @@ class Timeline:
     """The trainer's own names for its settings."""
     errors: tuple[str, ...]
     doubt: Doubt | None = None
+    on_disk: tuple[SavedOnDisk, ...] = ()

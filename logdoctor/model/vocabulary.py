@@ -226,6 +226,8 @@ class Checkpoint:
 
     complete: bool = False
     """Printed after the save, not before it."""
+    deleted: bool = False
+    """It is being removed, not saved."""
 
 
 @dataclass(frozen=True, kw_only=True)

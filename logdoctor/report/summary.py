@@ -92,7 +92,7 @@ def _saved_at(point: Point, attempt: Attempt, later: Sequence[Saved]) -> Quote |
     cut_short = interrupted_saves(attempt)
     own = [saved for saved in attempt.checkpoints if _is_at(saved, point, attempt)]
     after = attempt.checkpoints[attempt.checkpoints.index(own[-1]) + 1 :] if own else ()
-    spoilt = {saved.path for saved in (*cut_short, *after, *later)}
+    spoilt = {saved.path for saved in (*cut_short, *attempt.deletions, *after, *later)}
     return next((Quote(saved.path) for saved in own if saved.path and saved.path not in spoilt), None)
 
 

@@ -23,6 +23,8 @@ from logdoctor.timeline.settings import implied_settings, options_of, settings_o
 from logdoctor.timeline.several_files import other_streams, parts_by_attempt
 from logdoctor.timeline.unread import UnreadText, doubt_about
 
+_DELETION = Checkpoint(deleted=True)
+
 
 def build_timeline(
     sources: Sequence[Source], parsers: Sequence[Parser], roles: Mapping[str, Role], own_errors: Sequence[Entry] = ()
@@ -79,6 +81,7 @@ def _attempt(
     main = main_series(series)
     lead = max(parts, key=lambda part: (main is not None and part.source == main.source, len(part.track or ())))
     events = [(part, event) for part in parts for event in part.events]
+    saves = [(part, event) for part, event in events if isinstance(event.means, Checkpoint)]
     starts = [(part, event) for part, event in events if isinstance(event.means, Start)]
     resumes = [_saved(part, event) for part, event in starts if event.means == Start(resumed=True)]
     try:
@@ -92,7 +95,8 @@ def _attempt(
         main=main,
         track=lead.track,
         skips=tuple(max((part.skips for part in parts), key=lambda skips: sum(map(len, skips)))),
-        checkpoints=tuple(_saved(part, event) for part, event in events if isinstance(event.means, Checkpoint)),
+        checkpoints=tuple(_saved(part, event) for part, event in saves if event.means != _DELETION),
+        deletions=tuple(_saved(part, event) for part, event in saves if event.means == _DELETION),
         resumed=next((resume for resume in resumes if resume.path), resumes[0] if resumes else None),
         started=bool(starts),
         last_start=Point(starts[-1][0].source, starts[-1][1].position) if starts else None,

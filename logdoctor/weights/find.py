@@ -42,7 +42,7 @@ def find_saves(paths: Iterable[Path]) -> list[Save]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        found = list(_saves_under(path)) if path.is_dir() else [Save(path, step_in_name(path.name), (path,))]
+        found = list(saves_under(path)) if path.is_dir() else [Save(path, step_in_name(path.name), (path,))]
         if not found:
             raise InputError(f"{path}: no checkpoints in this folder (.safetensors, .pt, .pth, .ckpt, *model*.bin)")
         for save in found:
@@ -61,7 +61,7 @@ def step_in_name(name: str) -> int | None:
     return int(bare[1]) if bare else None
 
 
-def _saves_under(folder: Path) -> Iterator[Save]:
+def saves_under(folder: Path) -> Iterator[Save]:
     """Yields the saves in a folder and below. The parts of one save are joined under the folder named for it."""
     parts: dict[Path, list[Path]] = {}
     for current, files in _weight_files_by_folder(folder):

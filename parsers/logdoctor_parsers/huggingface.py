@@ -11,6 +11,7 @@ import numpy as np
 from logdoctor.plugin import (
     Average,
     Cause,
+    Checkpoint,
     Finish,
     Marker,
     NonFinite,
@@ -149,6 +150,14 @@ PARSER = Parser(
     shows="the mean loss of each window, the last step's grad norm, the rate, evaluation",
     hides="the loss scale; a NaN loss prints as 0; the step needs the bar or the banner",
     patterns=(
+        Pattern(
+            "deleted",
+            r"Deleting older checkpoint \[(?P<path>[^\]]{1,1000})\]",
+            Checkpoint(deleted=True),
+            cues=("deleting older checkpoint",),
+            sample="Deleting older checkpoint [out/checkpoint-100] due to args.save_total_limit",
+            reads={"path": "out/checkpoint-100"},
+        ),
         Pattern(
             "log",
             r"\{(?='loss': [^{}]{0,4000}'(?:learning_rate|epoch)': )(?P<pairs>[^{}]{0,6000})\}?",

@@ -117,6 +117,14 @@ PARSER = Parser(
             reads={"step": 1000, "path": "ckpt"},
         ),
         Pattern(
+            "deleted",
+            r"successfully deleted checkpoint from iteration (?P<step>\d+)",
+            Checkpoint(deleted=True),
+            cues=("deleted checkpoint",),
+            sample="  successfully deleted checkpoint from iteration    1000 at ckpt",
+            reads={"step": 1000},
+        ),
+        Pattern(
             "loading",
             r"loading (?:distributed )?checkpoint from (?P<path>\S+) at iteration (?P<step>\d+)",
             Start(resumed=True),

@@ -1,0 +1,17 @@
+"""Finds the checkpoints in a run's folder, for trainers that save without a word. It opens none."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from logdoctor.model.timeline import SavedOnDisk
+from logdoctor.weights.find import saves_under
+
+
+def saves_on_disk(names: Iterable[str]) -> tuple[SavedOnDisk, ...]:
+    """Returns the saves whose names give a step, in order, under those of the names that are local folders."""
+    saves = [save for name in names if Path(name).is_dir() for save in saves_under(Path(name))]
+    numbered = {save.path: save.step for save in saves if save.step is not None}
+    # Saves in several folders may be those of several runs.
+    if len({path.parent for path in numbered}) != 1:
+        return ()
+    return tuple(sorted(SavedOnDisk(step, str(path)) for path, step in numbered.items()))
