@@ -11,6 +11,7 @@ DOCUMENT_BYTES = 512 << 20
 """For formats that must be held in memory whole: notebooks, JSON and CSV."""
 
 COMPRESSION_LAYERS = 3
+ARCHIVE_MEMBERS = 50_000
 JSON_DEPTH = 100
 SERIES_PER_PATTERN = 2000
 
@@ -24,3 +25,8 @@ PATTERN_SECONDS = 2.0
 def check_document_size(size: int, name: str) -> None:
     if size > DOCUMENT_BYTES:
         raise InputError(f"{name}: a file of this kind is read whole, and this one is over {DOCUMENT_BYTES >> 20} MiB")
+
+
+def check_decompressed_size(size: int, name: str) -> None:
+    if size > DECOMPRESSED_BYTES:
+        raise InputError(f"{name}: the archive expands to over {DECOMPRESSED_BYTES >> 30} GiB; unpack it first")

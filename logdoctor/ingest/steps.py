@@ -1,10 +1,19 @@
 """The steps from a file's bytes to its text. To read a new kind of wrapping, add a step to `_STEPS`."""
 
-from logdoctor.ingest import containers, decoding
+from collections.abc import Callable
+
+from logdoctor.ingest import decoding, exports, hard_wraps, nesting, notebooks, order, partial_lines
+from logdoctor.ingest.buffering import OPENING_BYTES
 from logdoctor.ingest.streams import Step
 
-_STEPS = (decoding.transcoder, containers.notebook_outputs, containers.docker_output)
-"""In order. Each sees the head as the steps before it left it, and returns a `Step`, or None if it does not apply."""
+_STEPS = (
+    notebooks.notebook_outputs,
+    exports.exported_text,
+    partial_lines.cri_lines,
+    hard_wraps.unwrapped_lines,
+    order.oldest_first,
+)
+"""In order, after decoding. Each sees the head as those before it left it, and returns a `Step` if it applies."""
 
 _TEXT_BYTES = b"\0\a\b\t\n\v\f\r\x1b" + bytes(range(32, 256))
 _BINARY_STARTS = (b"PK\3\4", b"\x89PNG", b"\x7fELF", b"%PDF", b"\x93NUMPY", b"\x89HDF", b":W&B", b"\xff\xd8\xff")
@@ -12,10 +21,21 @@ _MOST_CONTROL_SHARE = 0.04  # random bytes have 9%
 _STRAY_CONTROLS = 2
 
 
-def choose_steps(head: bytes, name: str, notes: list[str]) -> tuple[list[Step], bytes]:
-    """Returns the steps that a file needs, and what they made of its head."""
+def choose_steps(
+    head: bytes, name: str, notes: list[str], holds_metrics: Callable[[bytes], object]
+) -> tuple[list[Step], bytes]:
+    """Returns the steps that a file needs, and what they made of its head.
+
+    Once the text is a table or records of metrics, it is left as it is: its columns would be lost in unwrapping.
+    """
     steps = []
+    if step := decoding.transcoder(head, name, notes):
+        steps.append(step)
+        head = step(head, False)
+    nesting.check_depth(head[:OPENING_BYTES], name)
     for step_for in _STEPS:
+        if holds_metrics(head[:OPENING_BYTES]):
+            break
         if step := step_for(head, name, notes):
             steps.append(step)
             head = step(head, False)

@@ -24,6 +24,8 @@ Progress = Callable[[int], None]
 HEAD_BYTES = 1 << 20
 """How much of a file decides how it is read."""
 
+CUT_SHORT = "The archive is cut short. It was read up to the cut."
+
 _CHUNK_BYTES = 4 << 20
 _ZSTD_INPUT_BYTES = 1024  # zstandard cannot bound its output, and this much expands to at most 32 MiB
 
@@ -51,11 +53,19 @@ def decompress(chunks: Chunks, name: str, notes: list[str]) -> tuple[bytes, Chun
     for layer in range(limits.COMPRESSION_LAYERS + 1):
         chunks = _joined(chunks)
         head = next(chunks)
-        pieces = _decompressed(head, io.BufferedReader(_ChunkFile(chain([head], chunks))))
+        pieces = _decompressed(head, as_file(chain([head], chunks)))
         if pieces is None:
             return head, chunks, layer > 0
-        chunks = _up_to_damage(pieces, notes)
+        chunks = _up_to_damage(pieces, name, notes)
     raise InputError(f"{name}: compressed more than {limits.COMPRESSION_LAYERS} times over")
+
+
+def is_compressed(head: bytes) -> bool:
+    return any(re.match(signature, head) for signature in (*_OPENERS, _ZSTD))
+
+
+def as_file(chunks: Chunks) -> IO[bytes]:
+    return io.BufferedReader(_ChunkFile(chunks))
 
 
 def _joined(pieces: Chunks) -> Chunks:
@@ -109,18 +119,17 @@ def _from_zstd(file: IO[bytes]) -> Chunks:
         raise EOFError
 
 
-def _up_to_damage(pieces: Chunks, notes: list[str]) -> Chunks:
+def _up_to_damage(pieces: Chunks, name: str, notes: list[str]) -> Chunks:
     """Yields what can be decompressed within the size limit, and notes a cut or damage."""
     total = 0
     try:
         for piece in pieces:
             total += len(piece)
-            if total > limits.DECOMPRESSED_BYTES:
-                raise InputError(f"an archive expands to over {limits.DECOMPRESSED_BYTES >> 30} GiB; unpack it first")
+            limits.check_decompressed_size(total, name)
             yield piece
     except InputError:
         raise
     except EOFError:
-        notes.append("The archive is cut short. It was read up to the cut.")
+        notes.append(CUT_SHORT)
     except Exception:  # each codec has its own error class
         notes.append("The archive is damaged. It was read up to the damage.")

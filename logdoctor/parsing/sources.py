@@ -7,13 +7,15 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from logdoctor.errors import InputError
-from logdoctor.ingest import containers, limits, streams
-from logdoctor.ingest.locate import STDIN, Location, is_mlflow_run, is_url, locate, open_location
+from logdoctor.ingest import archives, exports, limits, nesting, streams
+from logdoctor.ingest.buffering import OPENING_BYTES
+from logdoctor.ingest.locate import STDIN, Location, archive_notes, is_mlflow_run, is_url, locate, open_location
 from logdoctor.ingest.steps import choose_steps, is_binary
 from logdoctor.ingest.text import LogText, Quotable
 from logdoctor.model.vocabulary import Finish
@@ -25,7 +27,9 @@ from logdoctor.parsing.scanner import Scanner
 
 Progress = streams.Progress
 
-_METRIC_FORMATS: Sequence[tuple[Callable[[bytes], object], Callable[[bytes, str], Recording | None]]] = (
+_MetricReader = Callable[[bytes, str], Recording | None]
+
+_METRIC_FORMATS: Sequence[tuple[Callable[[bytes], object], _MetricReader]] = (
     (mlflow.is_metric_file, mlflow.read_metric_file),
     (documents.is_list, documents.read_list),
     (huggingface.is_trainer_state, huggingface.read_trainer_state),
@@ -35,7 +39,6 @@ _METRIC_FORMATS: Sequence[tuple[Callable[[bytes], object], Callable[[bytes, str]
 )
 """For each format in text: a test of its opening, and a reader, which gives None if it is console text after all."""
 
-_OPENING_BYTES = 1 << 16
 _SPOOL_IN_MEMORY = 4 << 20
 _BLANK = b"\0 \t\r\n" + "\ufeff".encode()
 _OWN_REPORT = re.compile(rb'(?:FAILED|DEGRADED|HEALTHY|UNKNOWN)  \S|\{\s*"schema_version"')
@@ -59,6 +62,10 @@ class Source:
     recording: Recording | None = None
 
 
+def _metric_reader(opening: bytes) -> _MetricReader | None:
+    return next((read for opens, read in _METRIC_FORMATS if opens(opening)), None)
+
+
 class SourceReader:
     """Reads one file's text as its bytes come. Both `diagnose` and `watch` read through this.
 
@@ -69,11 +76,12 @@ class SourceReader:
     def __init__(self, name: str, head: bytes, recogniser: Recogniser, original: IO[bytes] | None = None) -> None:
         self._name, self._recogniser = name, recogniser
         self._notes: list[str] = []
-        self._steps, text = choose_steps(head, name, self._notes)
-        self.opening = text[:_OPENING_BYTES]
+        reader_for = cache(_metric_reader)
+        self._steps, text = choose_steps(head, name, self._notes, reader_for)
+        self.opening = text[:OPENING_BYTES]
         if is_binary(self.opening):
             raise NotALog(f"{name}: a binary file, not a log")
-        self.read_metrics = next((read for opens, read in _METRIC_FORMATS if opens(self.opening)), None)
+        self.read_metrics = reader_for(self.opening)
         self._copy = tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY)  # noqa: SIM115 - see `close`
         self._text = LogText(original if original and not self._steps else self._copy)
         self._scanner = Scanner(recogniser, self._text)
@@ -94,6 +102,7 @@ class SourceReader:
         if self.read_metrics:
             self._text.file.seek(0)
             data = self._text.file.read(self._size)
+            nesting.check_depth(data, self._name)
             lines = data if b"\n" in data else data.replace(b"\r", b"\n")
             if not self._is_finished:
                 lines = lines[: lines.rfind(b"\n") + 1] or lines
@@ -182,9 +191,11 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
     file = stack.enter_context(open_location(name))
     is_file = name != STDIN and os.path.isfile(name)
     name = "stdin" if name == STDIN else name
-    notes: list[str] = []
+    notes = archive_notes(name)
     head, rest, was_compressed = streams.decompress(streams.read_chunks(file, name, progress), name, notes)
     original = file if is_file and not was_compressed else None
+    if archives.opens_like_archive(head):
+        raise NotALog(f"{name}: a binary file, not a log. A zip or tar is read only if it is whole, local and named")
     if tensorboard.is_event_file(head):
         source = _from_recording(name, tensorboard.read_events(chain([head], rest), name))
     elif mlflow.is_database(head):
@@ -195,7 +206,7 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
         reader = stack.enter_context(closing(SourceReader(name, head, recogniser, original)))
         if not location.named and _OWN_REPORT.match(reader.opening):
             raise NotALog(f"{name}: one of logdoctor's own reports")
-        if not location.named and _is_data(name) and not reader.read_metrics and not containers.is_docker(head):
+        if not location.named and _is_data(name) and not reader.read_metrics and not exports.is_docker(head):
             raise NotALog(f"{name}: holds no metrics")
         for chunk in rest:
             reader.feed(chunk)

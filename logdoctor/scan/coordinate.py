@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from logdoctor.config import load_config
 from logdoctor.errors import InputError
-from logdoctor.ingest.locate import is_url
+from logdoctor.ingest.locate import is_url, size_of
 from logdoctor.parsing.metricfiles.mlflow import RUN_MARK
 from logdoctor.render.files import refuse_overwriting, write_atomically
 from logdoctor.report.audience import Audience, Quote
@@ -102,7 +102,7 @@ def _hides_a_run(refusal: Unreadable) -> bool:
     if isinstance(refusal, NoRun):
         return False
     name, database = refusal.source, refusal.source.rpartition(RUN_MARK)[0]
-    return is_url(name) or os.path.isfile(database) or not _is_missing(name)
+    return is_url(name) or os.path.isfile(database) or not _is_missing(name) or size_of(name) > 0
 
 
 def _is_missing(name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from logdoctor.config import parse_config
 from logdoctor.errors import OUT_OF_MEMORY, InputError
-from logdoctor.ingest.locate import is_url
+from logdoctor.ingest.locate import is_url, size_of
 from logdoctor.parsing.sources import NotALog, read_sources
 from logdoctor.pipeline import analyse, recogniser_for
 from logdoctor.report.audience import Audience, Redaction
@@ -75,7 +75,7 @@ def _diagnose(job: Job) -> Diagnosed:
     paths = {name if is_url(name) else os.path.join(job.folder, name): name for name in names}
     if any(os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)) for path in paths):
         raise InputError(f"{names[0]}: a pipe or a device, which may never end. Use logdoctor diagnose or watch")
-    size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    size = sum(map(size_of, paths))
     if size > job.most_bytes:
         raise InputError(f"{names[0]}: {size / 1e9:.3g} GB is over --max-size. Raise that, or use logdoctor diagnose")
     config = parse_config(job.config)

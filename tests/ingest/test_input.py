@@ -163,6 +163,8 @@ def test_a_number_that_runs_into_a_hole_is_not_a_reading():
         (functools.reduce(lambda data, _: gzip.compress(data), range(5), b"loss 1"), "times over"),
         (b'{"cells": [{"cell_type": "code", "outputs": []}]}', "without outputs"),
         (b'{"cells": [{"cell_type": ' + b"[" * 5000, "nested"),
+        (b'[{"loss": 1, "x": ' + b"[" * 101 + b"]" * 101 + b"}]", "nested"),
+        (b'{"step": 1, "loss": 1}\n' * 4000 + b'{"x": ' + b"[" * 101 + b"]" * 101 + b"}\n", "nested"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from logdoctor.ingest.containers import load_json
+from logdoctor.ingest.nesting import load_json
 from logdoctor.model.position import position_at
 from logdoctor.parsing.metricfiles.jsonlines import DECODER, flattened, has_metrics, numbers_in
 from logdoctor.parsing.metricfiles.layout import RowReader, layout_of
@@ -75,7 +75,7 @@ def is_nvlog(head: bytes) -> bool:
 def read_nvlog(data: bytes, name: str) -> Recording:
     recording, document = Recording("nvlog.json"), Document(data)
     try:
-        sections = load_json(document.text, name)
+        sections = load_json(data, name)
         for section in ("epoch", "iter"):
             _read_section(section, sections[section], document, recording)
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
