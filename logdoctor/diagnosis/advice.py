@@ -16,9 +16,7 @@ def advice_for(finding: Finding, context: Context) -> tuple[Advice, ...]:
         return ()
     first = [inspect_data(finding)] if Trait.POINTS_AT_DATA in finding.traits else []
     known = particular_fixes(context) if finding.is_ending and finding.kind is Kind.NUMERIC else []
-    tips = [*known, *first, *RULES[finding.rule].advise(finding, context)]
-    # Where a known error struck before any step, there is nothing to resume.
-    return _best(tip for tip in tips if tip.id != RESUME or context.attempt.trained or not known)
+    return _best([*known, *first, *RULES[finding.rule].advise(finding, context)])
 
 
 def safe_before(story: Sequence[Finding]) -> int | None:
@@ -37,18 +35,20 @@ def ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, .
         if root is None or finding.attempt == root.attempt
         for place, tip in enumerate(finding.advice)
     ]
-    best = _best(tip for _, _, tip in sorted(turns, key=lambda turn: turn[:-1]))
-    return tuple(sorted(best, key=lambda tip: tip.id != RESUME)) if root and root.kind is Kind.NUMERIC else best
+    return _best(tip for _, _, tip in sorted(turns, key=lambda turn: turn[:-1]))
 
 
 def _turn(place: int, finding: Finding) -> int:
-    """Returns the round in which a tip is taken. Resuming cures nothing, so it does not use up the first."""
-    return max(place - 1, 0) if finding.advice[0].id == RESUME else place
+    """Returns the round in which a tip is taken. Resuming cures nothing, so it does not use up a round."""
+    return sum(tip.id != RESUME for tip in finding.advice[:place])
 
 
 def _best(tips: Iterable[Advice]) -> tuple[Advice, ...]:
-    """Returns the first few tips, each id once."""
+    """Returns the first few tips, each id once. Where to resume is never crowded out."""
     unique: dict[str, Advice] = {}
     for tip in tips:
         unique.setdefault(tip.id, tip)
-    return tuple(unique.values())[:_MOST_TIPS]
+    best = list(unique.values())[:_MOST_TIPS]
+    if RESUME in unique and unique[RESUME] not in best:
+        best[-1] = unique[RESUME]
+    return tuple(best)

@@ -22,6 +22,11 @@ def number(value: float) -> str:
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
+def non_finite(value: float) -> str:
+    """Returns `NaN` or `infinite`, whichever the value is."""
+    return "infinite" if math.isinf(value) else "NaN"
+
+
 def count(amount: float, noun: str) -> str:
     return f"{amount:,.0f} {noun}" + ("" if amount == 1 else "s")
 

@@ -29,6 +29,7 @@ from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.links import Link, lasting_errors
 from logdoctor.rules.common.non_finite import note
 from logdoctor.rules.common.rule import Rule
+from logdoctor.rules.common.running_statistics import CHECK_STATISTICS, spoilt_at
 from logdoctor.rules.common.scores import is_reward
 from logdoctor.rules.common.tips import Context
 
@@ -54,6 +55,7 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     trains = attempt.loss and np.isfinite(attempt.loss.value).all() and attempt.loss.value.any()
     training = ", while the training loss stayed finite" if trains else ""
     turned_for_good = trains and earlier and bad[first:].all() and len(bad) - first > 1
+    bad_step = spoilt_at(attempt)
     yield Finding(
         severity="warning",
         summary=wording.sentence(f"{name} was {wording.number(abs(series.value[first]))} {share}{training}"),
@@ -61,9 +63,15 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         onset=onset,
         until=None if bad[-1] else series.point(-1),
         last_good=max(earlier, key=lambda point: point.place, default=None),
+        details=(_after_a_bad_step(bad_step),) if bad_step else (),
         unknowns=() if attempt.loss else ("Whether the weights are NaN too.",),
-        traits=frozenset([_Clue.TURNED_FOR_GOOD] if turned_for_good else []),
+        traits=frozenset([_Clue.TURNED_FOR_GOOD] if turned_for_good or bad_step else []),
     )
+
+
+def _after_a_bad_step(point: Point) -> str:
+    seen = f"Validation turned NaN for good after a bad batch, seen at {wording.place(point)}, and training did not"
+    return f"{seen}. That points to spoilt BatchNorm statistics and not to the weights."
 
 
 def _nan_scores(attempt: Attempt) -> Iterator[Finding]:
@@ -88,11 +96,7 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if finding.severity == "info":
         return
     if _Clue.TURNED_FOR_GOOD in finding.traits:
-        yield Advice(
-            "check-running-statistics",
-            "If the model has BatchNorm, look for NaN in its running statistics: one bad batch spoils them for good, "
-            "even if its step is skipped, and only evaluation uses them.",
-        )
+        yield CHECK_STATISTICS
     yield Advice(
         "inspect-validation",
         "Evaluate one sample at a time to find the one that gives NaN: an empty one, or one with every label masked.",
@@ -106,7 +110,9 @@ def follows_from(finding: Finding, earlier: Sequence[Finding], attempt: Attempt)
     causes = [other for other in earlier if other.first_nan] or lasting_errors(earlier)
     if not causes:
         return None
-    return Link(causes[-1], merged=replace(causes[-1], moments=causes[-1].moments + finding.moments))
+    cause = causes[-1]
+    merged = replace(cause, moments=cause.moments + finding.moments, details=cause.details + finding.details)
+    return Link(cause, merged=merged)
 
 
 RULE = Rule("validation-nan", __doc__, check, checked={Role.VAL_LOSS: "NaN"}, follows_from=follows_from, advise=advise)

@@ -28,8 +28,8 @@ def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
     for event in part.events:
         if isinstance(event.means, NonFinite):
             point, exact = _dated(attempt, part, Point(part.source, event.position, event.integer("step")))
-            rank = event.integer("rank")
-            rank = part.rank if rank is None else rank
+            rank = event.speaker.rank
+            rank = part.rank if rank is None and event.speaker.process is None else rank
             yield Guard(point, event.means, event.text("metric"), rank, exact, origin=_origin(event))
 
 

@@ -52,8 +52,13 @@ OVERFLOWS = "".join(
 CASES = {
     "a sudden NaN": Case(
         "first-nan",
-        {"resume-from-checkpoint", "inspect-data", "find-operation", "check-precision"},
+        {"resume-from-checkpoint", "inspect-data", "find-operation"},
         TRAINING + "Saving checkpoint to out/step_29.pt\n" + steps([*FALLING[30:40], NAN, NAN, NAN], first=30),
+    ),
+    "NaN after norms that overflowed": Case(
+        "first-nan",
+        {"check-precision"},
+        steps([*FALLING[:60], NAN, NAN, NAN], grad_norm=[1] * 30 + [math.inf] + [1] * 29 + [NAN] * 3),
     ),
     "NaN from the start": Case("first-nan", {"check-inputs"}, steps([NAN] * 5)),
     "a named operation": Case(

@@ -11,7 +11,6 @@ from logdoctor.model.findings import Finding, Limits, Moment
 from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Guard, Point, Series
 from logdoctor.model.vocabulary import Role
-from logdoctor.rules.common.lasting import has_lasted as has_lasted
 from logdoctor.rules.common.rule import CERTAIN_LINES
 from logdoctor.stats.stretches import runs, tail_start
 
@@ -89,7 +88,7 @@ def _order(sighting: Sighting) -> tuple[float, ...]:
 
 
 def _sighting(series: Series, first: int, until: Point | None) -> Sighting:
-    name, word = wording.metric(series), "infinite" if np.isinf(series.value[first]) else "NaN"
+    name, word = wording.metric(series), wording.non_finite(series.value[first])
     last_good = series.point(first - 1) if first else None
     hidden = series.hidden is not None and bool(series.hidden[first])
     point, role, rank = series.point(first), series.role, series.rank

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Trait
 from logdoctor.model.timeline import Attempt, Failure, Saved
+from logdoctor.rules.common.start import shows_start
 
 RESUME = "resume-from-checkpoint"
 _BAD_AT_FP16 = ("GTX1630", "GTX1650", "GTX1660")
+_WITHOUT_BF16 = ("V100", "P100", "P40", "K80", "TeslaT4", "GTX", "RTX20")
+"""These are older than Ampere."""
+_LONGEST_WARM_UP = 5000
+"""Steps. A longer warm-up is no cure for what happens after this many."""
 _STEPS_TRACED_BEFORE = 10
 """A rerun may go wrong a little earlier, and a log may count its steps from 0."""
 _LOOSEST_CLIPPING = 10
@@ -61,11 +66,15 @@ def resume_before_trouble(finding: Finding, context: Context) -> Iterator[Advice
         is_latest = not attempt.checkpoints or context.checkpoint == attempt.checkpoints[-1]
         yield from resume_from_checkpoint(finding, context, "" if is_latest else warning)
         return
-    shows_all_saves = attempt.from_scratch and attempt.started
+    shows_all_saves = attempt.started and shows_start(attempt)
     began_at_once = Trait.AT_START in finding.traits or context.safe_before == 0
-    if finding.severity == "error" and not shows_all_saves and not began_at_once:
-        step = context.safe_before
-        when = "the trouble began" if step is None else f"step {step}{_epoch_of(step, attempt)}"
+    if finding.severity != "error" or not attempt.trained or shows_all_saves or began_at_once:
+        return
+    step = context.safe_before
+    when = "the trouble began" if step is None else f"step {step}{_epoch_of(step, attempt)}"
+    if shows_start(attempt):
+        yield Advice(RESUME, f"If the run saved checkpoints, resume from one saved before {when}.{warning}")
+    else:
         yield Advice(RESUME, f"Resume from a checkpoint saved before {when}.{warning}")
 
 
@@ -98,26 +107,39 @@ def inspect_data(finding: Finding) -> Advice:
     return Advice("inspect-data", f"Replay the data {where}, and look for NaN, empty, all-zero or mislabelled samples.")
 
 
+def _has_gpu(context: Context, models: tuple[str, ...]) -> bool:
+    gpu = context.attempt.settings.get("GPU", "").replace(" ", "")
+    return any(model in gpu for model in models)
+
+
+def has_gpu_bad_at_fp16(context: Context) -> bool:
+    """Whether the run's GPU is known to give NaN in fp16."""
+    return _has_gpu(context, _BAD_AT_FP16)
+
+
 def leave_fp16(context: Context) -> Advice:
-    gpu = context.attempt.settings.get("GPU", "")
-    if any(model in gpu.replace(" ", "") for model in _BAD_AT_FP16):
-        reason = f"The {gpu} is known to give NaN in fp16, so that is the likely cause."
+    """Returns the way out of fp16 that this trainer and this GPU offer."""
+    if has_gpu_bad_at_fp16(context):
+        reason = f"The {context.attempt.settings['GPU']} is known to give NaN in fp16, so that is the likely cause."
         text = f"Train in fp32{context.option('fp32')}. {reason}"
-    elif "bf16" in context.options:
+    elif "bf16" in context.options and not _has_gpu(context, _WITHOUT_BF16):
         text = f"Leave fp16 for bf16{context.option('bf16')}, or for fp32 if the GPU has no bf16."
     else:
-        text = f"Rerun that stretch in fp32{context.option('fp32')} to tell an fp16 overflow from a bad batch."
+        text = f"Rerun that stretch in fp32{context.option('fp32')} to see whether fp16 is the cause."
     return Advice("leave-fp16", text)
 
 
-def lower_rate(finding: Finding, context: Context) -> Advice:
-    option = context.option("lr")
+def lower_rate(finding: Finding, context: Context, is_rising: bool = False) -> Advice:
+    """Returns the tip to lower the learning rate. `is_rising` says that it had just risen at the onset."""
+    option, warm_up = context.option("lr"), f", or warm up for longer{context.option('warmup')}"
     if Trait.RATE_RISING in finding.traits:
         return Advice("lower-lr", f"Lower the peak learning rate to well below its value at the onset{option}.")
+    if is_rising:
+        return Advice("lower-lr", f"Lower the peak learning rate to below where that rise took it{option}{warm_up}.")
     rate = context.attempt.settings.number("learning rate")
     target = f", say from {wording.number(rate)} to {wording.number(rate / 10)}" if rate else ""
-    warm_up = f"warm up for longer{context.option('warmup')}"
-    return Advice("lower-lr", f"Lower the learning rate{target}{option}, or {warm_up}.")
+    is_late = finding.onset is not None and (finding.onset.step or 0) > _LONGEST_WARM_UP
+    return Advice("lower-lr", f"Lower the learning rate{target}{option}{'' if is_late else warm_up}.")
 
 
 def clip(context: Context) -> Advice:
@@ -137,6 +159,8 @@ def find_operation(context: Context) -> Advice:
         later = f" --trace-from {first_step}" if first_step > 1 else ""
         lead = "Rerun it" if framework else "If it is PyTorch, rerun it"
         text = f"{lead} as `logdoctor run --trace-nan{later} -- COMMAND`, which names the line that makes the NaN."
-    else:
+    elif "trace_nan" in context.options:
         text = f"Rerun it with NaN checks on{context.option('trace_nan')} to name the operation."
+    else:
+        text = "Rerun it with a check for NaN on the inputs and after each layer, to find the operation."
     return Advice("find-operation", text + more)
