@@ -189,6 +189,8 @@ class Guard(NamedTuple):
     is_backward_node: bool = False
     """Whether `metric` names an operation of the backward pass, such as `SqrtBackward0`."""
     origin: Origin | None = None
+    word: str = "NaN"
+    """What it says the value was: `NaN`, `infinite` or `NaN or infinite`."""
 
 
 class Saved(NamedTuple):
@@ -259,6 +261,8 @@ class Failure:
     known: Entry | None = None
     """Its entry in the catalogue of known errors. Only fatal failures are looked up."""
     reason: Reason | None = None
+    forward_call: Frame | None = None
+    """For a NaN in the backward pass, the line that made its operation, if the framework printed that."""
     own_code: str = ""
     """The source line of `own_frame`, if the traceback shows it."""
 

@@ -211,7 +211,7 @@ class Overflow:
 
 @dataclass(frozen=True, kw_only=True)
 class NonFinite:
-    """A message says that a value was NaN or infinite. Fields: `metric`, `step`."""
+    """A message says that a value was NaN or infinite. Fields: `metric`, `step`, and the `value` as it is worded."""
 
     role: Role = Role.LOSS
     stops: bool = False

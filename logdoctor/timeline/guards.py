@@ -12,6 +12,9 @@ from logdoctor.timeline.events import Event
 from logdoctor.timeline.parts import Part
 
 _FIELD = re.compile(r'(?P<key>\w+)=(?:(?P<quoted>"(?:[^"\\]|\\["\\nrt])*")|(?P<bare>\S+))')
+_NAN = re.compile(r"(?i)\bnans?\b")
+_INFINITE = re.compile(r"(?i)\binf(?:s|inite|inity)?\b")
+_NOT_FINITE = re.compile(r"(?i)\b(?:non-?|not )finite\b")
 
 
 def raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], stops: bool) -> Iterator[Guard]:
@@ -20,7 +23,9 @@ def raised_guards(attempt: Attempt, part: Part, failures: Sequence[Failure], sto
         if failure.non_finite:
             point, exact = _dated(attempt, part, failure.point)
             means, is_backward_node = replace(failure.non_finite, stops=stops), ErrorClue.BACKWARD_NODE in failure.clues
-            yield Guard(point, means, failure.metric, failure.rank, exact, is_backward_node)
+            yield Guard(
+                point, means, failure.metric, failure.rank, exact, is_backward_node, word=_word(failure.message)
+            )
 
 
 def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
@@ -30,7 +35,15 @@ def printed_guards(attempt: Attempt, part: Part) -> Iterator[Guard]:
             point, exact = _dated(attempt, part, Point(part.source, event.position, event.integer("step")))
             rank = event.speaker.rank
             rank = part.rank if rank is None and event.speaker.process is None else rank
-            yield Guard(point, event.means, event.text("metric"), rank, exact, origin=_origin(event))
+            word = _word(event.text("value"))
+            yield Guard(point, event.means, event.text("metric"), rank, exact, origin=_origin(event), word=word)
+
+
+def _word(message: str) -> str:
+    """Returns what a message calls the value. One that names neither kind is taken to mean NaN."""
+    if _NOT_FINITE.search(message) or (_INFINITE.search(message) and _NAN.search(message)):
+        return "NaN or infinite"
+    return "infinite" if _INFINITE.search(message) else "NaN"
 
 
 def _origin(event: Event) -> Origin | None:

@@ -9,7 +9,7 @@ from logdoctor_parsers import _last_words
 from logdoctor_parsers._clauses import CLAUSE_START
 from logdoctor_parsers._priority import Priority
 
-_NAN = r"(?:nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
+_NAN = r"(?P<value>nan(?:(?: or |/)inf)?s?|inf(?:inite|inity)?(?:(?: or |/)nan)?|non-?finite|not finite)"
 _SEEN = r"(?:detected|found|encountered|got)"
 _BECAME = r"(?:is|are|was|became|becomes|has become|contains?|went|turned|hit|(?:has )?(?:diverged|exploded|went) to)"
 _COUNTER = r"(?:global.)?(?:step|iter(?:ation)?)"

@@ -205,4 +205,4 @@ def _of_guard(attempt: Attempt, guard: Guard, until: Point | None) -> Sighting:
     if reference and before and guard.point.step is not None and reference.step[before - 1] >= guard.point.step:
         before -= 1
     last_good = reference.point(before - 1) if reference and before else None
-    return Sighting(guard.point, role, guard.metric or plain, name, "NaN", guard.rank, last_good, until, guard)
+    return Sighting(guard.point, role, guard.metric or plain, name, guard.word, guard.rank, last_good, until, guard)

@@ -7,6 +7,7 @@ import numpy as np
 from logdoctor.model.findings import Advice, Finding, FirstNan, Trait
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import describe_frame
 from logdoctor.rules.common.running_statistics import CHECK_STATISTICS, spoilt_at
 from logdoctor.rules.common.tips import Context
 from logdoctor.rules.first_nan import traced
@@ -56,7 +57,7 @@ def _on_the_cause(finding: Finding, nan: FirstNan, context: Context) -> Iterator
     if traits & {Approach.BUILD_UP, Approach.RATE_RISING}:
         yield tips.lower_rate(finding, context, is_rising=Approach.RATE_RISING in traits)
     if Clue.OPERATION_NAMED in traits:
-        yield _guard_the_operation(nan.metric)
+        yield _guard_the_operation(nan.metric, context)
     if context.uses_fp16 and tips.has_gpu_bad_at_fp16(context):
         yield tips.leave_fp16(context)
     if Clue.ONE_TERM in traits and finding.onset and not traits & {Clue.CTC, Approach.BUILD_UP}:
@@ -112,9 +113,12 @@ def _check_lengths(context: Context) -> Advice:
     return Advice("check-lengths", f"{why}. Drop such samples{option}.")
 
 
-def _guard_the_operation(node: str) -> Advice:
+def _guard_the_operation(node: str, context: Context) -> Advice:
     if node.partition("Backward")[0].rstrip("0123456789") in _SINGULAR_AT_ZERO:
         remedy = "keep its input away from 0 with a small epsilon or a clamp"
     else:
         remedy = "print the range of its inputs, since it may only be the first to meet a NaN or an overflow"
+    failure = context.attempt.ending.failure
+    if failure and failure.forward_call:
+        return Advice("guard-operation", f"{node} comes from {describe_frame(failure.forward_call)}: {remedy}.")
     return Advice("guard-operation", f"Find the call behind {node} in the traceback of the forward pass, and {remedy}.")

@@ -21,31 +21,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from logdoctor.model import wording as wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Threshold
-from logdoctor.model.findings import Moment as Moment
-from logdoctor.model.findings import Trait as Trait
 from logdoctor.model.timeline import Attempt
-from logdoctor.model.timeline import Failure as Failure
-from logdoctor.model.timeline import Point as Point
 from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.non_finite import note as note
 from logdoctor.rules.common.rule import CERTAIN_LINES, CERTAIN_STEPS, Rule
-from logdoctor.rules.common.scales import HIGHEST_START as HIGHEST_START
-from logdoctor.rules.common.scales import USUAL_START as USUAL_START
-from logdoctor.rules.common.scales import ZERO as ZERO
-from logdoctor.rules.common.scales import History as History
-from logdoctor.rules.common.scales import exponent as exponent
 from logdoctor.rules.common.scales import histories
 from logdoctor.rules.common.tips import Context
-from logdoctor.rules.loss_scale_collapse.falls import FEWEST_IN_A_ROW as FEWEST_IN_A_ROW
-from logdoctor.rules.loss_scale_collapse.falls import Fall as Fall
 from logdoctor.rules.loss_scale_collapse.falls import find_fall
-from logdoctor.rules.loss_scale_collapse.falls import goes_on as goes_on
-from logdoctor.rules.loss_scale_collapse.falls import is_broken as is_broken
 from logdoctor.rules.loss_scale_collapse.finding import Clue, collapse, from_the_crash, routine
-from logdoctor.stats.stretches import runs as runs
 from logdoctor.stats.stretches import tail_start
 
 THRESHOLDS = {

@@ -100,6 +100,8 @@ def _of_traceback(traceback: Traceback, source: int, catalogue: Catalogue) -> Fa
         cut_off=traceback.raised is None,
     )
     failure = catalogue.with_clues(failure)
+    if ErrorClue.BACKWARD_NODE in failure.clues:
+        failure = replace(failure, forward_call=replace(failure, frames=tuple(traceback.frames_above)).own_frame)
     if raised and (explained := catalogue.explain(failure, f"{raised.exception}: {raised.message}")):
         return explained
     return replace(failure, cause=Cause.WRAPPER) if failure.cut_off and _is_in_launcher(failure) else failure

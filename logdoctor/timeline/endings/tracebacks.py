@@ -43,6 +43,8 @@ class Traceback:
     ignored: bool = False
     follows: "Traceback | None" = None
     """The one before it in a chain."""
+    frames_above: list[Frame] = field(default_factory=list)
+    """Those of a stack that was printed as a warning right before it."""
     is_dump: bool = False
     """The stack at a fatal signal, which is printed innermost frame first and names no exception."""
     overtaken: bool = False
@@ -110,6 +112,8 @@ class _Assembler:
             traceback.follows = self._closed
         traceback.ignored = mark == "ignored" or bool(traceback.follows and not _can_be_fatal(traceback.follows))
         previous = self._open[-1] if self._open else None
+        if previous and previous.ignored:
+            traceback.frames_above = previous.frames
         if previous and previous.has_header and not previous.is_dump and not mark:
             previous.overtaken = line_of(event.position) - line_of(previous.last) <= _LINES_OF_A_FRAME
         if not (previous and previous.overtaken):
