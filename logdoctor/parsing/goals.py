@@ -40,3 +40,8 @@ def goal_of(name: str) -> Goal | None:
 def is_reward(name: str) -> bool:
     """Whether this names what a run of reinforcement learning earns."""
     return goal_of(name) is Goal.MAX and _mentions(_REWARD, name)
+
+
+def is_about_rewards(name: str) -> bool:
+    """Whether this names a reward, or a figure that only a run with rewards has: `reward_std`, `rewards/chosen`."""
+    return is_reward(name) or "reward" in name.lower()

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,17 @@ class _Progress:
     def before(self, position: int) -> int:
         """Returns the number of readings above a position."""
         return int(np.searchsorted(self.places, position))
+
+
+class _StartUp(NamedTuple):
+    """A line of start-up output, with what the current attempt has shown above it."""
+
+    readings_above: int
+    follows_an_end: bool
+    """A failure or a finish stands above it."""
+    is_repeat: bool
+    """The attempt has printed this kind of line before."""
+    is_resume: bool
 
 
 def split_attempts(
@@ -78,20 +90,39 @@ def _at_start_up(
     ends = sorted(deaths + finishes)
     began, seen = 0, set[int]()
     for event in starts:
-        first, at = progress.before(began), progress.before(event.position)
-        trained, will_train, resumed = at > first, at < len(progress), event.means == Start(resumed=True)
-        stopped = bisect_left(ends, event.position) > bisect_left(ends, began)
-        if trained and will_train:
-            is_repeat = event.table in seen and at - first < _FEW_READINGS
-            is_new = stopped or _breaks_off(progress, at, is_repeat, resumed)
+        at = progress.before(event.position)
+        start_up = _StartUp(
+            readings_above=at - progress.before(began),
+            follows_an_end=bisect_left(ends, event.position) > bisect_left(ends, began),
+            is_repeat=event.table in seen,
+            is_resume=event.means == Start(resumed=True),
+        )
+        if at < len(progress):
+            is_new = start_up.follows_an_end or _breaks_off(start_up, progress, at)
         else:
-            will_fail = bool(deaths) and deaths[-1] > event.position
-            is_relaunch = event.table in seen or (stopped and trained and resumed)
-            is_new = (will_train and stopped) or (will_fail and (stopped or trained) and is_relaunch)
+            is_new = bool(deaths) and deaths[-1] > event.position and _is_relaunch(start_up)
         if is_new:
             yield event.position
             began, seen = event.position, set()
         seen.add(event.table)
+
+
+def _breaks_off(start_up: _StartUp, progress: _Progress, at: int) -> bool:
+    """Whether the reading at this index, the first below the start-up, does not continue the count above it."""
+    if not start_up.readings_above:
+        return False
+    last, following = progress.counter[at - 1 : at + 1]
+    begins_again = following == last and start_up.is_repeat and start_up.readings_above < _FEW_READINGS
+    continues = following <= last + progress.interval
+    return bool(following < last or begins_again or (start_up.is_resume and not continues))
+
+
+def _is_relaunch(start_up: _StartUp) -> bool:
+    """Whether start-up output with only a failure below it is that of another launch, which never got to train."""
+    has_trained = start_up.readings_above > 0
+    if start_up.is_repeat:
+        return has_trained or start_up.follows_an_end
+    return start_up.is_resume and has_trained and start_up.follows_an_end
 
 
 def _is_above_its_own_output(failures: Sequence[Failure], progress: _Progress, start: int, line_bytes: int) -> bool:
@@ -99,13 +130,6 @@ def _is_above_its_own_output(failures: Sequence[Failure], progress: _Progress, s
     if not failures or failures[-1].point.position > start or progress.before(start):
         return False
     return may_precede_its_output(failures[0]) and len(progress) <= trailing_readings(failures[0], line_bytes)
-
-
-def _breaks_off(progress: _Progress, at: int, is_repeat: bool, resumed: bool) -> bool:
-    """Whether the reading at this index does not continue the count of the one before."""
-    last, following = progress.counter[at - 1 : at + 1]
-    continues = following <= last + progress.interval
-    return bool(following < last or (following == last and is_repeat) or (resumed and not continues))
 
 
 def _after_failures(

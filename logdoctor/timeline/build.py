@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from logdoctor.model.known_errors import Entry
-from logdoctor.model.timeline import Attempt, Point, Saved, Settings, Timeline
+from logdoctor.model.timeline import Attempt, Doubt, Point, Saved, Settings, Timeline
 from logdoctor.model.vocabulary import Checkpoint, Overflow, Readings, Role, Start
 from logdoctor.parsing.api import Parser
 from logdoctor.parsing.interpret import Table, interpret
@@ -32,40 +33,71 @@ def build_timeline(
     """Returns the attempts that the sources show, with the formats that printed them and the trainer's options."""
     errors: list[str] = []
     catalogue = Catalogue(parsers)
-    weights: Counter[str] = Counter()
-    by_source, streams = [], other_streams(sources)
-    for index, (source, rank) in enumerate(zip(sources, ranks_in_names([s.name for s in sources]), strict=True)):
-        tables = interpret(source.matches, parsers, errors, streams[index])
-        if source.recording:
-            tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
-        for table in tables:
-            weights[table.parser] += _weight(table)
-        unread = UnreadText(source, tables, parsers)
-        by_source.append(parts_of(tables, index, source.text, unread, rank, catalogue, roles))
-
+    tables = _tables_by_source(sources, parsers, errors)
+    by_attempt = parts_by_attempt(sources, _parts_by_source(sources, tables, parsers, catalogue, roles))
+    weights = _weights(tables)
     by_name = {parser.name: parser for parser in parsers}
-    trainers = [by_name[name] for name, _ in weights.most_common() if name in by_name]
+    trainers = [by_name[name] for name in weights if name in by_name]
+
     implied = implied_settings(trainers)
     explainer = Explainer(parsers, own_errors, [source.text for source in sources], errors)
     attempts: list[Attempt] = []
-    by_attempt = parts_by_attempt(sources, by_source)
     for parts in by_attempt:
         parts = [replace(part, series=with_policy_metrics(part.series, parsers)) for part in parts]
         attempt = _attempt(parts, sources, attempts[-1] if attempts else None, implied, errors)
         attempts.append(explainer.complete(with_ending(attempt, parts, catalogue, explainer.explain)))
     attempts[-1] = explainer.with_last_line(attempts[-1], len(sources) - 1)
 
-    doubts = (doubt_about(part.main, part.text, part.end) for part in by_attempt[-1] if part.main)
-    doubt = next(filter(None, doubts), None)
-    formats = [name for name, weight in weights.most_common() if weight]
-    options = options_of(trainers, {key for source in sources for key, rows in source.matches.items() if len(rows)})
-    return Timeline(tuple(attempts), tuple(formats), options, tuple(dict.fromkeys(errors)), doubt)
+    matched = {key for source in sources for key, rows in source.matches.items() if len(rows)}
+    return Timeline(
+        attempts=tuple(attempts),
+        formats=tuple(name for name, weight in weights.items() if weight),
+        options=options_of(trainers, matched),
+        doubt=_first_doubt(by_attempt[-1]),
+        errors=tuple(dict.fromkeys(errors)),
+    )
 
 
-def _weight(table: Table) -> int:
-    """Returns how much a table says that its parser's program printed this log."""
-    means = table.rows.means
-    return len(table.rows) if isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names) else 0
+def _tables_by_source(sources: Sequence[Source], parsers: Sequence[Parser], errors: list[str]) -> list[list[Table]]:
+    """Returns what the parsers make of each file's matches, and what a metric file records."""
+    by_source = []
+    for source, other_stream in zip(sources, other_streams(sources), strict=True):
+        tables = interpret(source.matches, parsers, errors, other_stream)
+        if source.recording:
+            tables += [Table(source.recording.format, None, rows) for rows in source.recording.tables()]
+        by_source.append(tables)
+    return by_source
+
+
+def _parts_by_source(
+    sources: Sequence[Source],
+    tables: Sequence[Sequence[Table]],
+    parsers: Sequence[Parser],
+    catalogue: Catalogue,
+    roles: Mapping[str, Role],
+) -> list[list[Part]]:
+    """Returns each file cut into its attempts."""
+    ranks = ranks_in_names([source.name for source in sources])
+    return [
+        parts_of(own, index, source.text, UnreadText(source, own, parsers), rank, catalogue, roles)
+        for index, (source, own, rank) in enumerate(zip(sources, tables, ranks, strict=True))
+    ]
+
+
+def _weights(tables: Sequence[Sequence[Table]]) -> dict[str, int]:
+    """Returns for each parser that matched how many rows of readings and overflows it read, with the most first."""
+    weights: Counter[str] = Counter()
+    for table in chain.from_iterable(tables):
+        means = table.rows.means
+        shows_training = isinstance(means, Overflow) or (isinstance(means, Readings) and table.rows.names)
+        weights[table.parser] += len(table.rows) if shows_training else 0
+    return dict(weights.most_common())
+
+
+def _first_doubt(parts: Sequence[Part]) -> Doubt | None:
+    """Returns an unread line of these parts that speaks against calling the run healthy."""
+    doubts = (doubt_about(part.main, part.text, part.end) for part in parts if part.main)
+    return next(filter(None, doubts), None)
 
 
 def _attempt(

@@ -9,6 +9,8 @@ from logdoctor.model.arrays import Floats, Mask
 from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.goals import is_about_rewards
+from logdoctor.stats.stretches import tail_start
 
 # No real loss leaps to 0 from this high. The window in which a NaN begins prints too low a mean, so the reading
 # before it counts too.
@@ -48,18 +50,23 @@ def _beside_nan(loss: Series, others: Iterable[Series]) -> Mask:
 
 def _masked_without_a_norm(loss: Series, others: Sequence[Series]) -> Mask:
     """True where a zero would be a NaN. A validation loss on the same line decides; else only the last zeros can be."""
-    validations = [series for series in others if series.role is Role.VAL_LOSS]
-    masked = np.logical_and.accumulate(loss.value[::-1] == 0)[::-1].copy()
-    if masked.any():
-        first = int(masked.argmax())
-        # The loss of reinforcement learning really is about 0.
-        has_rewards = any("reward" in series.name.lower() for series in others)
-        is_sudden = masked.sum() > 1 and not has_rewards and _leaps_to_zero(loss.value[:first])
-        masked &= is_sudden or any(_died_with(loss, first, other) for other in others)
-    for validation in validations:
-        masked &= ~np.isin(loss.position, validation.position)
-        masked |= np.isin(loss.position, validation.position[np.isnan(validation.value)])
+    masked = np.zeros(len(loss), bool)
+    first_zero = tail_start(loss.value == 0)
+    if first_zero < len(loss) and _last_zeros_are_nan(loss, first_zero, others):
+        masked[first_zero:] = True
+    for validation in (series for series in others if series.role is Role.VAL_LOSS):
+        masked[np.isin(loss.position, validation.position)] = False
+        masked[np.isin(loss.position, validation.position[np.isnan(validation.value)])] = True
     return masked
+
+
+def _last_zeros_are_nan(loss: Series, first_zero: int, others: Sequence[Series]) -> bool:
+    """Whether the zeros that a loss ends with came with another NaN, or came suddenly and stayed."""
+    if any(_died_with(loss, first_zero, other) for other in others):
+        return True
+    # The loss of reinforcement learning really is about 0, and that of preference training can get there.
+    has_rewards = any(is_about_rewards(series.name) for series in others)
+    return len(loss) - first_zero > 1 and not has_rewards and _leaps_to_zero(loss.value[:first_zero])
 
 
 def _leaps_to_zero(before: Floats) -> bool:

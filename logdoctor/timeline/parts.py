@@ -22,6 +22,7 @@ from logdoctor.timeline.plan import planned_epochs, reached_end
 from logdoctor.timeline.relaunches import repeated_openings
 from logdoctor.timeline.series import main_series, promote_summaries, series_of, track_of
 from logdoctor.timeline.skips import overflow_rows, skips_of
+from logdoctor.timeline.titles import without_title
 from logdoctor.timeline.unread import LogLine, UnreadText
 
 _USUAL_LINE_BYTES = 80
@@ -59,15 +60,12 @@ class Part:
         return reached_end(self.track, self.epochs, has_sequel=line_of(int(latest)) > self.track.point(-1).line)
 
     def closing_lines(self, end: int) -> list[LogLine]:
-        """Returns the lines from the last step to above `end`. A bar may be drawn again below the last words."""
+        """Returns the lines from where the last step is first shown to above `end`."""
         if not self.track:
             return self.text.lines(self.start, end, _CLOSING_LINES_WITHOUT_STEPS)
         previous, last = self.track.point(max(len(self.track) - 2, 0)), self.track.point(-1)
         lines = self.text.lines(previous.position, end, _CLOSING_LINES)
-        above = [line for line in lines if line.position <= last.position]
-        is_same_step = last.step is not None and last.step == previous.step
-        draws = [line for line in (above if is_same_step else above[1:]) if line.shape == above[-1].shape]
-        return lines[lines.index(draws[0]) :] if draws else lines[max(len(above) - 1, 0) :]
+        return lines[_first_draw(lines, previous, last) :]
 
     def point_at(self, position: int) -> Point:
         """Returns a position with the counters of the last progress line at or above it."""
@@ -98,10 +96,7 @@ def parts_of(
     events = events_of(tables)
     failures = [_in_file_of(rank, failure) for failure in failures_of(events, source, text, catalogue)]
     if main is not None:
-        # A bug report names the NaN or the exception in its title, above the log that shows it.
-        training = main.position[0]
-        events = [event for event in events if event.position > training or not _may_be_a_title(event)]
-        failures = [one for one in failures if one.point.position > training or one.is_traceback or not one.exception]
+        events, failures = without_title(events, failures, first_reading=int(main.position[0]))
         events = sorted([*events, *repeated_openings(main, failures, unread)], key=lambda event: event.position)
     line_bytes = _line_bytes(main, text) if main and failures and isinstance(text, LogText) else _USUAL_LINE_BYTES
     track = track_of(main, tables, source)
@@ -112,6 +107,19 @@ def parts_of(
         replace(_part(whole, overflows, start, end), start=start, end=end, epochs=planned_epochs(tables, start, end))
         for start, end in split_attempts(main, track, events, failures, line_bytes)
     ]
+
+
+def _first_draw(lines: Sequence[LogLine], previous: Point, last: Point) -> int:
+    """Returns the index of the line that first shows the last step. `lines` begin at the progress line before it.
+
+    A bar is often drawn once more below a job's last words, which are then above the last progress line.
+    """
+    up_to_last = [line for line in lines if line.position <= last.position]
+    if not up_to_last:
+        return 0
+    previous_is_same_step = last.step is not None and last.step == previous.step
+    candidates = range(0 if previous_is_same_step else 1, len(up_to_last))
+    return next((index for index in candidates if lines[index].shape == up_to_last[-1].shape), 0)
 
 
 def _line_bytes(main: Series, text: LogText) -> int:
@@ -150,11 +158,6 @@ def _between(series: Series, low: int, high: int) -> Series:
     """Returns the readings between two positions."""
     start, stop = np.searchsorted(series.position, [low, high]).tolist()
     return series if stop - start == len(series) else series.take(slice(start, stop))
-
-
-def _may_be_a_title(event: Event) -> bool:
-    """Whether it reports a NaN with no step. A skipped update ends nothing, so nobody names a report after it."""
-    return isinstance(event.means, NonFinite) and not event.means.skipped and event.integer("step") is None
 
 
 def _with_epochs(found: list[Series], tables: Sequence[Table]) -> list[Series]:

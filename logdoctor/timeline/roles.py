@@ -40,6 +40,10 @@ _CLOCK_RISES = 0.85
 """The share of readings in which a clock rises. It may restart with each epoch."""
 _LARGE_SCALE = 128
 """A scaler starts far above this, and few losses are that high and a power of two."""
+_ROUNDED_EXPONENT = 0.01
+"""A power of two that is printed with three digits has a logarithm this near a whole number."""
+_ABOUT_HALF, _ABOUT_DOUBLE = 0.6, 1.8
+"""A scaler's scale stands still, halves or doubles. These leave room for rounding."""
 
 
 def settle_roles(found: Sequence[Series]) -> list[Series]:
@@ -59,40 +63,60 @@ def _as_loss(series: Series) -> Series:
 
 def _checked(series: Series) -> Series:
     """Returns the series with another role where its values contradict its name."""
-    values, words = series.value, set(words_of(series.name))
-    if series.name.lower() == "scale" and _is_scalers(values):
-        return replace(series, role=Role.LOSS_SCALE)
-    if series.role is Role.LOSS_SCALE and _drifts(values):
-        return _as_loss(series) if "loss" in words else replace(series, role=Role.OTHER)
-    if series.role is Role.STEP_TIME and _ANY_TIME.fullmatch(series.name) and _is_clock(values):
-        return replace(series, role=Role.OTHER)
-    if series.role in (Role.LOSS, Role.VAL_LOSS) and words & SETTING_WORDS and (values == values[0]).all():
-        return replace(series, role=Role.OTHER, goal=None)  # weight_loss: 0.1
-    # Some print the ELBO, which rises, and some its negative under the same name.
-    if "elbo" in words and values[0] < 0 and np.isfinite(values[-1]) and _falls(-values):
-        return replace(series, role=Role.OTHER, goal=Goal.MAX)
-    return series
+    if _is_drifting_scale(series) and "loss" in words_of(series.name):
+        return _as_loss(series)  # a term for the scale of a box
+    corrections = (
+        (_is_scalers_scale, Role.LOSS_SCALE, None),
+        (_is_drifting_scale, Role.OTHER, None),
+        (_is_clock, Role.OTHER, None),
+        (_is_loss_weight, Role.OTHER, None),
+        (_is_rising_elbo, Role.OTHER, Goal.MAX),
+    )
+    return next((replace(series, role=role, goal=goal) for fits, role, goal in corrections if fits(series)), series)
 
 
-def _is_scalers(values: Floats) -> bool:
-    """Whether most values are powers of two, and some are large."""
-    scale = values[np.isfinite(values) & (values > 0)]
+def _is_scalers_scale(series: Series) -> bool:
+    """Whether a bare `scale` is a loss scaler's: most values are powers of two, and some are large."""
+    if series.name.lower() != "scale" or not len(scale := _positive(series.value)):
+        return False
     exponent = np.log2(scale)
-    return bool(len(scale) and scale.max() >= _LARGE_SCALE and np.median(np.abs(exponent - exponent.round())) < 0.01)
+    return bool(scale.max() >= _LARGE_SCALE and np.median(np.abs(exponent - exponent.round())) < _ROUNDED_EXPONENT)
 
 
-def _drifts(values: Floats) -> bool:
-    """Whether it stays small and moves by odd factors. A scaler's scale stands still, halves or doubles."""
-    scale = values[np.isfinite(values) & (values > 0)]
+def _is_drifting_scale(series: Series) -> bool:
+    """Whether a supposed loss scale stays small and mostly moves by factors that no scaler uses."""
+    if series.role is not Role.LOSS_SCALE:
+        return False
+    scale = _positive(series.value)
     if len(scale) < _FEWEST_FOR_A_HABIT or scale.max() >= _LARGE_SCALE:
         return False
     factors = scale[1:] / scale[:-1]
-    return bool(((factors != 1) & (factors > 0.6) & (factors < 1.8)).mean() > 0.5)
+    is_odd = (factors != 1) & (factors > _ABOUT_HALF) & (factors < _ABOUT_DOUBLE)
+    return bool(2 * is_odd.sum() > len(factors))
 
 
-def _is_clock(values: Floats) -> bool:
-    """Whether a time nearly always rises, as the time since the start does and that of one step does not."""
-    return bool(len(values) >= _FEWEST_FOR_A_HABIT and (values[1:] > values[:-1]).mean() > _CLOCK_RISES)
+def _positive(values: Floats) -> Floats:
+    return values[np.isfinite(values) & (values > 0)]
+
+
+def _is_clock(series: Series) -> bool:
+    """Whether a bare `time` nearly always rises, as the time since the start does and that of one step does not."""
+    if series.role is not Role.STEP_TIME or not _ANY_TIME.fullmatch(series.name):
+        return False
+    return bool(len(series) >= _FEWEST_FOR_A_HABIT and (series.value[1:] > series.value[:-1]).mean() > _CLOCK_RISES)
+
+
+def _is_loss_weight(series: Series) -> bool:
+    """Whether a supposed loss is named like a setting and never changes, as `weight_loss: 0.1` is."""
+    if series.role not in (Role.LOSS, Role.VAL_LOSS) or SETTING_WORDS.isdisjoint(words_of(series.name)):
+        return False
+    return bool((series.value == series.value[0]).all())
+
+
+def _is_rising_elbo(series: Series) -> bool:
+    """Whether it is the ELBO itself, which is negative and rises. Others print its negative under the same name."""
+    values = series.value
+    return bool("elbo" in words_of(series.name) and values[0] < 0 and np.isfinite(values[-1]) and _falls(-values))
 
 
 def _has_died(series: Series, losses: Sequence[Series]) -> bool:

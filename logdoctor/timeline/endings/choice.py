@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
+from typing import Literal
 
 from logdoctor.model.timeline import Ending, Failure, Point
 from logdoctor.model.vocabulary import FROM_OUTSIDE, VICTIMS, Cause, ErrorClue
+from logdoctor.timeline.titles import traceback_quoted_by
 
 _BY_SIGNAL = FROM_OUTSIDE | {Cause.SEGFAULT, Cause.ABORT, Cause.HOST_MEMORY, Cause.SHARED_MEMORY}
 _DEADLINES = (Cause.TIME_LIMIT, Cause.PREEMPTED, Cause.NODE_FAILURE)
@@ -22,12 +24,19 @@ class _Tier(IntEnum):
     """The first failure of the lowest tier is the one that ended the attempt."""
 
     OWN_CAUSE = auto()
+    """A process or the scheduler says what went wrong: a `ValueError`, no more memory, the time limit."""
     SIGNALLED = auto()
+    """Only the signal is known: a launcher says that a rank got SIGKILL, or a process aborts without a message."""
     CUT_OFF = auto()
+    """An error that tells little: a traceback that lacks its exception, or a vague line beside a time limit."""
     VICTIM = auto()
+    """A rank lost another: a collective timed out, or a connection was closed."""
     EXITED = auto()
+    """Only the exit code is known: a launcher says that a rank exited with 1."""
     CLEAN_UP = auto()
+    """A job that had already failed was stopped: a launcher sends the other ranks SIGTERM."""
     WRAPPER = auto()
+    """It only passes another failure on: a launcher's own exception, without an exit code."""
 
 
 def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
@@ -36,22 +45,31 @@ def choose_ending(failures: Sequence[Failure], finish: Point | None) -> Ending:
         return Ending("finished", finish, failures=tuple(failures))
     if not failures:
         return Ending("open")
-    blamed = _blamed(failures)
-    failures = _with_global_rank(failures, blamed)
+    rank_exit = _first_rank_exit(failures)
+    failures = _with_global_rank(failures, rank_exit)
+    origin = _with_rank_and_host(_origin(failures, rank_exit), rank_exit, failures)
+    raised = _exception_of(origin, failures)
+    kind: Literal["killed", "exception"] = "killed" if _was_killed(origin, raised, failures) else "exception"
+    after_finish = finish is not None and finish.source == origin.point.source and finish.precedes(origin.point)
+    return Ending(kind, (raised or origin).point, origin, raised, tuple(failures), after_finish)
+
+
+def _origin(failures: Sequence[Failure], rank_exit: Failure | None) -> Failure:
+    """Returns the failure that the others follow from. Within a tier, the rank that exited first is preferred."""
     tiers = list(_tiers(failures))
     lowest = min(tiers)
     candidates = [failure for failure, tier in zip(failures, tiers, strict=True) if tier == lowest]
-    first = candidates[0]
-    if blamed and first.cause not in FROM_OUTSIDE:
-        first = next((failure for failure in candidates if failure.rank == blamed.rank), first)
-    origin = _located(_most_specific(first, failures, tiers), blamed, failures)
-    raised = _raised(origin, failures)
-    killed = (origin.cause in _BY_SIGNAL and (raised is None or raised.cause is Cause.INTERRUPT)) or (
-        origin.cause in VICTIMS and raised is None and any(failure.cause is Cause.ABORT for failure in failures)
-    )
-    after_finish = finish is not None and finish.source == origin.point.source and finish.precedes(origin.point)
-    point = (raised or origin).point
-    return Ending("killed" if killed else "exception", point, origin, raised, tuple(failures), after_finish)
+    chosen = candidates[0]
+    if rank_exit and chosen.cause not in FROM_OUTSIDE:
+        chosen = next((failure for failure in candidates if failure.rank == rank_exit.rank), chosen)
+    return _most_specific(chosen, failures, tiers)
+
+
+def _was_killed(origin: Failure, raised: Failure | None, failures: Sequence[Failure]) -> bool:
+    """Whether a signal ended the process, and no exception of its own. Ctrl-C is a signal that Python raises."""
+    if origin.cause in VICTIMS:  # a watchdog aborts a rank that has waited too long
+        return raised is None and any(failure.cause is Cause.ABORT for failure in failures)
+    return origin.cause in _BY_SIGNAL and (raised is None or raised.cause is Cause.INTERRUPT)
 
 
 def _is_harmless_exit(failure: Failure, finish: Point) -> bool:
@@ -61,18 +79,18 @@ def _is_harmless_exit(failure: Failure, finish: Point) -> bool:
     return failure.cause is Cause.WRAPPER and (is_only_a_code or ErrorClue.PLANNED_EXIT in failure.clues)
 
 
-def _blamed(failures: Sequence[Failure]) -> Failure | None:
+def _first_rank_exit(failures: Sequence[Failure]) -> Failure | None:
     """Returns the first exit of a rank that a launcher reports, passing over ranks that only lost another."""
     victims = {failure.rank for failure in failures if failure.cause in VICTIMS}
     exits = [one for one in failures if one.from_launcher and one.rank is not None and (one.code or one.signal)]
     return min(exits, key=lambda one: (one.rank in victims, one.cause is Cause.SIGTERM), default=None)
 
 
-def _with_global_rank(failures: Sequence[Failure], blamed: Failure | None) -> Sequence[Failure]:
+def _with_global_rank(failures: Sequence[Failure], rank_exit: Failure | None) -> Sequence[Failure]:
     """Returns the failures with the launcher's global rank, where prefixes count one node's ranks, or the nodes."""
-    if blamed is None or any(one.rank == blamed.rank and not one.from_launcher for one in failures):
+    if rank_exit is None or any(one.rank == rank_exit.rank and not one.from_launcher for one in failures):
         return failures
-    return [replace(one, rank=blamed.rank) if one.rank in blamed.aliases else one for one in failures]
+    return [replace(one, rank=rank_exit.rank) if one.rank in rank_exit.aliases else one for one in failures]
 
 
 def _tiers(failures: Sequence[Failure]) -> Iterator[_Tier]:
@@ -112,31 +130,28 @@ def _is_clean_up(failure: Failure, earlier: set[Cause]) -> bool:
     return failure.cause in (Cause.CANCELLED, Cause.SIGTERM) and bool(earlier - FROM_OUTSIDE)
 
 
-def _most_specific(first: Failure, failures: Sequence[Failure], tiers: Sequence[_Tier]) -> Failure:
-    """Returns the report that says most about the same event as `first`."""
+def _most_specific(chosen: Failure, failures: Sequence[Failure], tiers: Sequence[_Tier]) -> Failure:
+    """Returns the report that says most about the same event as `chosen`."""
     for failure, tier in zip(failures, tiers, strict=True):
-        if failure.cause in _MORE_SPECIFIC.get(first.cause, ()) and tier is not _Tier.CLEAN_UP:
-            return replace(failure, rank=first.rank if failure.rank is None else failure.rank)
-    alike = [failure for failure in failures if failure.cause is first.cause]
-    if first.cause is Cause.DEVICE_ASSERT:
-        return next((failure for failure in alike if failure.explanation), first)
-    # The title of a bug report often quotes the exception that its traceback then shows.
-    if first.exception and not first.is_traceback:
-        return next((one for one in alike if one.is_traceback and one.exception == first.exception), first)
-    return first
+        if failure.cause in _MORE_SPECIFIC.get(chosen.cause, ()) and tier is not _Tier.CLEAN_UP:
+            return replace(failure, rank=chosen.rank if failure.rank is None else failure.rank)
+    alike = [failure for failure in failures if failure.cause is chosen.cause]
+    if chosen.cause is Cause.DEVICE_ASSERT:
+        return next((failure for failure in alike if failure.explanation), chosen)
+    return traceback_quoted_by(chosen, alike) or chosen
 
 
-def _located(origin: Failure, blamed: Failure | None, failures: Sequence[Failure]) -> Failure:
+def _with_rank_and_host(origin: Failure, rank_exit: Failure | None, failures: Sequence[Failure]) -> Failure:
     """Returns the failure with the rank and the host that a launcher gives for it."""
     is_everyones = origin.cause in FROM_OUTSIDE - {Cause.SIGKILL}
-    if origin.rank is None and blamed and origin.cause not in VICTIMS and not is_everyones:
-        origin = replace(origin, rank=blamed.rank)
+    if origin.rank is None and rank_exit and origin.cause not in VICTIMS and not is_everyones:
+        origin = replace(origin, rank=rank_exit.rank)
     if origin.rank is None or origin.host:
         return origin
     return replace(origin, host=next((one.host for one in failures if one.rank == origin.rank and one.host), None))
 
 
-def _raised(origin: Failure, failures: Sequence[Failure]) -> Failure | None:
+def _exception_of(origin: Failure, failures: Sequence[Failure]) -> Failure | None:
     """Returns the exception that goes with the failure, which may be a message that came before it."""
     if origin.cut_off and not origin.exception:
         return None
