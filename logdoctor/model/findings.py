@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from logdoctor.model.origin import Origin
@@ -104,25 +105,46 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
-    """All that is concluded about a run. `root`, `story` and `trouble` are members of `findings`."""
+    """All that is concluded about a run."""
 
     verdict: Verdict
     findings: tuple[Finding, ...]
-    root: Finding | None
-    """The first cause."""
-    story: tuple[Finding, ...]
-    """The problems of the root's attempt, from cause to consequence."""
-    trouble: Finding | None
-    """The finding whose onset dates the trouble: the root, unless an estimate reaches back before it."""
-    checkpoint: Saved | None
-    """The last one that precedes the trouble."""
-    advice: tuple[Advice, ...]
-    """Best first."""
     errors: tuple[str, ...]
     """Faults in logdoctor or a plugin."""
     rules_off: tuple[str, ...]
+    checkpoint: Saved | None = None
+    """The last one that precedes the trouble."""
+    advice: tuple[Advice, ...] = ()
+    """Best first."""
 
     @property
     def problems(self) -> list[Finding]:
         """The errors and warnings of all attempts."""
         return [finding for finding in self.findings if finding.severity != "info"]
+
+    @cached_property
+    def root(self) -> Finding | None:
+        """What went wrong first: the first cause of the first error or, if there is none, of the first warning."""
+        worst = [finding for finding in self.problems if finding.severity == "error"] or self.problems
+        root = worst[0] if worst else None
+        by_rule = {(finding.attempt, finding.rule): finding for finding in self.problems}
+        while root and root.caused_by and (cause := by_rule.get((root.attempt, root.caused_by))):
+            root = cause
+        return root
+
+    @cached_property
+    def story(self) -> tuple[Finding, ...]:
+        """The problems of the root's attempt, from cause to consequence."""
+        return tuple(finding for finding in self.problems if self.root and finding.attempt == self.root.attempt)
+
+    @cached_property
+    def trouble(self) -> Finding | None:
+        """The finding that says when it went wrong, and so what a good checkpoint must precede.
+
+        That is the root, unless another's estimate can reach further back: a collapsed loss scale dates a NaN that
+        was printed only later.
+        """
+        if self.root is None or self.root.kind is not Kind.NUMERIC:
+            return self.root
+        errors = (finding for finding in self.story if finding.severity == "error")
+        return next((error for error in errors if error.onset_estimated and error.earliest_step is not None), self.root)
