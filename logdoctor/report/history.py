@@ -129,7 +129,11 @@ def _before_restart(series: Series, following: Attempt) -> Series:
 
 
 def _per_evaluation(series: Series, attempt: Attempt) -> Series:
-    """Returns the result of each evaluation, or nothing where the log shows only single batches."""
+    """Returns the result of each evaluation, or nothing where the log shows only single batches.
+
+    These values are reported, so each must be one that the log printed. The rule on overfitting needs only their
+    course, and so averages the batches instead.
+    """
     track = attempt.track
     if not track or track.source != series.source:
         return series

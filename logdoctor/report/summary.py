@@ -1,7 +1,6 @@
 """How the training went, whether or not anything is wrong: the loss, the best results, the trend and the time."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Literal
 
@@ -19,6 +18,7 @@ from logdoctor.report.history import History, Stretch, values_of
 from logdoctor.report.schema import Best, Summary
 from logdoctor.rules.common.levels import is_a_game
 from logdoctor.stats.robust import bounded, median, spread
+from logdoctor.weights.find import save_folder_beside
 
 _FEWEST_EVALUATIONS, _FEWEST_LOSSES = 3, 10
 _TREND_LEVELS = 20
@@ -114,11 +114,10 @@ def _is_at(saved: Saved, point: Point, attempt: Attempt) -> bool:
 
 
 def _folder_of_step(step: int | None, sources: Sequence[Source], folder: str) -> Quote | None:
-    """Returns the folder `checkpoint-STEP` that lies beside a metric file, or beside the folder that holds one."""
-    homes = [os.path.dirname(source.name) for source in sources if source.recording]
-    homes = [os.path.dirname(home) if os.path.basename(home).startswith("checkpoint-") else home for home in homes]
-    paths = (os.path.join(home, f"checkpoint-{step}") for home in homes)
-    return next((Quote(path) for path in paths if os.path.isdir(os.path.join(folder, path))), None)
+    """Returns the folder saved at a step, going by the names beside a metric file, which itself tells of no saves."""
+    metric_files = [source.name for source in sources if source.recording]
+    paths = (save_folder_beside(name, step, folder) for name in metric_files if step is not None)
+    return next((Quote(path) for path in paths if path), None)
 
 
 def _trend(values: Floats) -> Literal["improving", "flat", "worsening"] | None:

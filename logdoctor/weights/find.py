@@ -77,6 +77,19 @@ def saves_under(folder: Path) -> Iterator[Save]:
         yield Save(path, step_in_name(path.resolve().name), tuple(files))
 
 
+def save_folder_beside(file: str, step: int, start: str) -> str | None:
+    """Returns the folder named for a step that lies beside a file, or beside the save that holds the file.
+
+    Relative paths, given and returned, begin at `start`.
+    """
+    run = os.path.dirname(file)
+    if _SAVE_FOLDER.fullmatch(os.path.basename(run)):
+        run = os.path.dirname(run)
+    _, folders, _ = next(os.walk(Path(start, run)), ("", [], []))
+    names = (name for name in sorted(folders) if _SAVE_FOLDER.fullmatch(name) and step_in_name(name) == step)
+    return next((os.path.join(run, name) for name in names), None)
+
+
 def _belongs_to_parts(file: Path) -> bool:
     return file.name == "optimizer.pt" or _PART_NAME.fullmatch(file.name) is not None
 
