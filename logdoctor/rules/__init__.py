@@ -1,6 +1,7 @@
 """One file per rule: its page, its check, what it can follow from, and its advice. See `common/rule.py`."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from logdoctor.rules.common.rule import Rule
 
@@ -25,4 +26,16 @@ _IDS = (
     "distributed-failure",
 )
 
-RULES: dict[str, Rule] = {name: import_module(f"{__name__}.{name.replace('-', '_')}").RULE for name in _IDS}
+
+def _load(rule_id: str) -> Rule:
+    """Returns a listed rule. Raises ImportError unless its entry, its file's name and its own id agree."""
+    name = rule_id.replace("-", "_")
+    if find_spec(f"{__name__}.{name}") is None:
+        raise ImportError(f"logdoctor/rules/__init__.py lists {rule_id!r}, but there is no logdoctor/rules/{name}.py")
+    rule: Rule = import_module(f"{__name__}.{name}").RULE
+    if rule.id != rule_id:
+        raise ImportError(f"logdoctor/rules/{name}.py is listed as {rule_id!r}, but its RULE has the id {rule.id!r}")
+    return rule
+
+
+RULES = {rule_id: _load(rule_id) for rule_id in _IDS}

@@ -1,10 +1,25 @@
 """What holds across the rules."""
 
+import pkgutil
+
 import pytest
 
+from logdoctor import rules
 from logdoctor.rules import RULES
 from rule_cases import NAN, falling, run
 from support import SAMPLES, diagnosis, problems
+
+
+def test_every_rule_file_is_listed():
+    files = {module.name.replace("_", "-") for module in pkgutil.iter_modules(rules.__path__)} - {"common"}
+    assert files == set(RULES), "each rule needs an entry in logdoctor/rules/__init__.py"
+
+
+def test_an_entry_that_disagrees_with_its_file_is_named():
+    with pytest.raises(ImportError, match=r"there is no logdoctor/rules/huge\.py"):
+        rules._load("huge")
+    with pytest.raises(ImportError, match="listed as 'first_nan', but its RULE has the id 'first-nan'"):
+        rules._load("first_nan")
 
 
 def test_the_cost_of_a_dead_run_is_counted():
