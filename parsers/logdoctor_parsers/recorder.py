@@ -5,14 +5,17 @@
 [logdoctor] run ended: time=2026-03-01T11:30:00+00:00 signal=SIGKILL seconds=5400 peak_memory_mib=15820 oom_kills=1
 """
 
-from logdoctor.plugin import Cause, Finish, Marker, NonFinite, Parser, Pattern, Role, Start, Stop
+from collections.abc import Iterator
+
+import numpy as np
+
+from logdoctor.plugin import Cause, Finish, Marker, NonFinite, Parser, Pattern, Role, Rows, Start, Stop, Tables
 from logdoctor_parsers._priority import Priority
 
 _CUES = ("[logdoctor]",)
-_ENDED = r"\[logdoctor\] run ended: time=\S+ "
-_SAMPLE_END = "[logdoctor] run ended: time=2026-03-01T11:30:00+00:00"
 # These lines quote a command, a file or an error, none of which another parser should read.
 _PRIORITY = Priority.HARMLESS + 1
+_OUT_OF_MEMORY = Stop(Cause.HOST_MEMORY, "The kernel's count of out-of-memory kills rose while the job ran.")
 
 
 def _found(name: str, reached: str, role: Role) -> Pattern:
@@ -27,6 +30,18 @@ def _found(name: str, reached: str, role: Role) -> Pattern:
         reads={"rank": 1, "step": 34, "text": f"phase=forward reached={reached.partition('|')[0]}"},
         priority=_PRIORITY,
     )
+
+
+def _interpret(tables: Tables) -> Iterator[Rows]:
+    """Yields each closing line with what it means: a finish, a lack of memory, a signal or a bare exit code."""
+    ended = tables["ended"]
+    signals = np.array(ended.text("signal"), str)
+    # Another process in the same cgroup may have been the one that was killed, so the job must have failed too.
+    lacked_memory = (ended["oom_kills"] > 0) & ((signals == "SIGKILL") | ((signals == "") & (ended["code"] > 0)))
+    yield ended.where(lacked_memory).drop("code", "signal").meaning(_OUT_OF_MEMORY)
+    yield ended.where(~lacked_memory & (signals != "")).drop("code").meaning(Stop(Cause.SIGNAL))
+    yield ended.where(~lacked_memory & (signals == "") & (ended["code"] > 0))
+    yield ended.where((signals == "") & (ended["code"] == 0)).meaning(Finish())
 
 
 PARSER = Parser(
@@ -44,37 +59,14 @@ PARSER = Parser(
             priority=_PRIORITY,
         ),
         Pattern(
-            "succeeded",
-            rf"{_ENDED}exit_code=0 (?!forwarded=).*",
-            Finish(),
-            cues=_CUES,
-            sample=f"{_SAMPLE_END} exit_code=0 seconds=5400",
-            priority=_PRIORITY,
-        ),
-        Pattern(
-            "out_of_memory",
-            rf"{_ENDED}(?:signal=SIGKILL|exit_code=[1-9]\d*) seconds=\d+ peak_memory_mib=\d+ oom_kills=[1-9]\d*",
-            Stop(Cause.HOST_MEMORY, "The kernel's count of out-of-memory kills rose while the job ran."),
-            cues=_CUES,
-            sample=f"{_SAMPLE_END} signal=SIGKILL seconds=5400 peak_memory_mib=15820 oom_kills=1",
-            priority=_PRIORITY,
-        ),
-        Pattern(
-            "signalled",
-            rf"{_ENDED}(?:signal=|exit_code=\d+ forwarded=)(?P<signal>\w+).*",
-            Stop(Cause.SIGNAL),
-            cues=_CUES,
-            sample=f"{_SAMPLE_END} signal=SIGTERM forwarded=SIGTERM seconds=5400",
-            reads={"signal": "SIGTERM"},
-            priority=_PRIORITY,
-        ),
-        Pattern(
-            "failed",
-            rf"{_ENDED}exit_code=(?P<code>\d+).*",
+            "ended",
+            r"\[logdoctor\] run ended: time=\S+ (?:exit_code=(?P<code>\d+)(?: forwarded=(?P<signal>\w+))?"
+            r"|signal=(?P<signal>\w+)(?: forwarded=\w+)?)(?: seconds=\d+)?(?: peak_memory_mib=\d+)?"
+            r"(?: oom_kills=(?P<oom_kills>\d+))?",
             Stop(Cause.WRAPPER),
             cues=_CUES,
-            sample=f"{_SAMPLE_END} exit_code=3 seconds=5400",
-            reads={"code": 3},
+            sample="[logdoctor] run ended: time=2026-03-01T11:30:00+00:00 signal=SIGKILL seconds=5400 oom_kills=1",
+            reads={"signal": "SIGKILL", "oom_kills": 1},
             priority=_PRIORITY,
         ),
         _found("in_forward_pass", "loss|exit", Role.LOSS),
@@ -82,11 +74,12 @@ PARSER = Parser(
         _found("in_weights", "weights", Role.OTHER),
         Pattern(
             "remark",
-            r"\[logdoctor\] (?:run|trace|watch) \w+: .*",
+            r"\[logdoctor\] (?:run machine|trace (?:on|ended|stopped)|watch stopped): .*",
             Marker(),
             cues=_CUES,
             sample="[logdoctor] trace ended: last_step=200 steps_traced=200",
             priority=_PRIORITY,
         ),
     ),
+    interpret=_interpret,
 )

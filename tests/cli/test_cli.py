@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -91,7 +92,7 @@ def test_an_internal_error_is_one_line():
 
 @pytest.mark.parametrize(("log", "verdict"), [(HEALTHY, "unknown"), (FAILED, "failed")])
 def test_a_rule_that_raises_is_named_and_the_rest_goes_on(monkeypatch, log, verdict):
-    monkeypatch.setitem(RULES, "slowdown", RULES["slowdown"]._replace(check=lambda *_: 1 / 0))
+    monkeypatch.setitem(RULES, "slowdown", replace(RULES["slowdown"], check=lambda *_: 1 / 0))
     report = logdoctor.diagnose(log).to_dict()
     assert report["verdict"] == verdict
     assert report["errors"] == ["The rule slowdown raised ZeroDivisionError: division by zero"]

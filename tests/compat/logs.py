@@ -164,6 +164,6 @@ CASES = {
     "a lost peer": Case(
         "distributed-failure",
         {"debug-network"},
-        TRAINING + traceback("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by peer [node2]:4567"),
+        TRAINING + traceback("RuntimeError: NCCL error in: ProcessGroupNCCL.cpp:1275, unhandled system error"),
     ),
 }

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -86,8 +87,9 @@ def test_it_fits_an_issue_whatever_the_report_holds():
     assert len(render_markdown(report)) < 65_536
 
 
-def test_redaction_is_counted_and_can_be_turned_off(tmp_path):
-    path = crash(tmp_path / "train.log", "jdoe cannot reach 10.1.2.3 with MY_TOKEN=abcdef")
+def test_redaction_is_counted_and_can_be_turned_off(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the name of a temporary folder holds the user's
+    path = crash(Path("train.log"), "jdoe cannot reach 10.1.2.3 with MY_TOKEN=abcdef")
     text = markdown_of(path)
     assert not any(secret in text for secret in ("jdoe", "10.1.2.3", "abcdef"))
     assert "3 values replaced" in text

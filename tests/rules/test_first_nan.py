@@ -43,6 +43,7 @@ def test_a_gradient_that_went_first_is_named_with_the_range_between_lines():
         "metric": "grad_norm",
         "source": "",
         "line": 21,
+        "origin": None,
     }
     assert report["headline"] == "The grad norm became NaN between steps 476 and 500, and the loss at step 525."
 
