@@ -30,12 +30,17 @@ def safe_before(story: Sequence[Finding]) -> int | None:
 def ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, ...]:
     """Returns the advice for the root's attempt, taking the first tip of each finding before the second of any."""
     turns = [
-        (finding.severity == "info", _turn(place, finding), tip)
+        (finding.severity == "info", _turn(place, finding), _is_aside(finding, root), tip)
         for finding in findings
         if root is None or finding.attempt == root.attempt
         for place, tip in enumerate(finding.advice)
     ]
-    return _best(tip for _, _, tip in sorted(turns, key=lambda turn: turn[:-1]))
+    return _best(tip for *_, tip in sorted(turns, key=lambda turn: turn[:-1]))
+
+
+def _is_aside(finding: Finding, root: Finding | None) -> bool:
+    """Whether a finding is a symptom that has nothing to do with how the run failed."""
+    return finding.kind is Kind.SYMPTOM and root is not None and finding.rule != root.rule
 
 
 def _turn(place: int, finding: Finding) -> int:

@@ -66,13 +66,14 @@ def _victim(failure: Failure) -> str:
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     attempt, cause = context.attempt, context.failure.cause
     # Only a SIGKILL is likely to be the run's own doing, so after the others resuming comes first.
-    if cause is not Cause.SIGKILL and finding.severity == "error" and not attempt.ending.after_finish:
+    is_from_outside = cause is not Cause.SIGKILL and finding.severity == "error" and not attempt.ending.after_finish
+    if is_from_outside:
         yield from tips.resume_from_checkpoint(finding, context)
-        if attempt.trained and not context.checkpoint:
-            option = context.option("resume")
-            yield Advice(tips.RESUME, f"Resume from your latest checkpoint{option}; this log names none.")
     yield from known_fixes(context)
     yield from tips.resume_from_checkpoint(finding, context)
+    if is_from_outside and attempt.trained and not context.checkpoint:
+        option = context.option("resume")
+        yield Advice(tips.RESUME, f"If the run saved checkpoints, resume from the latest{option}; this log names none.")
 
 
 RULE = Rule("killed", __doc__, check, kind=Kind.ENDING, advise=advise)

@@ -23,7 +23,7 @@ from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Thre
 from logdoctor.model.timeline import Attempt
 from logdoctor.model.vocabulary import Cause
 from logdoctor.rules.common import tips
-from logdoctor.rules.common.endings import ending_finding, when, where_in_code, who
+from logdoctor.rules.common.endings import ending_finding, shortened, when, where_in_code, who
 from logdoctor.rules.common.fixes import known_fixes
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
@@ -89,6 +89,8 @@ def _caught(attempt: Attempt) -> Iterator[Finding]:
     if caught := [failure for failure in attempt.survived if failure.cause in KINDS]:
         often = f" {len(caught):,} times" if caught[1:] else ""
         summary = f"A lack of {KINDS[caught[0].cause]} was reported{often}, but training went on."
+        if caught[-1].exception is None and caught[-1].message:  # the trainer's own words say what it did about it
+            summary += f" The trainer said: {wording.sentence(shortened(caught[-1].message))}"
         yield Finding(severity="info", summary=summary, moments=(Moment("not fatal", caught[0].point),))
 
 

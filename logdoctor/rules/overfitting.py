@@ -120,8 +120,10 @@ def _per_evaluation(validation: Series, loss: Series) -> Series:
 def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     if finding.severity == "info":
         return
-    if context.checkpoint:
-        yield Advice("use-best-checkpoint", f"Use {tips.name_of(context.checkpoint)}, not the last one.")
+    saved = context.checkpoint
+    # The last good checkpoint of a run that also crashed is simply its last.
+    if saved and finding.last_good and saved.point.precedes(finding.last_good):
+        yield Advice("use-best-checkpoint", f"Use {tips.name_of(saved)}, not the last one.")
     elif finding.onset:
         yield Advice(
             "use-best-checkpoint", f"Use the checkpoint nearest {wording.place(finding.onset)}, not the last one."

@@ -21,7 +21,8 @@ _OUT_OF_TIME = r"exceeded (?:its |the )?(?:wall ?)?time limit|wall ?time (?:limi
 _EARLY_STOP = r"(?i:early.?stop|stopp\w+ early|patience|no improvement|(?:not|n't) (?:improve|decrease))"
 # A fault in one of these does not stop training.
 _SIDE_JOB = (
-    r"(?i:\b(?:image|sample|frame|clip|example|item|plot|figure|metrics|dashboard|notification|e-?mail|slack|webhook)"
+    r"(?i:(?<![/\\])\b"  # a folder's name says nothing about the job
+    r"(?:image|sample|frame|clip|example|item|plot|figure|metrics|dashboard|notification|e-?mail|slack|webhook)"
     r"|\.(?:jpe?g|png|wav|flac|mp4)\b|level\W{1,3}ERROR)"
 )
 

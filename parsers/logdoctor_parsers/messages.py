@@ -108,6 +108,7 @@ PARSER = Parser(
             Marker(),
             cues=_NAN_CUES,
             sample="loss is nan: False",
+            reads={"value": "nan"},
             priority=Priority.COMMON_WORDING + 1,
         ),
         Pattern(
@@ -128,6 +129,7 @@ PARSER = Parser(
             NonFinite(stops=True),
             cues=_NAN_CUES,
             sample="Loss is nan, stopping training",
+            reads={"value": "nan"},
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(
@@ -136,7 +138,7 @@ PARSER = Parser(
             NonFinite(skipped=True),
             cues=_NAN_CUES,
             sample="NaN loss detected at step 12, skipping batch",
-            reads={"step": 12},
+            reads={"step": 12, "value": "NaN"},
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(
@@ -145,6 +147,7 @@ PARSER = Parser(
             NonFinite(),
             cues=_NAN_CUES,
             sample="[W actions:1479] Loss is NaN or inf.",
+            reads={"value": "NaN or inf"},
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(
@@ -153,7 +156,7 @@ PARSER = Parser(
             NonFinite(role=Role.GRAD_NORM, skipped=True),
             cues=_NAN_CUES,
             sample="Non-finite gradient at step 12, skipping update",
-            reads={"step": 12},
+            reads={"step": 12, "value": "Non-finite"},
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(
@@ -162,6 +165,7 @@ PARSER = Parser(
             NonFinite(role=Role.GRAD_NORM),
             cues=_NAN_CUES,
             sample="grad_norm was NaN!",
+            reads={"value": "NaN"},
             priority=Priority.COMMON_WORDING,
         ),
         Pattern(

@@ -51,12 +51,15 @@ class Context:
 
 
 def name_of(saved: Saved) -> str:
-    """Returns a checkpoint as a sentence names it: with its step, unless its file name holds a number."""
-    where = wording.place(saved.point) if saved.point.has_counters else ""
+    """Returns a checkpoint as a sentence names it. Its step is exact only if the message of the save gave it."""
+    point = saved.point
     if saved.path is None:
-        return f"the checkpoint of {where}" if where else "the last checkpoint"
-    is_numbered = any(char.isdigit() for char in saved.path.rpartition("/")[2])
-    return saved.path if is_numbered or not where else f"{saved.path} at {where}"
+        if not saved.numbered and point.epoch is not None:
+            return f"the checkpoint of epoch {point.epoch}"
+        when = "of" if saved.numbered else "saved after"
+        return f"the checkpoint {when} {wording.place(point)}" if point.has_counters else "the last checkpoint"
+    has_number = any(char.isdigit() for char in saved.path.rpartition("/")[2])
+    return f"{saved.path} at {wording.place(point)}" if saved.numbered and not has_number else saved.path
 
 
 def resume_before_trouble(finding: Finding, context: Context) -> Iterator[Advice]:
