@@ -17,7 +17,7 @@ STDIN = "-"
 _NOT_LOG_SUFFIX = re.compile(
     r"""\.(?:
         pt|pth|ckpt|bin|safetensors|pkl|h5|keras|onnx|pb|distcp|model       # weights
-      | npy|npz|arrow|parquet|wandb                                         # data
+      | npy|npz|arrow|parquet                                               # data
       | py|pyc|sh|slurm|sbatch|js|css|jinja|patch|diff|so|c|cpp|h|cu        # code
       | yaml|yml|toml|cfg|ini|lock                                          # settings
       | md|rst|html|pdf|png|jpg|jpeg|gif|svg|wav|flac|mp3|mp4               # documents and media
@@ -31,7 +31,8 @@ _NOT_LOG_NAMES = re.compile(
 _WANDB_INTERNALS = re.compile(r"wandb[/\\](?:.*[/\\])?debug[\w-]*\.log$")
 _MLFLOW_MODEL = re.compile(r"models[/\\]m-[0-9a-f]{32}$")
 """It repeats the metrics of its run."""
-_NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv"})
+_NOT_LOG_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "venv", "latest-run"})
+"""`latest-run` is W&B's link to a run that lies beside it."""
 
 
 class Location(NamedTuple):
@@ -92,7 +93,8 @@ def could_be_log(path: str) -> bool:
 
 
 def _could_hold_logs(folder_name: str) -> bool:
-    return not folder_name.startswith(".") and folder_name not in _NOT_LOG_FOLDERS
+    is_hidden = folder_name.startswith(".") and folder_name != ".wandb"
+    return not is_hidden and folder_name not in _NOT_LOG_FOLDERS
 
 
 def _could_be_log_below(path: str) -> bool:

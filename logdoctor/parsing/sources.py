@@ -19,7 +19,7 @@ from logdoctor.ingest.locate import STDIN, Location, archive_notes, is_mlflow_ru
 from logdoctor.ingest.steps import choose_steps, is_binary
 from logdoctor.ingest.text import LogText, Quotable
 from logdoctor.model.vocabulary import Finish
-from logdoctor.parsing.metricfiles import delimited, documents, huggingface, jsonlines, mlflow, tensorboard
+from logdoctor.parsing.metricfiles import delimited, documents, huggingface, jsonlines, mlflow, tensorboard, wandb
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
 from logdoctor.parsing.recognise import Recogniser
 from logdoctor.parsing.rows import Rows
@@ -60,6 +60,8 @@ class Source:
     notes: Sequence[str] = ()
     matches: Mapping[str, Rows] = field(default_factory=dict)
     recording: Recording | None = None
+    config: Mapping[str, str] = field(default_factory=dict)
+    """The settings that a logger stored as data."""
 
 
 def _metric_reader(opening: bytes) -> _MetricReader | None:
@@ -157,14 +159,14 @@ def read_sources(
     for location in locations.values():
         with ExitStack() as files:
             try:
-                source = _read(location, recogniser, files, progress)
+                found = _read(location, recogniser, files, progress)
             except (NotALog, BadMetricFile) as refusal:
                 if location.named and not isinstance(refusal, Empty):
                     raise
                 refusals.append(refusal)
                 continue
-            if location.named or source.matches or source.recording:
-                sources.append(source)
+            if found := [source for source in found if location.named or source.matches or source.recording]:
+                sources += found
                 stack.push(files.pop_all())
     unusable = [refusal for refusal in refusals if isinstance(refusal, BadMetricFile)]
     if not sources:
@@ -172,21 +174,34 @@ def read_sources(
             raise (unusable or refusals)[0]
         raise NotALog(f"{', '.join(names)}: no log text in there")
     outdated = huggingface.older_states({source.name: source.recording for source in sources if source.recording})
+    outdated |= _console_copies(sources)
     first, *rest = (source for source in sources if source.name not in outdated)
     return [replace(first, notes=[*first.notes, *(f"Left out {refusal}." for refusal in unusable)]), *rest]
+
+
+def _console_copies(sources: Sequence[Source]) -> set[str]:
+    """Returns the names to leave out where W&B holds one console output twice: those of the shorter copy."""
+    names = set()
+    for stored in sources:
+        if stored.name.endswith(wandb.CONSOLE_MARK):
+            files = [source for source in sources if wandb.is_console_copy(source.name, stored.name)]
+            is_stored_longer = stored.lines > sum(file.lines for file in files)
+            names |= {source.name for source in (files if is_stored_longer else [stored])}
+    return names
 
 
 def _identity(name: str) -> str:
     return name if name == STDIN or is_url(name) or "\0" in name else os.path.realpath(name)
 
 
-def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress: Progress | None) -> Source:
+def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress: Progress | None) -> list[Source]:
+    """Returns what one file holds. That is one source, but for W&B's file, which has two."""
     name = location.name
     path, _, run = name.rpartition(mlflow.RUN_MARK)
     if path and not os.path.exists(name) and os.path.isfile(path):
-        return _from_recording(name, mlflow.read_database(path, run))
+        return [_from_recording(name, mlflow.read_database(path, run))]
     if os.path.isdir(name) and is_mlflow_run(Path(name)):
-        return _from_recording(name, mlflow.read_run_folder(Path(name)))
+        return [_from_recording(name, mlflow.read_run_folder(Path(name)))]
 
     file = stack.enter_context(open_location(name))
     is_file = name != STDIN and os.path.isfile(name)
@@ -196,7 +211,10 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
     original = file if is_file and not was_compressed else None
     if archives.opens_like_archive(head):
         raise NotALog(f"{name}: a binary file, not a log. A zip or tar is read only if it is whole, local and named")
-    if tensorboard.is_event_file(head):
+    consoles: list[Source] = []
+    if wandb.is_run_file(head):
+        source, *consoles = _from_wandb(wandb.Run(streams.as_file(chain([head], rest)), name), name, recogniser, stack)
+    elif tensorboard.is_event_file(head):
         source = _from_recording(name, tensorboard.read_events(chain([head], rest), name))
     elif mlflow.is_database(head):
         if not original:
@@ -214,7 +232,17 @@ def _read(location: Location, recogniser: Recogniser, stack: ExitStack, progress
         if reader.is_blank:
             raise Empty(f"{name}: {'no text could be read. ' + notes[0] if notes else 'the file is empty'}")
         source = reader.source()
-    return replace(source, notes=[*notes, *source.notes])
+    return [replace(source, notes=[*notes, *source.notes]), *consoles]
+
+
+def _from_wandb(run: wandb.Run, name: str, recogniser: Recogniser, stack: ExitStack) -> list[Source]:
+    """Returns the run's history, and its console output if it printed anything."""
+    history = replace(_from_recording(name, run.recording), config=run.config)
+    if not run.console.strip():
+        return [history]
+    reader = stack.enter_context(closing(SourceReader(name + wandb.CONSOLE_MARK, bytes(run.console), recogniser)))
+    reader.feed(b"", is_last=True)
+    return [history, reader.source()]
 
 
 def _is_data(name: str) -> bool:

@@ -64,6 +64,7 @@ def configuration_of(sources: Sequence[Source], timeline: Timeline) -> Configura
     stated: dict[str, str] = {}
     lines: dict[tuple[int, int], str] = {}
     for index, source in enumerate(sources):
+        stated |= source.config
         start_up = dict(_start_up_lines(source, index, timeline))
         numbers = [line_of(position) for position in start_up]
         for name, value, indices in statements_in(list(start_up.values())):

@@ -19,7 +19,7 @@ _SIDE_FILE = re.compile(
 _CHECKPOINT_FOLDER = re.compile(r"[/\\]checkpoint-(\d+)$")
 _RANK = re.compile(r"(?i)[-_.]?(?<![a-z])(?:rank|workerlog|worker)[-_.=]?(\d+)")
 _TORCHRUN_RANK_FOLDER = re.compile(r"attempt_\d+[/\\]\d+$")
-_LOG_NAME = re.compile(r"(?i)\.(?:log|out|err)(?:\.\w+)?$|tfevents")
+_LOG_NAME = re.compile(r"(?i)\.(?:log|out|err)(?:\.\w+)?$|tfevents|\.wandb$")
 
 _Key = tuple[str, str]
 
@@ -94,6 +94,8 @@ def _runs_in_database(path: str) -> list[str]:
 def _key(path: str) -> _Key:
     """Returns a file's folder, and what is left of its name without rank, stream and suffixes."""
     folder, name = os.path.split(path)
+    if name.endswith(".wandb"):
+        return os.path.join(folder, "files"), ""  # that of the run's output.log
     stem = _STREAM.sub("", _SUFFIXES.sub("", name))
     if not stem and _TORCHRUN_RANK_FOLDER.search(folder):
         return os.path.dirname(folder), ""
