@@ -18,11 +18,13 @@ def words_of(name: str) -> list[str]:
 VALIDATION_WORDS = frozenset(
     words_of(
         "val valid validation validate validating vali va vld eval evaluation evaluate evaluating test testing te tst "
-        "dev cv heldout vloss valloss validloss evalloss testloss devloss"
+        "evaluated validated tested dev cv heldout vloss valloss validloss evalloss testloss devloss"
     )
 )
 AVERAGE_WORDS = frozenset(words_of("avg average avr mean running smoothed ema epoch so far"))
-_TOTAL_WORDS = frozenset(words_of("loss total tot lm step reduced net main all batch minibatch iter iteration current"))
+_TOTAL_WORDS = frozenset(
+    words_of("loss l total tot lm step reduced net main all batch minibatch iter iteration current")
+)
 
 
 def is_total(name: str) -> bool:

@@ -94,7 +94,7 @@ def _best_before_rise(values: Floats, limits: Limits) -> int | None:
     scatter = _NOISE_BAND * noise(values) if len(values) >= _FEWEST_FOR_NOISE else 0
     margin = max(limits["rise"] * abs(level), scatter, _TRIVIAL * (float(values[0]) - level))
     rises = values[-needed:] - level
-    return best if median(rises) >= margin and rises.min() >= margin / 2 else None
+    return best if median(rises) >= margin > 0 and rises.min() >= margin / 2 else None
 
 
 def _with_step(evaluation: Point, trained: Point) -> Point:

@@ -55,6 +55,8 @@ _SHORTEST_SHARE = 0.1
 _SIGMAS = 5
 _REAL_GAIN = 0.25
 """A reward that began below 0 must have gained this share of that, to have anything to lose."""
+_NEXT_TO_NOTHING = 0.001
+"""A score below this is 0 but for the smoothing term in its formula."""
 _SMALL_SHARE = 0.15
 """A score within this share of its range from a level is at that level."""
 _CHANGE = 2
@@ -111,7 +113,8 @@ def _fall_of(score: Series, share: float, readings: int) -> _Fall | None:
     is_down = levels <= best - share * height
     first_down = tail_start(is_down)
     tail = levels[first_down:]
-    if height <= _REAL_GAIN * abs(floor) or len(tail) * size < max(readings, _SHORTEST_SHARE * len(values)):
+    had_little_to_lose = height <= max(_REAL_GAIN * abs(floor), _NEXT_TO_NOTHING)
+    if had_little_to_lose or len(tail) * size < max(readings, _SHORTEST_SHARE * len(values)):
         return None
     later, earlier = median(tail[len(tail) // 2 :]), median(tail[: max(len(tail) // 2, 1)])
     dips = [stop - start for start, stop in runs(is_down[:first_down]) if start]

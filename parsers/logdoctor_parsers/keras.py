@@ -80,6 +80,15 @@ PARSER = Parser(
     shows="the running mean of the loss, validation",
     hides="spikes, the grad norm and the scale",
     patterns=(
+        # TensorFlow 1 logs a thread's exception on one line, long before the traceback.
+        Pattern(
+            "check_numerics",
+            r"Error reported to Coordinator: .{1,300}Tensor had (?P<value>NaN|Inf)",
+            NonFinite(stops=True),
+            cues=("reported to coordinator",),
+            sample="Error reported to Coordinator: <class 'Error'>, LossTensor is inf or nan. : Tensor had NaN values",
+            reads={"value": "NaN"},
+        ),
         Pattern(
             "bar",
             r"(?<![\d/])(?P<batch>\d+)/(?:(?P<batches>\d+) (?:\[[=>.]{1,60}\] -|[━─]{1,60}|-)|Unknown(?: -)?) "

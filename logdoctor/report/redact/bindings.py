@@ -50,7 +50,7 @@ _VALUE = (
     rf"(?:(?P<quote>{_QUOTE})(?P<quoted>[^\n]{{0,{_LONGEST_VALUE}}}?)(?P=quote)"
     rf"|(?:{_QUOTE})?(?P<bare>[^\s'\"]{{1,{_LONGEST_VALUE}}}))"
 )
-_AFTER_A_BARE_VALUE = r"[,;&][\w-]{1,40}=|</|[.,;)\]}\\]{1,8}$"
+_AFTER_A_BARE_VALUE = r"[,;&][\w-]{1,40}=|</|[.,;)\]}`\\]{1,8}$"
 
 _NO_SECRET = (
     r"(?i:none|true|false|null|nan|-?inf|not|unset|missing|required|str|)|\*+|\.\.\.|<[^>]*>|\{\w*\}?|\$\{?[A-Z_]+\}?"
