@@ -1,7 +1,10 @@
 """The lines that the findings cite, with a few of their neighbours, and the lines that a log opens with."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from logdoctor.ingest.records import plain_text
@@ -14,6 +17,8 @@ from logdoctor.report.audience import Quote
 from logdoctor.report.json_data import Cite, PlacedLink, cited_points
 
 _LINES_AROUND = 2
+_RECORDS_AROUND = 24
+"""This many are read to find those lines, since most may be redraws of a progress bar."""
 _MOST_POINTS = 12
 _MOST_FINDINGS = 40
 """A crash loop can have thousands."""
@@ -83,14 +88,24 @@ def _excerpts_of(finding: Finding, sources: Sequence[Source], chain: Sequence[Pl
 def _rows_around(point: Point, cited_text: str, source: Source, links: tuple[int, ...]) -> Iterator[Row]:
     """Yields the cited row between its neighbours."""
     text = source.text
-    for line in dict.fromkeys(text.context(point.position, _LINES_AROUND)):
-        if line != Line(point.line, cited_text):
+    cited = Line(point.line, cited_text)
+    lines = _without_redraws(text.context(point.position, _RECORDS_AROUND), cited)
+    middle = lines.index(cited) if cited in lines else bisect_left(lines, point.line, key=lambda line: line.number)
+    for line in lines[max(middle - _LINES_AROUND, 0) : middle + _LINES_AROUND + 1]:
+        if line != cited:
             yield Row(line.number, Quote(line.text))
             continue
         # The cited text has lost its prefixes and spacing, and would not line up with its neighbours.
         printed = [] if "…" in cited_text else text.between(point.position, point.position, 1)
         whole = [own.text for own in printed if "…" not in own.text]
         yield Row(line.number, Quote(whole[0] if whole else line.text), is_cited=True, links=links)
+
+
+def _without_redraws(lines: list[Line], cited: Line) -> list[Line]:
+    """Returns one of each run of records that repeat the same words on one line: the cited one, or else the last."""
+    runs = groupby(dict.fromkeys(lines), key=lambda line: (line.number, set(re.findall("[A-Za-z]+", line.text))))
+    redraws = (list(run) for _, run in runs)
+    return [cited if cited in run else run[-1] for run in redraws]
 
 
 def _join(rows: list[Row], more: list[Row]) -> None:

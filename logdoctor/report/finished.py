@@ -105,9 +105,16 @@ class FinishedReport:
     @property
     def loss_curve(self) -> "Curve":
         """The main loss in few points, to overlay with other runs."""
-        from logdoctor.report.charts.build import loss_curve
+        from logdoctor.report.charts.build import curve_of
 
-        return loss_curve(self._draft.timeline)
+        return curve_of([(attempt, attempt.loss) for attempt in self._draft.timeline.attempts if attempt.loss])
+
+    @property
+    def validation_curve(self) -> "Curve":
+        """The same for the main validation loss."""
+        from logdoctor.report.charts.build import curve_of
+
+        return curve_of(self._draft.history.validation)
 
     @property
     def first_losses(self) -> list[float]:

@@ -34,14 +34,17 @@ class SweepRun(NamedTuple):
     first_losses: Sequence[float] = ()
     standing: Standing | None = None
     """Only if the runs are ranked by a metric."""
+    validation_curve: Curve = ()
 
     @classmethod
     def of(cls, report: FinishedReport, with_curve: bool = True) -> "SweepRun":
         """Returns those parts of a report that was finished for its owner."""
         # A hash keeps user names out of file names, and stays the same from one scan to the next.
         digest = hashlib.sha256(repr(report.data["sources"]).encode()).hexdigest()[:_HASH_DIGITS]
-        curve = report.loss_curve if with_curve else []
-        return cls(report.data, report.onset, curve, f"run-{digest}.html", report.first_losses)
+        loss, validation = (report.loss_curve, report.validation_curve) if with_curve else ([], [])
+        return cls(
+            report.data, report.onset, loss, f"run-{digest}.html", report.first_losses, validation_curve=validation
+        )
 
 
 class Unreadable(NamedTuple):
@@ -62,9 +65,10 @@ class Sweep:
         self.runs = [run._replace(data=redaction.apply(run.data)) for run in ranked]
         self.standings = [run.standing.redacted(redaction) for run in ranked if run.standing]
         """One for each run if they are ranked by a metric, and otherwise none."""
-        varying = differences([standing.settings for standing in self.standings])
+        stated = [standing.settings for standing in self.standings]
+        varying = differences(stated or [run.data["settings"] for run in self.runs])
         self.varying = [one for one in varying if not one.is_incidental and len(set(one.values) - {None}) > 1]
-        """The settings that differ between the ranked runs."""
+        """The settings that differ between the runs. Only ranked runs bring all those that their logs state."""
         self.errors = redaction.apply(unreadable)
         self.shared = redaction.apply(_what_failures_share(ranked))
         self.redaction_statement = redaction.statement()

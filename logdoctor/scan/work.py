@@ -93,7 +93,7 @@ def _diagnose(job: Job) -> Diagnosed:
         return Diagnosed(run, "")
     from logdoctor.render.html.post_mortem import render_html
 
-    return Diagnosed(run, render_html(FinishedReport(draft, Audience.OTHERS, job.redact)))
+    return Diagnosed(run, render_html(FinishedReport(draft, Audience.OTHERS, job.redact), index="index.html"))
 
 
 def _is_one_record(data: ReportData) -> bool:

@@ -14,8 +14,8 @@ from PIL import Image
 from logdoctor.model.vocabulary import Role
 from logdoctor.render.charts.draw import legend_label
 from logdoctor.render.charts.plot import render_plot
-from logdoctor.render.charts.scale import scale_for
-from logdoctor.report.charts.downsample import keep_extremes
+from logdoctor.render.charts.scale import panel_scale, scale_for
+from logdoctor.report.charts.downsample import keep_extremes, thinned
 from reports import finished
 from support import SAMPLES
 
@@ -58,6 +58,7 @@ def test_downsampling_is_bounded_when_the_axis_runs_back_and_forth():
         ([65536, 1, 5e-324, 0], Role.LOSS_SCALE, "log", "0"),
         ([-5.1, -6.2, -7.3], Role.LOSS, "linear", "-6"),
         ([-3, -4, -5, -4, 1e30], Role.LOSS, "symlog", "0"),
+        ([-4e-8, -3e-8, -0.02, -0.03, -0.04, -0.06], Role.LOSS, "linear", "-0.04"),
         ([1e-9, 2e-4, 4e-4, 6e-4], Role.LR, "linear", "2e-4"),
         ([2.0001, 2.0002, 2.0004], Role.LOSS, "linear", "2.0002"),
     ],
@@ -160,3 +161,62 @@ def test_a_crash_in_a_separate_stderr_is_marked_at_the_last_step(tmp_path):
     write(tmp_path, [f"step {n} loss {3 - n / 100}" for n in range(40)], "job.out")
     write(tmp_path, ["Traceback (most recent call last):", '  File "a.py", line 1, in f', "KeyError: 1"], "job.err")
     assert [mark.x for mark in charts_of(tmp_path).whole.marks] == [39]
+
+
+def test_a_crash_gets_a_close_up(tmp_path):
+    write(tmp_path, [f"step {n} loss {3 - n / 1000}" for n in range(400)], "job.out")
+    write(tmp_path, ["Traceback (most recent call last):", '  File "a.py", line 1, in f', "KeyError: 1"], "job.err")
+    assert charts_of(tmp_path).close_up.span == (369, 399)
+
+
+def test_thinning_keeps_every_reading_near_a_finding_and_all_of_a_short_series(tmp_path):
+    lines = []
+    for step in range(6000):
+        lines.append(f"step {step} loss {2 + step % 7 / 100 if step < 4000 else math.nan}")
+        lines += [f"step {step} val_loss 2.1"] if step % 100 == 0 else []
+    loss, validation = thinned(charts_of(write(tmp_path, lines)).whole, 1000).traces
+    assert set(range(3950, 4050)) <= set(loss.x)
+    assert len(validation) == 60
+    assert 800 < len(loss) + len(validation) <= 1010
+
+
+@pytest.mark.parametrize(("high_step", "is_cut"), [(0, True), (150, False)], ids=["first loss", "later spike"])
+def test_only_a_high_start_is_left_above_the_axis(tmp_path, high_step, is_cut):
+    lines = [f"step {n} loss {20 if n == high_step else 2 - n / 300:.3f}" for n in range(300)]
+    (panel,) = charts_of(write(tmp_path, lines)).whole.panels
+    assert (panel_scale(panel).depth(np.array([20.0]))[0] < 0) == is_cut
+    assert panel.traces[0].value.max() == 20
+
+
+def test_a_rate_that_is_only_a_setting_is_not_charted(tmp_path):
+    steps = [f"step {n} loss {3 - n / 100}" for n in range(30)]
+    for lines, titles in (
+        (["lr: 0.001", *steps], ["Loss"]),
+        ([f"{line} lr 0.001" for line in steps], ["Loss", "Learning rate"]),
+    ):
+        assert [panel.title for panel in charts_of(write(tmp_path, lines)).whole.panels] == titles
+
+
+def test_scores_of_like_size_share_a_panel(tmp_path):
+    lines = []
+    for n in range(1, 9):
+        lines += [f"step {n} loss {3 - n / 10}", f"step {n} val_acc {n / 10} val_f1 {n / 11:.2f} val_bleu {5 * n}"]
+    charts = charts_of(write(tmp_path, lines))
+    assert [trace.name for trace in charts.whole.panels[1].traces] == ["val_acc", "val_f1"]
+    assert charts.left_out == ["val_bleu"]
+
+
+def test_a_reward_is_charted_first(tmp_path):
+    records = [
+        {
+            "loss": 0.01 * (n % 3),
+            "learning_rate": 1e-6,
+            "reward": n / 20,
+            "reward_std": 0.2,
+            "kl": n / 99,
+            "epoch": n / 20,
+        }
+        for n in range(1, 20)
+    ]
+    titles = [panel.title for panel in charts_of(write(tmp_path, map(str, records))).whole.panels]
+    assert titles[:4] == ["Reward", "Loss", "Reward spread", "KL divergence"]

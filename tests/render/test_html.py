@@ -1,5 +1,7 @@
+import base64
 import os
 import re
+import zlib
 from html.parser import HTMLParser
 
 import numpy as np
@@ -125,7 +127,45 @@ def test_a_million_steps_take_under_2_mb_and_keep_their_one_spike(tmp_path):
         )
     html = html_of(tmp_path / "big.log")
     assert len(html.encode()) < 2_000_000
-    assert '"4321.5"' in html
+    (whole,) = re.findall(r'id="whole".*?"packed":"(.*?)"', html, re.DOTALL)
+    assert b",4321.5," in zlib.decompress(base64.b64decode(whole))
+    assert "of these 3,000,000 readings" in html
+
+
+@pytest.mark.slow
+def test_values_of_17_digits_are_thinned_sooner_to_stay_under_2_mb(tmp_path):
+    values = np.random.default_rng(0).uniform(1, 2, 195_000).tolist()
+    (tmp_path / "long.log").write_text("".join(f"step {n} loss {value}\n" for n, value in enumerate(values)))
+    html = html_of(tmp_path / "long.log")
+    assert len(html.encode()) < 2_000_000
+    assert "of these 195,000 readings" in html
+
+
+def test_a_healthy_run_opens_with_its_best_results(tmp_path):
+    lines = []
+    for epoch, accuracy in enumerate([0.5, 0.7, 0.9, 0.8], start=1):
+        lines += [f"step {10 * epoch + n} loss {3 - epoch / 2 - n / 100:.2f}" for n in range(-9, 1)]
+        lines += [f"step {10 * epoch} val_acc {accuracy}", f"Saving checkpoint to out/step_{10 * epoch}.pt"]
+    (tmp_path / "train.log").write_text("\n".join(lines) + "\n")
+    header = Page(html_of(tmp_path / "train.log").partition("</header>")[0]).text
+    assert "Best score 0.9 at step 30 val_acc, saved as out/step_30.pt" in header
+
+
+def test_the_redraws_of_a_bar_do_not_fill_the_evidence(tmp_path):
+    bar = "".join(f"\rLoading: {done}%|###| {done}/100 [00:01<00:02, 9.1it/s]" for done in range(90, 101))
+    lines = [*(f"step {n} loss {3 - n / 100}" for n in range(20)), bar, *(f"step {n} loss nan" for n in range(20, 30))]
+    (tmp_path / "train.log").write_text("\n".join(lines) + "\n", newline="")
+    (excerpt, *_) = finished(tmp_path / "train.log").excerpts[0]
+    assert [row.text[:13] for row in excerpt.rows if row.number == 21] == ["Loading: 100%"]
+    assert [row.number for row in excerpt.rows][:5] == [18, 19, 20, 21, 22]
+
+
+@pytest.mark.parametrize(("longest", "axis"), [(120, "step"), (5000, "share of each run")])
+def test_one_long_run_does_not_squeeze_the_others_in_the_index(longest, axis):
+    run = sweep_run(SAMPLES / "nan-guard.log")
+    runs = [run._replace(loss_curve=[(0.0, 2.0), (last, 1.0)], validation_curve=[]) for last in (100, 100, longest)]
+    figures = [own for tag, own in Page(render_index(Sweep(runs, [], Audience.OTHERS))).tags if tag == "figure"]
+    assert [figure["data-axis"] for figure in figures if "hidden" not in figure] == [axis]
 
 
 def test_the_index_links_each_run_and_is_redacted(tmp_path):
@@ -136,7 +176,7 @@ def test_the_index_links_each_run_and_is_redacted(tmp_path):
     html = render_index(Sweep([healthy, failed, failed], errors, Audience.OTHERS))
     page = Page(html)
     assert page.values("href", "a") == ["#errors", failed.page_name, failed.page_name, healthy.page_name]
-    assert page.values("data-run", "path") == ["2", "1", "0"], "the worst is drawn last, on top"
+    assert page.values("data-run", "path")[:3] == ["2", "1", "0"], "the worst is drawn last, on top"
     assert "3 runs: 2 failed, 1 healthy" in page.text
     assert "2 of 2 failed runs died on the host HOST1." in page.text
     assert "/home/USER/<b>.log: a binary file" in page.text
@@ -144,7 +184,7 @@ def test_the_index_links_each_run_and_is_redacted(tmp_path):
 
 
 def test_an_index_without_runs_or_curves_has_no_axes():
-    run = sweep_run(SAMPLES / "nan-guard.log")
+    run = sweep_run(SAMPLES / "nan-guard.log")._replace(validation_curve=[])
     runs = [run._replace(loss_curve=[]), run._replace(loss_curve=[(1.0, float("nan"))])]
     assert "<svg" not in render_index(Sweep([], [Unreadable("a.log", "empty")], Audience.OTHERS))
     assert "<svg" not in render_index(Sweep(runs, [], Audience.OTHERS))

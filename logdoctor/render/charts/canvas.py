@@ -1,7 +1,6 @@
 """A matplotlib figure that is drawn on from the top down, in points.
 
-The panels share one set of axes and have no ticks of matplotlib's. That is several times faster than a subplot each,
-and lets a page's crosshair know exactly where everything is.
+The panels share one set of axes and have no ticks of matplotlib's. That is several times faster than a subplot each.
 """
 
 import io

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from logdoctor.model import wording
 from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import Role
 from logdoctor.render.charts.canvas import COLOURS, Canvas
-from logdoctor.render.charts.scale import Scale, scale_for, step_ticks
+from logdoctor.render.charts.scale import Scale, panel_scale, step_ticks
 from logdoctor.render.shorten import shorten
+from logdoctor.report.charts.downsample import for_drawing
 from logdoctor.report.charts.model import Chart, Mark, Panel, Span, Trace
 
 # Sizes are in points.
@@ -26,6 +28,8 @@ DASHES: tuple[Any, ...] = (
 )
 _FEW_READINGS = 60
 """Up to this many, each reading gets a dot."""
+_ABOVE_THE_AXIS = -0.08
+"""The depth at which readings beyond a panel's ceiling are drawn."""
 _NAME_WIDTH = 32
 _FLAG_SHAPE = "round,pad=0.28,rounding_size=0.5"
 
@@ -34,12 +38,12 @@ class Painter:
     """Paints one chart on a canvas, from `top` down. Afterwards `y` is where it ended."""
 
     def __init__(self, canvas: Canvas, chart: Chart, top: float = 0) -> None:
-        self._canvas, self._chart = canvas, chart
+        self._canvas, self._chart = canvas, for_drawing(chart)
         self._edges = _GUTTER, canvas.width - _MARGIN
         self._areas: list[Span] = []
         start, stop = chart.span
-        self.span = (start, stop) if stop > start else (start - 1, stop + 1)
-        self.left, self.right = self._edges[0] + _INSET, self._edges[1] - _INSET
+        self._span = (start, stop) if stop > start else (start - 1, stop + 1)
+        self._left, self._right = self._edges[0] + _INSET, self._edges[1] - _INSET
         self.y = top
 
     def paint(self) -> "Painter":
@@ -57,13 +61,13 @@ class Painter:
 
     def _across(self, x: Any) -> Floats:
         """Returns the canvas positions of places on the shared axis."""
-        share = (np.asarray(x, np.float64) - self.span[0]) / (self.span[1] - self.span[0])
-        return np.asarray(self.left + share * (self.right - self.left))
+        share = (np.asarray(x, np.float64) - self._span[0]) / (self._span[1] - self._span[0])
+        return np.asarray(self._left + share * (self._right - self._left))
 
     def _panel(self, panel: Panel) -> None:
         """Paints one panel: heading, value axis, traces and NaN row."""
         values = np.concatenate([trace.value for trace in panel.traces])
-        scale, bad = scale_for(values, panel.role), values[~np.isfinite(values)]
+        scale, bad = panel_scale(panel), values[~np.isfinite(values)]
         self._heading(panel, scale)
         top = self.y
         if len(bad):
@@ -77,7 +81,8 @@ class Painter:
             self._canvas.text(_GUTTER - 6, first + depth * height, label, ha="right")
         for trace in panel.traces:
             for part in filter(None, (trace, trace.trend)):
-                self._trace(part, first + scale.depth(part.value) * height, crowded=len(panel.traces) > 3)
+                depth = np.maximum(scale.depth(part.value), _ABOVE_THE_AXIS)
+                self._trace(part, first + depth * height, crowded=len(panel.traces) > 3)
         self._not_finite(panel, top)
         self._close_area(top)
 
@@ -101,8 +106,8 @@ class Painter:
         x = len(panel.title) * 7.6 + 22
         notes = [f"{scale.kind} axis"] if scale.kind != "linear" else []
         notes += ["bold line: median"] if any(trace.trend for trace in panel.traces) else []
-        legend = {"before a restart" if trace.abandoned else legend_label(trace): trace for trace in panel.traces}
-        for label, trace in (legend | dict.fromkeys(notes)).items():
+        notes += [ceiling_note(panel)] if panel.ceiling is not None else []
+        for label, trace in (legend_of(panel) | dict.fromkeys(notes)).items():
             width = len(label) * _CHARACTER_WIDTH + (28 if trace else 0)
             if x + width > self._canvas.width:
                 x, self.y = 0, self.y + 16
@@ -216,8 +221,8 @@ class Painter:
     def _axis(self) -> None:
         """Paints the ticks and the name of the shared axis."""
         y = self.y - 8
-        count = int((self.right - self.left) / (len(f"{self.span[1]:.0f}") * _CHARACTER_WIDTH + 34))
-        ticks = step_ticks(*self.span, min(max(count, 2), 10))
+        count = int((self._right - self._left) / (len(f"{self._span[1]:.0f}") * _CHARACTER_WIDTH + 34))
+        ticks = step_ticks(*self._span, min(max(count, 2), 10))
         self._canvas.dots(self._across(ticks), y + 2, "faded", "|", 4)
         for tick in ticks:
             label = f"{tick + 0:.0f}"
@@ -233,13 +238,24 @@ def _look(trace: Trace) -> dict[str, Any]:
     return {
         "colour": "faded" if trace.abandoned else f"series-{trace.style}",
         "linestyle": DASHES[2] if trace.abandoned else DASHES[trace.style],
-        "marker": "D" if trace.role in (Role.VAL_LOSS, Role.OTHER) else "",
+        "marker": "D" if trace.is_held_out else "",
         "markersize": 4,
         "markeredgewidth": 0,
         "width": 1.5,
         # A scale holds until the next reading.
         "drawstyle": "steps-post" if trace.role is Role.LOSS_SCALE else "default",
     }
+
+
+def legend_of(panel: Panel) -> dict[str, Trace]:
+    """Returns a trace for each label of a panel's legend."""
+    return {"before a restart" if trace.abandoned else legend_label(trace): trace for trace in panel.traces}
+
+
+def ceiling_note(panel: Panel) -> str:
+    """Returns the words that say how far the first readings rise above the axis."""
+    highest = max(trace.value[np.isfinite(trace.value)].max(initial=-np.inf) for trace in panel.traces)
+    return f"starts above the axis, up to {wording.number(float(highest))}"
 
 
 def legend_label(trace: Trace) -> str:

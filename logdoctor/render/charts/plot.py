@@ -26,7 +26,7 @@ def plot_figure(report: FinishedReport) -> Figure | None:
         y = Painter(canvas, charts.whole, _title(canvas, report.data)).paint().y
         y = _key(canvas, charts.whole, y + 12)
         if charts.close_up:
-            canvas.text(0, y + 18, "Close-up of the onset", "ink", size=15, weight="bold")
+            canvas.text(0, y + 18, "Close-up", "ink", size=15, weight="bold")
             y = Painter(canvas, charts.close_up, y + 34).paint().y
         canvas.text(0, y + 12, f"Made by logdoctor. {report.redaction_statement.replace('`', '')}", size=10)
         return canvas.finish(y + 20, _BORDER)

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from logdoctor.model import wording
 from logdoctor.model.arrays import Floats
 from logdoctor.model.vocabulary import Role
+from logdoctor.report.charts.model import Panel
 
 _WIDE_RATIO = 25
 _ZERO_ROW = 0.18
@@ -32,6 +33,12 @@ def step_ticks(start: float, stop: float, most: int) -> list[float]:
     return [tick for tick in ticks.tolist() if start <= tick <= stop]
 
 
+def panel_scale(panel: Panel) -> Scale:
+    """Returns the axis for a panel's values, up to its ceiling."""
+    values = np.concatenate([trace.value for trace in panel.traces])
+    return scale_for(values if panel.ceiling is None else values[values <= panel.ceiling], panel.role)
+
+
 def scale_for(values: Floats, role: Role) -> Scale:
     """Returns the linear, log or symlog axis that suits the values."""
     finite = values[np.isfinite(values)]
@@ -39,15 +46,15 @@ def scale_for(values: Floats, role: Role) -> Scale:
         only = [(0.5, wording.number(float(value))) for value in finite[:1]]
         return Scale("linear", lambda value: np.where(np.isfinite(value), 0.5, np.nan), only)
     sizes = np.abs(finite[finite != 0])
-    if not _spans_decades(sizes, role):
+    if not _spans_decades(sizes, role, has_negative=bool(finite.min() < 0)):
         return _linear(finite)
     return _symlog(finite, sizes) if finite.min() < 0 else _log(sizes, role, has_zero=bool(finite.min() == 0))
 
 
-def _spans_decades(sizes: Floats, role: Role) -> bool:
+def _spans_decades(sizes: Floats, role: Role, has_negative: bool) -> bool:
     """Returns whether a log axis is needed. A warm-up from almost 0, or a loss that crosses 0, needs none."""
     logs = np.log10(sizes)
-    usual = np.quantile(logs, 0.4 if role is Role.LR else 0.15, method="lower")
+    usual = np.quantile(logs, 0.4 if role is Role.LR or has_negative else 0.15, method="lower")
     return bool(role is Role.LOSS_SCALE or logs.max() - usual > math.log10(_WIDE_RATIO) or abs(logs.max()) > 15)
 
 

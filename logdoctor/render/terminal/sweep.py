@@ -25,7 +25,7 @@ def sweep_text(sweep: Sweep, width: int) -> Iterator[Styled]:
     yield from spaced(
         title,
         columns(rows, width) if sweep.runs else [],
-        _below_ranking(sweep, width),
+        _below_ranking(sweep, width) if sweep.standings else [],
         shared,
         bullets("Errors", errors, width),
     )
@@ -46,7 +46,7 @@ def _ranking(sweep: Sweep) -> list[Sequence[str]]:
 
 def _below_ranking(sweep: Sweep, width: int) -> Iterator[Styled]:
     """Yields the path of the winner's checkpoint, and the varying settings that got no column."""
-    if sweep.standings and (best := sweep.standings[0].best) and best["checkpoint"]:
+    if (best := sweep.standings[0].best) and best["checkpoint"]:
         yield from wrapped(best["checkpoint"], width, "Best checkpoint: ", lead_style="bold")
     if names := [one.name for one in sweep.varying[_MOST_SETTINGS:]]:
         yield from wrapped(shorten(", ".join(names), 3 * width), width, "Also varying: ", lead_style="bold")

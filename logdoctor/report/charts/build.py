@@ -2,26 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from logdoctor.model.arrays import Floats
-from logdoctor.model.findings import Diagnosis, Finding, Kind
+from logdoctor.model.arrays import Floats, Mask
+from logdoctor.model.findings import Diagnosis, Finding
 from logdoctor.model.position import OFFSET_BITS
 from logdoctor.model.timeline import Attempt, Series, Timeline
 from logdoctor.model.vocabulary import Role
 from logdoctor.report.audience import Quote
 from logdoctor.report.charts.axis import STEP, Axis
 from logdoctor.report.charts.choose import Metric, choose
-from logdoctor.report.charts.downsample import downsample, keep_extremes
-from logdoctor.report.charts.marks import events_of, marks_of
-from logdoctor.report.charts.model import Chart, Charts, Curve, Events, Panel, Span, Trace, letter
+from logdoctor.report.charts.downsample import keep_extremes, trend_of
+from logdoctor.report.charts.marks import cited_places, events_of, marks_of
+from logdoctor.report.charts.model import Chart, Charts, Curve, Events, Mark, Panel, Span, Trace, letter
 from logdoctor.report.history import History
 from logdoctor.report.json_data import PlacedLink
 
-_BUCKETS_IN_ALL = 3600
-_MOST_BUCKETS = 450
 _CURVE_BUCKETS = 50
+
+# These often start far above their level, and come down within this share of the readings.
+_HIGH_AT_FIRST = (Role.LOSS, Role.VAL_LOSS, Role.GRAD_NORM, Role.STEP_TIME)
+_OPENING_SHARE = 0.01
+_FEWEST_FOR_A_CEILING = 20
 
 # A close-up shows this many readings around the onset, and stretches to take in marks that follow soon.
 _READINGS_BEFORE, _READINGS_AFTER, _READINGS_TO_A_MARK = 30, 20, 80
@@ -51,9 +55,9 @@ def build_charts(
     gaps = _gaps(np.union1d(read, events.skipped), span) if axis.unit == STEP else []
     if any(mark.estimated and mark.x < read[0] for mark in marks):
         gaps.insert(0, (span[0], float(read[0])))
-    full = Chart(axis.unit, span, panels, marks, events, gaps)
-    close_up, root = None, diagnosis.root
-    if root and (root.kind is Kind.NUMERIC or not root.is_ending):
+    full = Chart(axis.unit, span, panels, marks, events, gaps, cited_places(timeline, diagnosis, axis))
+    close_up = None
+    if root := diagnosis.root:
         # Another attempt's readings at the same steps would hide what happened.
         own = {title: _of_attempt(metrics, root.attempt) for title, metrics in chosen.items()}
         in_chain = {letter(index) for index in range(len(chain))}
@@ -63,9 +67,8 @@ def build_charts(
     return Charts(view(full, span), close_up, [Quote(name) for name in left_out])
 
 
-def loss_curve(timeline: Timeline) -> Curve:
-    """Returns few steps and values of the main loss, NaN included. Without steps, readings are counted from 1."""
-    parts = [(attempt, attempt.loss) for attempt in timeline.attempts if attempt.loss]
+def curve_of(parts: Sequence[tuple[Attempt, Series]]) -> Curve:
+    """Returns few steps and values of a metric, NaN included. Without steps, readings are counted from 1."""
     if not parts:
         return []
     axis, value = Axis(parts), np.concatenate([series.value for _, series in parts])
@@ -94,7 +97,7 @@ def _panel(title: str, metrics: list[Metric], axis: Axis, sources: Sequence[str]
     for style, metric in enumerate(metrics):
         if not metric.parts:
             continue
-        qualifier = " (validation)" if metric.role is Role.VAL_LOSS and "val" not in metric.name.lower() else ""
+        qualifier = " (validation)" if metric.is_held_out and "val" not in metric.name.lower() else ""
         if metric.rank is not None and sum(other.name == metric.name for other in metrics) > 1:
             qualifier += f", rank {metric.rank}"
         own_sources = {sources[series.source] for _, series in metric.parts}
@@ -116,7 +119,7 @@ def _traces(metric: Metric, qualifier: str, axis: Axis) -> Iterator[Trace]:
         stroke += np.cumsum(np.concatenate([[False], value[1:] > value[:-1]]))
     starts = np.array([*(np.fmin.reduce(own, initial=np.inf) for own in places[1:]), np.inf])
     redone = (x > np.minimum.accumulate(starts[::-1])[::-1][part]) & (axis.unit == STEP)
-    whole = Trace(Quote(metric.name), metric.role, x, value, line, stroke, qualifier)
+    whole = Trace(Quote(metric.name), metric.role, x, value, line, stroke, qualifier, is_held_out=metric.is_held_out)
     yield whole.take(~np.isnan(x) & ~redone)
     yield replace(whole.take(redone), qualifier=f"{qualifier} before a restart", abandoned=True)
 
@@ -142,6 +145,9 @@ def _close_up(chart: Chart, root: Finding, attempt: Attempt, axis: Axis) -> Char
         return None
     onset = root.onset._replace(step=None) if root.onset_estimated else root.onset
     centre = axis.of_point(attempt, onset)
+    if centre is None:
+        # A crash in a separate stderr has no place of its own, but its mark has one.
+        centre = next((mark.x for mark in chart.marks), None)
     read = np.unique(np.concatenate([trace.x for trace in chart.panels[0].traces]))
     if centre is None or len(read) < _FEWEST_IN_A_CLOSE_UP:
         return None
@@ -156,28 +162,50 @@ def _close_up(chart: Chart, root: Finding, attempt: Attempt, axis: Axis) -> Char
 
 
 def view(chart: Chart, span: Span) -> Chart:
-    """Returns the part of a chart that lies in `span`, with no more points than can be seen."""
-
-    marks = [mark for mark in chart.marks if span[0] <= mark.x <= span[1]]
+    """Returns the part of a chart that lies in `span`, with all its readings."""
     first, last = span
+    marks = [mark for mark in chart.marks if first <= mark.x <= last]
     gaps = [(max(start, first), min(stop, last)) for start, stop in chart.gaps if start < last and stop > first]
-    cited, gap_ends = np.array([mark.x for mark in marks]), np.array([stop for _, stop in gaps])
-    buckets = min(_BUCKETS_IN_ALL // sum(len(panel.traces) for panel in chart.panels), _MOST_BUCKETS)
+    gap_ends = np.array([stop for _, stop in gaps])
     panels = []
     for panel in chart.panels:
-        traces = [trace.take((trace.x >= span[0]) & (trace.x <= span[1])) for trace in panel.traces]
+        traces = [trace.take(_within(trace.x, span)) for trace in panel.traces]
         traces = [replace(t, stroke=t.stroke + np.searchsorted(gap_ends, t.x, "right")) for t in traces if len(t)]
         if traces:
-            panels.append(panel._replace(traces=[downsample(trace, buckets, cited) for trace in traces]))
-    skipped, saved, restarts, good = chart.events
-    good = good if good is not None and span[0] <= good <= span[1] else None
-    events = Events(_visible(skipped, span), _visible(saved, span), _visible(restarts, span), good)
-    return Chart(chart.unit, span, panels, marks, events, gaps)
+            shown = panel._replace(traces=[replace(trace, trend=trend_of(trace)) for trace in traces])
+            panels.append(shown._replace(ceiling=_ceiling(shown, marks)))
+    return Chart(chart.unit, span, panels, marks, _events_within(chart.events, span), gaps, chart.cited)
 
 
-def _visible(x: Floats, span: Span) -> Floats:
-    """Returns the events within `span`, one for each place that the eye can tell from the next."""
+def _within(x: Floats, span: Span) -> Mask:
+    """Returns which places lie in a span."""
     start, stop = span
-    x = x[(x >= start) & (x <= stop)]
-    _, first = np.unique(((x - start) * (_MOST_BUCKETS / (stop - start or 1))).astype(np.int64), return_index=True)
-    return x[first]
+    return (x >= start) & (x <= stop)
+
+
+def _events_within(events: Events, span: Span) -> Events:
+    """Returns the events that lie in a span."""
+    start, stop = span
+    return Events(
+        skipped=events.skipped[_within(events.skipped, span)],
+        saved=events.saved[_within(events.saved, span)],
+        restarts=events.restarts[_within(events.restarts, span)],
+        last_good=events.last_good if events.last_good is not None and start <= events.last_good <= stop else None,
+        saved_paths=list(compress(events.saved_paths, _within(events.saved, span))),
+    )
+
+
+def _ceiling(panel: Panel, marks: Sequence[Mark]) -> float | None:
+    """Returns the greatest value after the first few readings, if those would take over half of the panel's height."""
+    longest = max(panel.traces, key=len)
+    if panel.role not in _HIGH_AT_FIRST or len(longest) < _FEWEST_FOR_A_CEILING:
+        return None
+    settled = longest.x[int(len(longest) * _OPENING_SHARE)]
+    x = np.concatenate([trace.x for trace in panel.traces])
+    value = np.concatenate([trace.value for trace in panel.traces])
+    opening, rest = (value[np.isfinite(value) & part].tolist() for part in (x <= settled, x > settled))
+    # Trouble in the first readings is what the chart is there to show.
+    if not opening or not rest or any(mark.x <= settled for mark in marks):
+        return None
+    low, high = min(rest), max(rest)
+    return float(high) if max(opening) - high > high - low > 0 else None

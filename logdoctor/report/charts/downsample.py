@@ -1,5 +1,6 @@
 """Fewer points that look the same."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints
 from logdoctor.model.vocabulary import Role
-from logdoctor.report.charts.model import Trace
+from logdoctor.report.charts.model import Chart, Span, Trace
 
+_BUCKETS_IN_ALL, _MOST_BUCKETS = 3600, 450
+"""A drawing cuts each trace into stretches, no finer than the eye can tell apart."""
 _TREND_POINTS = 110
 _FEWEST_FOR_A_TREND = 400
 _FEWEST_IN_A_MEDIAN = 12
@@ -34,12 +37,62 @@ def keep_extremes(x: Floats, value: Floats, buckets: int) -> Ints:
     return np.unique(kept)
 
 
-def downsample(trace: Trace, buckets: int, cited: Floats) -> Trace:
-    """Returns the trace with few readings. Those at `cited` stay, so that the crosshair finds them."""
-    at_marks = np.flatnonzero(np.isin(trace.x, cited))[:buckets]
+def for_drawing(chart: Chart) -> Chart:
+    """Returns the chart with no more readings and skipped steps than can be seen."""
+    buckets = min(_BUCKETS_IN_ALL // len(chart.traces), _MOST_BUCKETS)
+    thin = _with_traces(chart, lambda trace: trace.take(_outline(trace, buckets)))
+    return thin._replace(events=chart.events._replace(skipped=_distinct(chart.events.skipped, chart.span)))
+
+
+def thinned(chart: Chart, most: int) -> Chart:
+    """Returns the chart with at most about `most` readings: all those near what is cited, and elsewhere extremes."""
+    if chart.reading_count <= most:
+        return chart
+    allowed = _fair_share([len(trace) for trace in chart.traces], most)
+    places = np.unique([*chart.cited, *(mark.x for mark in chart.marks)])
+
+    def thin(trace: Trace) -> Trace:
+        if len(trace) <= allowed:
+            return trace
+        near = _nearest(trace.x, places, allowed // 2)
+        # Each stretch keeps two readings.
+        return trace.take(np.union1d(near, _outline(trace, (allowed - len(near)) // 2)))
+
+    return _with_traces(chart, thin)
+
+
+def _with_traces(chart: Chart, change: Callable[[Trace], Trace]) -> Chart:
+    """Returns the chart with `change` applied to each trace."""
+    return chart._replace(panels=[panel._replace(traces=list(map(change, panel.traces))) for panel in chart.panels])
+
+
+def _fair_share(lengths: list[int], total: int) -> int:
+    """Returns how many readings each long trace may keep, once the short ones have kept all theirs."""
+    waiting = sorted(lengths)
+    while waiting[1:] and waiting[0] * len(waiting) <= total:
+        total -= waiting.pop(0)
+    return total // len(waiting)
+
+
+def _nearest(x: Floats, places: Floats, count: int) -> Ints:
+    """Returns the indices of the `count` readings that lie nearest to any of the sorted `places`."""
+    if not len(places):
+        return np.empty(0, np.int64)
+    closest = places[np.searchsorted(places[:-1] + np.diff(places) / 2, x)]
+    return np.argsort(np.abs(x - closest), kind="stable")[:count]
+
+
+def _outline(trace: Trace, buckets: int) -> Ints:
+    """Returns the indices that keep a trace's look: its extremes, and both sides of each break."""
     breaks = np.flatnonzero(np.diff(trace.stroke))[:buckets]
-    kept = np.unique(np.concatenate([keep_extremes(trace.x, trace.value, buckets), at_marks, breaks, breaks + 1]))
-    return replace(trace.take(kept), trend=None if trace.role in (Role.LOSS_SCALE, Role.LR) else _trend(trace))
+    return np.unique(np.concatenate([keep_extremes(trace.x, trace.value, buckets), breaks, breaks + 1]))
+
+
+def _distinct(x: Floats, span: Span) -> Floats:
+    """Returns one of the places for each that the eye can tell from the next."""
+    start, stop = span
+    _, first = np.unique(((x - start) * (_MOST_BUCKETS / (stop - start or 1))).astype(np.int64), return_index=True)
+    return x[first]
 
 
 def _edges(x: Floats, buckets: int) -> list[int]:
@@ -51,8 +104,10 @@ def _edges(x: Floats, buckets: int) -> list[int]:
     return [0, *starts.tolist(), len(x)]
 
 
-def _trend(trace: Trace) -> Trace | None:
+def trend_of(trace: Trace) -> Trace | None:
     """Returns the running median, for a series so noisy that its extremes alone draw a solid band."""
+    if trace.role in (Role.LOSS_SCALE, Role.LR):
+        return None
     finite = trace.take(np.isfinite(trace.value))
     if len(finite) < _FEWEST_FOR_A_TREND or not _is_noisy(finite.value):
         return None

@@ -1,17 +1,24 @@
 """Places the story and the run's events on the shared axis."""
 
+import math
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from logdoctor.model.arrays import Floats
 from logdoctor.model.findings import Diagnosis
 from logdoctor.model.timeline import Attempt, Point, Saved, Timeline
+from logdoctor.report.audience import Quote
 from logdoctor.report.charts.axis import STEP, Axis
 from logdoctor.report.charts.model import Events, Mark, letter
-from logdoctor.report.json_data import PlacedLink
+from logdoctor.report.json_data import PlacedLink, cited_points
 
 _MOST_MARKS = 26
+_MOST_CITED = 200
+"""A crash loop can have thousands of findings."""
+_MOST_SAVES = 1000
+"""More could not be told apart on a chart, and each path has to be redacted."""
 
 
 def marks_of(timeline: Timeline, diagnosis: Diagnosis, chain: Sequence[PlacedLink], axis: Axis) -> list[Mark]:
@@ -42,10 +49,25 @@ def _place_of_link(step: int | None, point: Point | None, attempt: Attempt, axis
 def events_of(attempts: Sequence[Attempt], last_good: Saved | None, axis: Axis) -> Events:
     """Returns where steps were skipped, checkpoints were saved and the run restarted."""
     skipped = [axis.place(a, skips.source, skips.position, skips.step) for a in attempts for skips in a.skips]
-    saves = [(saved, axis.of_point(a, saved.point)) for a in attempts for saved in a.checkpoints]
+    placed = ((axis.of_point(a, saved.point), saved) for a in attempts for saved in a.checkpoints)
+    saves = [(x, saved) for x, saved in placed if x is not None]
+    stride = math.ceil(len(saves) / _MOST_SAVES)
+    saves = [(x, saved) for index, (x, saved) in enumerate(saves) if index % stride == 0 or saved == last_good]
     restarts = [axis.of_point(a, a.first) for a in attempts if a.first][1:]
-    good = next((x for saved, x in saves if saved == last_good), None)
-    return Events(_known(np.concatenate([[], *skipped])), _known([x for _, x in saves]), _known(restarts), good)
+    return Events(
+        skipped=_known(np.concatenate([[], *skipped])),
+        saved=np.array([x for x, _ in saves], np.float64),
+        restarts=_known(restarts),
+        last_good=next((x for x, saved in saves if saved == last_good), None),
+        saved_paths=[Quote(saved.path or "") for _, saved in saves],
+    )
+
+
+def cited_places(timeline: Timeline, diagnosis: Diagnosis, axis: Axis) -> list[float]:
+    """Returns the places that the findings cite. Where there are too many, those of mere notes are left out first."""
+    findings = sorted(diagnosis.findings, key=lambda finding: finding.severity == "info")
+    places = (axis.of_point(timeline.attempts[f.attempt - 1], point) for f in findings for point in cited_points(f))
+    return sorted({x for x in islice(places, _MOST_CITED) if x is not None})
 
 
 def _known(places: Floats | list[float | None]) -> Floats:

@@ -1,5 +1,6 @@
 """What a chart shows, in the log's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import NamedTuple, Self
@@ -8,7 +9,7 @@ from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.vocabulary import Role
 
 Span = tuple[float, float]
-Curve = list[tuple[float, float]]
+Curve = Sequence[tuple[float, float]]
 """Steps and their values."""
 
 
@@ -34,8 +35,10 @@ class Trace:
     style: int = 0
     abandoned: bool = False
     """Steps that a later attempt did again."""
+    is_held_out: bool = False
     source: str = ""
     trend: "Trace | None" = None
+    """The running median, if the readings are noisy."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -49,6 +52,8 @@ class Panel(NamedTuple):
     title: str
     role: Role
     traces: list[Trace]
+    ceiling: float | None = None
+    """Where the value axis ends, if the first few readings are so high that they would flatten the rest."""
 
 
 class Mark(NamedTuple):
@@ -65,6 +70,8 @@ class Events(NamedTuple):
     saved: Floats
     restarts: Floats
     last_good: float | None
+    saved_paths: Sequence[str] = ()
+    """One for each of `saved`, and empty where the log names none."""
 
 
 class Chart(NamedTuple):
@@ -74,6 +81,18 @@ class Chart(NamedTuple):
     marks: list[Mark]
     events: Events
     gaps: list[Span]
+    cited: Sequence[float] = ()
+    """The places that findings point at, whether or not they have a mark."""
+
+    @property
+    def traces(self) -> list[Trace]:
+        """Those of all panels."""
+        return [trace for panel in self.panels for trace in panel.traces]
+
+    @property
+    def reading_count(self) -> int:
+        """How many readings all the traces hold."""
+        return sum(map(len, self.traces))
 
 
 class Charts(NamedTuple):
