@@ -5,6 +5,7 @@ Width alone proves nothing: bars, rules and padded tables fill a terminal exactl
 """
 
 import re
+from collections import Counter
 from itertools import pairwise
 
 from logdoctor.ingest import limits
@@ -18,6 +19,7 @@ _AROUND_A_CUT = 24
 _FEWEST_KINDS = 3  # of starts or ends, among the lines of full width; two may have that width by chance
 _LEAST_CUT_SHARE = 0.5
 
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _RUNS = ((re.compile(r"\d+"), "0"), (re.compile(r"\s+"), " "), (re.compile(r"[#▀-▟][#▀-▟ ]*"), "#"))
 _DRAWN_TO_WIDTH = re.compile(r"(?:[─-╿]|^ *\|.*\||\|.*\]|[-=*#_~+]{3}|  |\.\.\.|…)$")
 _WORD = re.compile(r"[A-Za-z_]+")
@@ -36,19 +38,20 @@ _CUT_IN_A_READING = re.compile(
         )
     )
 )
-_BRACKETS = ("()", "[]", "{}")
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 
 
 def unwrapped_lines(head: bytes, name: str, notes: list[str]) -> Step | None:
     """Returns the step that joins wrapped lines, if the log was wrapped."""
     if _widest(_screen_lines(head[:OPENING_BYTES])) > max(_WIDTHS):
         return None
-    lines = _screen_lines(head[:HEAD_BYTES])
+    # With all digits alike, few lines differ, and each is looked at once.
+    lines = _screen_lines(head[:HEAD_BYTES].translate(_DIGITS_AS_ZERO))
     width = _widest(lines)
     if width not in _WIDTHS:
         return None
     screen = _Screen(width, lines)
-    if not screen.shows_cuts(lines):
+    if not screen.shows_cuts():
         return None
     notes.append(f"Lines that were wrapped at {width} columns were joined. Each is cited by the line where it starts.")
     return by_lines(screen.join)
@@ -82,21 +85,23 @@ class _Screen:
 
     def __init__(self, width: int, lines: list[str]) -> None:
         self._width = width
+        pairs = Counter(pairwise(["", *lines]))
         # Below a short line, a new one certainly begins.
-        self._starts = {_kind(line) for above, line in pairwise(["", *lines]) if len(above) < width - 1}
-        self._is_trimmed = not any(line.endswith(" ") for line in lines)
+        self._starts = {_kind(line) for above, line in pairs if len(above) < width - 1}
+        self._full = {(line, below): count for (line, below), count in pairs.items() if len(line) == width}
+        self._words = {*_WORD.findall(" ".join(set(lines)).lower()), *_USUAL_WORDS}
+        self._is_trimmed = not any(line.endswith(" ") for line, _ in pairs)
         self._pieces: list[str] = []
 
-    def shows_cuts(self, lines: list[str]) -> bool:
+    def shows_cuts(self) -> bool:
         """Whether most of the full lines go on below, and either some plainly do or they are of many kinds."""
-        full = [(line, below) for line, below in pairwise(lines) if len(line) == self._width]
-        words = {*_WORD.findall(" ".join(lines).lower()), *_USUAL_WORDS}
-        continued = [(line, below) for line, below in full if self._goes_on(line, below)]
-        is_cut = any(_is_plainly_cut(line, below, words) for line, below in continued)
+        continued = {pair: count for pair, count in self._full.items() if self._goes_on(*pair)}
+        undrawn = sum(count for (line, _), count in self._full.items() if not _DRAWN_TO_WIDTH.search(line))
+        if sum(continued.values()) < _LEAST_CUT_SHARE * undrawn:
+            return False
         texts = [line for line, _ in continued if not _DRAWN_TO_WIDTH.search(line)]
         kinds = max(len({_kind(line) for line in texts}), len({_kind(line[::-1])[:_END_LENGTH] for line in texts}))
-        undrawn = sum(not _DRAWN_TO_WIDTH.search(line) for line, _ in full)
-        return len(continued) >= _LEAST_CUT_SHARE * undrawn and (is_cut or kinds >= _FEWEST_KINDS)
+        return kinds >= _FEWEST_KINDS or any(_is_plainly_cut(line, below, self._words) for line, below in continued)
 
     def _goes_on(self, line: str, below: str) -> bool:
         """Whether `below` is the rest of `line`. A line may also happen to end at the edge."""

@@ -11,7 +11,7 @@ from logdoctor.ingest.streams import Step
 # Only at the start of a line: further in, it may be an estimate of when the run will end.
 _TIMESTAMP = re.compile(rb'(?:\xef\xbb\xbf)?[\["]?(\d{4}[-/]\d\d[-/]\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?)')
 _COUNTER = re.compile(
-    rb"(?<![\w/])(?:global_step|step|iter|iteration|epoch|batch)['\"]?[ :=\[#]{0,8}(\d{1,15}(?:\.\d+)?)", re.IGNORECASE
+    rb"(?<![\w/])(?:global_step|step|iter|iteration|epoch|batch)['\"]?[ :=\[#]{0,8}(\d{1,15}(?:\.\d+)?)"
 )
 _SAMPLE_LINES = 200
 _LONGEST_LINE = 400  # beyond that come further redraws of a bar
@@ -60,8 +60,9 @@ def oldest_first(head: bytes, name: str, notes: list[str]) -> Step | None:
 
 def _direction_of_steps(lines: list[bytes]) -> Direction:
     """Returns which way the counters go on the lines that show a loss. A sampler's steps count down in any log."""
-    counted = filter(None, (_COUNTER.findall(line[:_LONGEST_LINE]) for line in lines if b"loss" in line.lower()))
-    return Direction.of([[float(count) for count in counts] for counts in islice(counted, _SAMPLE_LINES)])
+    with_loss = islice((line for line in map(bytes.lower, lines) if b"loss" in line), _SAMPLE_LINES)
+    counted = filter(None, (_COUNTER.findall(line[:_LONGEST_LINE]) for line in with_loss))
+    return Direction.of([[float(count) for count in counts] for counts in counted])
 
 
 def _lines_reversed(text: bytes) -> bytes:

@@ -61,7 +61,7 @@ def decompress(chunks: Chunks, name: str, notes: list[str]) -> tuple[bytes, Chun
 
 
 def is_compressed(head: bytes) -> bool:
-    return any(re.match(signature, head) for signature in (*_OPENERS, _ZSTD))
+    return bool(_ZSTD.match(head)) or any(re.match(signature, head) for signature in _OPENERS)
 
 
 def as_file(chunks: Chunks) -> IO[bytes]:

@@ -184,7 +184,7 @@ def _console_copies(sources: Sequence[Source]) -> set[str]:
     names = set()
     for stored in sources:
         if stored.name.endswith(wandb.CONSOLE_MARK):
-            files = [source for source in sources if wandb.is_console_copy(source.name, stored.name)]
+            files = [source for source in sources if wandb.is_console_of(source.name, stored.name)]
             is_stored_longer = stored.lines > sum(file.lines for file in files)
             names |= {source.name for source in (files if is_stored_longer else [stored])}
     return names

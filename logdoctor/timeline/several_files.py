@@ -14,13 +14,14 @@ losses for the same steps are different runs, and are refused.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, product, starmap
+from itertools import combinations, permutations, product, starmap
 from pathlib import PurePath
 
 import numpy as np
 
 from logdoctor.model.timeline import Series
 from logdoctor.model.vocabulary import Role
+from logdoctor.parsing.metricfiles import wandb
 from logdoctor.parsing.rows import Rows
 from logdoctor.parsing.sources import Source
 from logdoctor.timeline.endings.survival import sort_out
@@ -141,6 +142,8 @@ def _are_different_runs(sequence: Sequence[_File], other_sequence: Sequence[_Fil
     are_two_ranks = None not in (mine.rank, theirs.rank) and mine.rank != theirs.rank
     are_two_streams = (one.kind, one.job) == (other.kind, other.job)
     if are_two_ranks or are_two_streams or (one.kind == _TENSORBOARD and one.family == other.family):
+        return False
+    if any(starmap(wandb.is_console_of, permutations((one.source.name, other.source.name)))):
         return False
     norms = _likenesses(sequence, other_sequence, Role.GRAD_NORM)
     best = max(norms + _likenesses(sequence, other_sequence, Role.LOSS), default=0)

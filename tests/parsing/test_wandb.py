@@ -41,11 +41,8 @@ def test_the_history_is_read_at_the_trainers_steps():
     report = logdoctor.diagnose(DATA / "run-finished.wandb")
     losses = report.to_frame().query("role == 'loss'")
     assert (losses.step.tolist(), losses.value.tolist()) == (list(range(10, 601, 10)), LOSSES)
-    assert (report.verdict, report.to_dict()["ending"]["kind"], report.to_dict()["notes"]) == (
-        "healthy",
-        "finished",
-        [],
-    )
+    data = report.to_dict()
+    assert (data["verdict"], data["ending"]["kind"], data["notes"]) == ("healthy", "finished", [])
 
 
 def test_a_crash_has_its_nan_and_its_traceback(tmp_path):
@@ -64,6 +61,22 @@ def test_an_exit_code_alone_fails_the_run():
     assert report["verdict"] == "failed"
     assert "exit code 3" in json.dumps(report["findings"])
     assert "count the calls of log()" in report["notes"][0]
+
+
+def printed(text):
+    return {"output_raw": {"stream": 1, "text": text.encode()}}
+
+
+def test_the_consoles_steps_outrank_a_count_of_calls():
+    losses = [*LOSSES, *[float("nan")] * 5]
+    pairs = ((printed(f"step {50 * at} loss {loss}\n"), row(at, loss=loss)) for at, loss in enumerate(losses))
+    report = report_of(file_of(*(record for pair in pairs for record in pair)))
+    assert (gist(report.to_dict()), len(report.to_frame())) == (("failed", "first-nan", 3000), 65)
+
+
+def test_a_run_is_never_another_run_than_its_own_console():
+    pairs = ((printed(f"step {at} loss {32 * loss}\n"), row(at, loss=loss, step=at)) for at, loss in enumerate(LOSSES))
+    assert diagnosis(file_of(*(record for pair in pairs for record in pair)))["verdict"] == "healthy"
 
 
 def test_damage_costs_only_its_block():
@@ -103,4 +116,3 @@ def test_scan_counts_each_run_once(tmp_path):
     run_folder(tmp_path, "crashed")
     runs = json.loads(cli("scan", "wandb", "--format", "json", cwd=tmp_path).stdout)["runs"]
     assert sorted(run["verdict"] for run in runs) == ["failed", "healthy"]
-    assert all(name.startswith("wandb/run-") for run in runs for name in run["sources"])

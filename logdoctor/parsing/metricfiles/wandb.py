@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import IO, Any
 
+import numpy as np
+
 from logdoctor.ingest import limits
 from logdoctor.ingest.partial_lines import Pieces
 from logdoctor.model.position import position_at
@@ -23,6 +25,7 @@ _CALLS = "_step"  # counts the calls of log(), unless the caller passed a step
 _HOST_MEMORY = "memory_percent"
 _MEMORY = re.compile(rf"{_HOST_MEMORY}|proc\.memory\.rssMB|gpu\.\d+\.memoryAllocated")
 _NEARLY_FULL_PERCENT = 90
+_PRINTED_TOO_TOLERANCE = 0.1  # other lines mention the loss too, and a kill loses the last ones
 _CTRL_C = 255
 
 
@@ -30,10 +33,11 @@ def is_run_file(head: bytes) -> bool:
     return head.startswith(SIGNATURE)
 
 
-def is_console_copy(name: str, run_file: str) -> bool:
-    """Whether a file is the `output.log` that W&B keeps beside a run's file, or a part of it."""
+def is_console_of(name: str, run_file: str) -> bool:
+    """Whether a name is that of a run's console output: in its own file, or in the `output.log` beside that."""
     folder = re.escape(re.sub(r"[^/\\]*$", "", run_file))
-    return bool(re.fullmatch(rf"{folder}files[/\\](?:output|logs[/\\]output_\w+)\.log", name))
+    is_beside = re.fullmatch(rf"{folder}files[/\\](?:output|logs[/\\]output_\w+)\.log", name)
+    return name == run_file + CONSOLE_MARK or (".wandb" in run_file and bool(is_beside))
 
 
 class Run:
@@ -45,12 +49,15 @@ class Run:
         self.config: dict[str, str] = {}
         self._rows, self._writes = RowReader(self.recording, name), Pieces()
         self._has_own_steps = self._has_exited = False
+        self._losses_by_call = 0
         self._memory_percent = math.nan
         records = Records(file)
         for record in records:
             self._read(record)
             limits.check_document_size(len(self.console), name)
         self.console += self._writes.rest()
+        if self._losses_by_call:
+            self._settle_call_counts()
         if records.is_damaged:
             self.recording.note("The file is damaged. Up to 32 KiB of records were lost at each damaged place.")
         if not self._has_exited:
@@ -88,8 +95,17 @@ class Run:
         if not layout.step and not self._has_own_steps:
             row[_CALLS] = float(history.step.number)
             if has_loss:
-                self.recording.note("Steps are W&B's own. They count the calls of log(), unless those passed a step.")
+                self._losses_by_call += 1
         self._rows.add(self._next_position(), layout_of(tuple(row)), numbers_in(row), row)
+
+    def _settle_call_counts(self) -> None:
+        """Drops W&B's own steps if each loss was printed too, since the console then has the trainer's."""
+        printed = sum(b"loss" in line for line in self.console.lower().split(b"\n"))
+        if printed > 1 and math.isclose(printed, self._losses_by_call, rel_tol=_PRINTED_TOO_TOLERANCE):
+            for series in self.recording.series.values():
+                np.asarray(series.steps).fill(math.nan)
+        else:
+            self.recording.note("Steps are W&B's own. They count the calls of log(), unless those passed a step.")
 
     def _read_memory(self, stats: Any) -> None:
         """Adds a sample of the system monitor, which has a time and no step."""
