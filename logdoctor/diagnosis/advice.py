@@ -1,5 +1,6 @@
 """Asks each finding's rule what to try, and ranks the answers."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from logdoctor.model.findings import Advice, Finding, Kind, Trait
@@ -24,7 +25,9 @@ def safe_before(story: Sequence[Finding]) -> int | None:
     lasting = [finding for finding in story if finding.kind is Kind.NUMERIC and finding.until is None]
     steps = [f.earliest_step for f in lasting if f.earliest_step is not None]
     steps += [f.last_good.step + 1 for f in lasting if f.last_good and f.last_good.step is not None]
-    return min(steps, default=None)
+    # One fault's last good step is no bound if another fault was already there.
+    seen = min((f.onset.step for f in lasting if f.onset and f.onset.step is not None), default=math.inf)
+    return min((step for step in steps if step <= seen), default=None)
 
 
 def ranked(findings: Sequence[Finding], root: Finding | None) -> tuple[Advice, ...]:

@@ -64,7 +64,8 @@ def _with_inherited_nan(findings: Sequence[Finding], timeline: Timeline) -> list
         attempt = timeline.attempts[found[later].attempt - 1]
         if found[later].severity != "error" or found[later].last_good or attempt.from_scratch:
             break
-        detail = f"Attempt {attempt.number} was NaN from its first reading, so it resumed from spoilt weights."
+        resumed = "resumed" if attempt.resumed else "probably resumed"
+        detail = f"Attempt {attempt.number} was NaN from its first reading, so it {resumed} from spoilt weights."
         found[earlier] = replace(found[earlier], severity="error", details=(*found[earlier].details, detail))
     return found
 

@@ -86,7 +86,7 @@ def sentence(text: str) -> str:
     text = text.rstrip(":")
     first = text.split(" ", 1)[0]
     capitalised = text[0].upper() + text[1:] if first.isalpha() else text
-    return capitalised if text.endswith((".", "!", "?")) else capitalised + "."
+    return capitalised if text.endswith((".", "!", "?", "…")) else capitalised + "."
 
 
 def ranks(numbers: Iterable[int]) -> str:

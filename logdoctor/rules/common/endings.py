@@ -5,7 +5,7 @@ from enum import Enum
 from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Moment
 from logdoctor.model.timeline import Attempt, Failure, Frame
-from logdoctor.model.vocabulary import VICTIMS, Cause
+from logdoctor.model.vocabulary import VICTIMS, Average, Cause
 
 _MESSAGE_WIDTH = 160
 _MOST_GROUPS = 5
@@ -33,6 +33,9 @@ def when(attempt: Attempt, failure: Failure) -> str:
     if point.step is None and point.epoch is None:
         return " before any step was logged" if not attempt.trained and attempt.started else ""
     has_begun = track is not None and track.value[-1] and point.step == track.step[-1]
+    # A running mean is printed all through its epoch, so it does not show that the epoch ended.
+    is_running = attempt.main is not None and attempt.main.average is Average.RUNNING
+    has_begun = has_begun or (is_running and point.step is None and point.batch is None)
     return f" {'in' if has_begun else 'after'} {wording.place(point)}"
 
 

@@ -21,7 +21,13 @@ def known_fixes(context: Context) -> Iterator[Advice]:
             yield Advice(FIX_ERROR if particular == 1 else f"{FIX_ERROR}-{particular}", text)
         elif name != "leave-fp16" or context.precision is None or context.uses_fp16:
             option = context.option(_OPTION_FOR[name]) if name in _OPTION_FOR else ""
-            yield Advice(name, f"{text.removesuffix('.')}{option}." if option else text)
+            yield Advice(name, _with_option(text, option) if option else text)
+
+
+def _with_option(text: str, option: str) -> str:
+    """Returns a fix with the option after its first alternative, which is the one that the option serves."""
+    first, separator, others = text.removesuffix(".").partition(", or ")
+    return f"{first}{option}{separator}{others}."
 
 
 def particular_fixes(context: Context) -> list[Advice]:

@@ -7,14 +7,22 @@ from dataclasses import dataclass
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Trait
 from logdoctor.model.timeline import Attempt, Failure, Saved
+from logdoctor.model.vocabulary import LossKind
 from logdoctor.rules.common.start import shows_start
 
 RESUME = "resume-from-checkpoint"
+BOUND_REWARDS = Advice(
+    "bound-rewards",
+    "A critic's loss grows with the square of the returns: look for a huge reward, and clip the actions, "
+    "observations and rewards.",
+)
 _BAD_AT_FP16 = ("GTX1630", "GTX1650", "GTX1660")
 _WITHOUT_BF16 = ("V100", "P100", "P40", "K80", "TeslaT4", "GTX", "RTX20")
 """These are older than Ampere."""
 _LONGEST_WARM_UP = 5000
 """Steps. A longer warm-up is no cure for what happens after this many."""
+_FEWEST_STEPS_SAVED = 10
+"""No checkpoint worth resuming from is saved sooner."""
 _STEPS_TRACED_BEFORE = 10
 """A rerun may go wrong a little earlier, and a log may count its steps from 0."""
 _LOOSEST_CLIPPING = 10
@@ -70,15 +78,22 @@ def resume_before_trouble(finding: Finding, context: Context) -> Iterator[Advice
         yield from resume_from_checkpoint(finding, context, "" if is_latest else warning)
         return
     shows_all_saves = attempt.started and shows_start(attempt)
-    began_at_once = Trait.AT_START in finding.traits or context.safe_before == 0
+    is_early = context.safe_before is not None and context.safe_before <= _FEWEST_STEPS_SAVED
+    began_at_once = Trait.AT_START in finding.traits or is_early
     if finding.severity != "error" or not attempt.trained or shows_all_saves or began_at_once:
         return
-    step = context.safe_before
-    when = "the trouble began" if step is None else f"step {step}{_epoch_of(step, attempt)}"
-    if shows_start(attempt):
-        yield Advice(RESUME, f"If the run saved checkpoints, resume from one saved before {when}.{warning}")
-    else:
-        yield Advice(RESUME, f"Resume from a checkpoint saved before {when}.{warning}")
+    lead = "If the run saved checkpoints, resume from one" if shows_start(attempt) else "Resume from a checkpoint"
+    yield Advice(RESUME, f"{lead} saved {_when_it_was_safe(finding, context)}.{warning}")
+
+
+def _when_it_was_safe(finding: Finding, context: Context) -> str:
+    """Returns a phrase such as `before step 40`, as exact as the log allows."""
+    step, good = context.safe_before, finding.last_good
+    if step is not None:
+        return f"before step {step}{_epoch_of(step, context.attempt)}"
+    if good and good.step is None and good.epoch is not None:
+        return f"before {wording.place(good)}"
+    return "before the trouble began"
 
 
 def resume_from_checkpoint(finding: Finding, context: Context, remark: str = "") -> Iterator[Advice]:
@@ -100,6 +115,11 @@ def _epoch_of(step: int, attempt: Attempt) -> str:
         saved = (epoch - 1) // every * every
         return f", which is in epoch {epoch}: with a save every {every} epochs, that is epoch {saved}"
     return f", which is in epoch {epoch}"
+
+
+def is_about_a_critic(attempt: Attempt, metric: str) -> bool:
+    """Whether the metric is the loss of a critic in reinforcement learning."""
+    return any(series.name == metric and series.loss_kind is LossKind.VALUE for series in attempt.series)
 
 
 def inspect_data(finding: Finding) -> Advice:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from logdoctor.model.findings import Advice, Finding, FirstNan, Trait
+from logdoctor.model.timeline import Attempt
 from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import describe_frame
@@ -14,6 +15,7 @@ from logdoctor.rules.first_nan import traced
 from logdoctor.rules.first_nan.clues import Clue, terms_that_went_first
 from logdoctor.rules.first_nan.lead_up import Approach
 
+_LARGEST_FP16 = 65504
 _SINGULAR_AT_ZERO = {"Log", "Sqrt", "Rsqrt", "Div", "Pow", "Reciprocal", "Std", "Atan", "Norm", "LinalgVectorNorm"}
 _CHECK_INPUTS = Advice(
     "check-inputs",
@@ -60,10 +62,12 @@ def _on_the_cause(finding: Finding, nan: FirstNan, context: Context) -> Iterator
         yield _guard_the_operation(nan.metric, context)
     if context.uses_fp16 and tips.has_gpu_bad_at_fp16(context):
         yield tips.leave_fp16(context)
-    if Clue.ONE_TERM in traits and finding.onset and not traits & {Clue.CTC, Approach.BUILD_UP}:
+    if tips.is_about_a_critic(context.attempt, nan.metric):
+        yield tips.BOUND_REWARDS
+    elif Clue.ONE_TERM in traits and finding.onset and not traits & {Clue.CTC, Approach.BUILD_UP}:
         (term,) = terms_that_went_first(context.attempt, finding.onset)
         look = "check its targets, and keep any log, square root or divisor in it away from 0"
-        yield Advice("inspect-term", f"Start with {term}, which went first: {look}.")
+        yield Advice("inspect-term", f"Start with the term {term}: {look}.")
 
 
 def _in_general(finding: Finding, context: Context) -> Iterator[Advice]:
@@ -71,7 +75,7 @@ def _in_general(finding: Finding, context: Context) -> Iterator[Advice]:
     traits, attempt = finding.traits, context.attempt
     if context.uses_fp16:
         yield tips.leave_fp16(context)
-    elif context.precision is None and (sign := _sign_of_fp16(context)):
+    elif context.precision is None and (sign := _sign_of_fp16(finding, context)):
         fix = f"If the run uses it, try bf16 or fp32{context.option('bf16', 'fp32')}."
         yield Advice("check-precision", f"{sign} {fix}")
     if Approach.SUDDEN in traits:
@@ -90,10 +94,18 @@ def _rate_may_be_at_fault(finding: Finding, context: Context) -> bool:
     """Whether updates came before the NaN, and a blow-up would not have shown in the readings."""
     if Clue.OPERATION_NAMED in finding.traits or (Clue.IN_FIRST_STEPS in finding.traits and not finding.last_good):
         return False
+    if _rate_stayed_zero(context.attempt):
+        return False
     return Approach.SUDDEN not in finding.traits or context.attempt.interval != 1
 
 
-def _sign_of_fp16(context: Context) -> str | None:
+def _rate_stayed_zero(attempt: Attempt) -> bool:
+    """Whether a learning rate is logged, and is 0 at every reading."""
+    rates = attempt.with_role(Role.LR)
+    return bool(rates) and not any(rate.value.any() for rate in rates)
+
+
+def _sign_of_fp16(finding: Finding, context: Context) -> str | None:
     """Returns what suggests fp16 in a log that does not state the precision, if anything does."""
     if tips.has_gpu_bad_at_fp16(context):
         return f"The {context.attempt.settings['GPU']} is known to give NaN in fp16."
@@ -101,8 +113,11 @@ def _sign_of_fp16(context: Context) -> str | None:
         is_finite = np.isfinite(norm.value)
         if (~is_finite[:-1] & is_finite[1:]).any():
             return "Earlier grad norms overflowed and did no harm, as they do in fp16."
-    if any(np.isinf(loss.value).any() for loss in context.attempt.with_role(Role.LOSS)):
-        return "A loss was infinite, and fp16 overflows at 65504."
+    if _rate_stayed_zero(context.attempt):
+        return "The learning rate never left 0, as when every step overflows in fp16 and is skipped."
+    loss = context.attempt.loss
+    if loss and finding.last_good and np.isinf(loss.value).any() and (loss.finite.value < _LARGEST_FP16).all():
+        return f"The loss became infinite without ever passing {_LARGEST_FP16}, where fp16 ends."
     return None
 
 

@@ -24,8 +24,10 @@ def what_broke(attempt: Attempt, first: Sighting, sightings: Sequence[Sighting],
         if attempt.has_scaler is False and losses:
             unskipped = "No loss scaler was there to skip the step"
             yield f"{unskipped}, and clipping does not remove a NaN, so it went into the weights."
-    if terms:
+    if terms and first.last_good:
         yield f"Only {wording.listed(terms)} went at first; the other loss terms were still finite."
+    elif terms:
+        yield f"Beside {wording.listed(terms)}, the other loss terms were finite."
 
 
 def _loss_was_finite(attempt: Attempt, norm: Sighting) -> bool:

@@ -50,7 +50,7 @@ def _unused_term(attempt: Attempt) -> Finding | None:
 
 def _placeholder(attempt: Attempt) -> Finding | None:
     """Returns an info on a loss that still prints a placeholder at its last reading, beside the real loss."""
-    real = attempt.loss
+    real = max((loss for loss in attempt.with_role(Role.LOSS) if loss.finite), key=len, default=None)
     for series in attempt.series:
         ends_in_one = series.placeholder is not None and series.placeholder[-1] and np.isnan(series.value[-1])
         if ends_in_one and series.role is Role.LOSS and real and real.name != series.name:

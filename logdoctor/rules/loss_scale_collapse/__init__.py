@@ -69,7 +69,7 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     cause = failure.cause if failure else None
     if cause is Cause.SCALE_FLOOR or Clue.AT_FLOOR in finding.traits:
         yield Advice("keep-scale-floor", "Do not lower the minimum loss scale: that only puts the failure off.")
-    elif Clue.SCALE_DID_NOT_FALL not in finding.traits:
+    elif finding.severity == "error" and Clue.SCALE_DID_NOT_FALL not in finding.traits:
         patch = " or patch the division" if cause is Cause.SCALE_ZERO else ""
         yield Advice("keep-scale-floor", f"Do not set a minimum loss scale{patch}: that hides the fault.")
 

@@ -54,6 +54,13 @@ class Fall(NamedTuple):
         return not self.end_scale < max(_LOW_SCALE, self.history.scale[self.start])
 
     @property
+    def skips_every_step(self) -> bool:
+        """Whether there were as many overflows as steps, or no steps are shown."""
+        history = self.history
+        overflows = history.count[self.first : self.stop].sum() if history.announced else self.halvings
+        return not history.step[self.stop - 1] - history.step[self.first] > overflows
+
+    @property
     def at_floor(self) -> bool:
         return bool(self.history.at_floor[self.stop - 1])
 

@@ -44,7 +44,7 @@ def collapse(attempt: Attempt, fall: Fall, others: Sequence[Fall], limits: Limit
         onset=shown,
         until=until,
         last_good=track.point(before - 1) if track and before else None,
-        details=tuple(_details(attempt, fall.end_scale, bool(others), is_fatal)),
+        details=(*_several_scalers(attempt, others), *(_why(attempt, fall) if is_fatal else ())),
         unknowns=tuple(_unknown_values(attempt)),
         traits=_traits(attempt) | _clues(fall),
     )
@@ -135,16 +135,20 @@ def _traits(attempt: Attempt) -> frozenset[Trait]:
     return frozenset([Trait.UPDATES_SKIPPED, *([Trait.FINITE_LOSS] if _has_finite_loss(attempt) else [])])
 
 
-def _details(attempt: Attempt, scale: float, several: bool, is_fatal: bool) -> Iterator[str]:
-    if several:
+def _several_scalers(attempt: Attempt, others: Sequence[Fall]) -> Iterator[str]:
+    if others:
         yield "More than one scaler fell, which suggests a non-finite value that their losses share."
     if len(attempt.skips) > 1:
         yield "Halvings count backward passes, and a trainer may make several in one iteration."
-    if not is_fatal:
-        return
+
+
+def _why(attempt: Attempt, fall: Fall | None) -> Iterator[str]:
+    """Yields what a fatal collapse says about its cause. Without a fall, the crash has shown a scale of 0."""
+    scale = fall.end_scale if fall else 0
     if _has_finite_loss(attempt):
         however_low = ", at any scale" if scale <= 1 else ""
-        yield f"The forward pass was finite and the backward pass was not{however_low}, so the weights stood still."
+        frozen = ", so the weights stood still" if fall is None or fall.skips_every_step else ""
+        yield f"The forward pass was finite and the backward pass was not{however_low}{frozen}."
         if scale == 0 and attempt.ending.failure and attempt.ending.failure.cause is Cause.SCALE_ZERO:
             last = f"At least the last {_RECIPROCAL_OVERFLOWS - ZERO} steps"
             yield f"{last} were all skipped: an update at such a scale would have made the loss NaN."
@@ -166,7 +170,7 @@ def from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
     by_step = "" if point.step is None else f" by step {point.step}"
     finding = Finding(
         severity="error",
-        summary=wording.sentence(f"The loss scale collapsed{by_step}: {proof.explanation}"),
+        summary=f"The loss scale collapsed{by_step}. {_explained(proof)}".strip(),
         moments=(),
         onset=point,
         unknowns=tuple(_unknown_values(attempt)),
@@ -186,7 +190,11 @@ def from_the_crash(attempt: Attempt, proof: Failure) -> Finding:
         when = f"near step {finding.onset.step}, about {round(halvings, -1):,} skipped steps"
         how_we_know += f" The scale was below 1 by step {finding.onset.step + USUAL_START} for certain."
     summary = f"The loss scale collapsed to 0{_loss_meanwhile(attempt)}. It began {when} before the crash."
-    return replace(finding, summary=summary, details=(how_we_know, *_details(attempt, 0, several=False, is_fatal=True)))
+    return replace(finding, summary=summary, details=(how_we_know, *_why(attempt, None)))
+
+
+def _explained(proof: Failure) -> str:
+    return wording.sentence(proof.explanation) if proof.explanation else ""
 
 
 def routine(attempt: Attempt) -> Finding:

@@ -15,6 +15,8 @@ from logdoctor.timeline.parts import Part
 
 _SUMMARIES = 2
 """Readings that may follow the end of training: a last redraw, or the average."""
+_TIMES_FURTHER = 50
+"""No run gets this much further than its next line was due without printing one."""
 _LAST_LINES = 30
 """A closing line stands among so many at the end, above a table of results or a logger's farewell."""
 
@@ -69,6 +71,11 @@ def _has_evidently_finished(part: Part) -> bool:
     return any(not part.text.is_routine(line, part.start, part.track.point(-1).position) for line in closing)
 
 
+def _is_garbled(step: int, reached: Point, attempt: Attempt) -> bool:
+    """Whether a message's step is impossibly far on, as when it overwrote a longer line and kept its digits."""
+    return bool(reached.step and step > _TIMES_FURTHER * (reached.step + (attempt.interval or reached.step)))
+
+
 def _dated(attempt: Attempt, part: Part, failure: Failure, as_of: int) -> Failure:
     """Returns the failure with the counters that the run had reached at the position `as_of`."""
     point = failure.point
@@ -76,5 +83,5 @@ def _dated(attempt: Attempt, part: Part, failure: Failure, as_of: int) -> Failur
     latest = part.point_at(as_of)
     if (latest.step or 0) > (placed.step or 0) and not failure.non_finite:
         placed = latest
-    step = placed.step if point.step is None else point.step
+    step = placed.step if point.step is None or _is_garbled(point.step, placed, attempt) else point.step
     return replace(failure, point=placed._replace(source=point.source, position=point.position, step=step))
