@@ -14,7 +14,8 @@ One model finds every shift of a loss, a grad norm or a step time:
 9. Improving evaluations clear a mild rise or a slow one from the start. Wrecked ones or a dead gradient convict it.
 
 It also reports a loss above 1e15, one that falls without bound, one that is in the thousands from the start under a
-learning rate above 1, and a resumed attempt that is worse than its checkpoint was. A summed loss gets an `info`.
+learning rate above 1, a resumed attempt that is worse than its checkpoint was, and a trainer's own stop on a blow-up.
+A summed loss gets an `info`.
 
 ## Why it matters
 The run may exit cleanly with a model that is worse than an earlier checkpoint.
@@ -34,8 +35,9 @@ import numpy as np
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.timeline import Attempt, Series
-from logdoctor.model.vocabulary import Role
+from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules.common import tips
+from logdoctor.rules.common.endings import shortened
 from logdoctor.rules.common.levels import is_a_game, is_running_sum, judged_loss, judged_losses
 from logdoctor.rules.common.loss_shifts import BLOWN_UP, CLEAR_OF_NOISE, FEWEST_READINGS, first_divergence
 from logdoctor.rules.common.rule import Rule
@@ -79,11 +81,10 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
         return
     runaways = (finding for loss in judged_losses(attempt) if (finding := _runaway(attempt, loss)))
     loss = judged_loss(attempt)
-    if loss and (
-        finding := next(runaways, None)
-        or _worse_after_resuming(attempt, loss, limits["after_resume"])
-        or _large(attempt, loss)
-    ):
+    finding = next(runaways, None) or _stopped_by_trainer(attempt)
+    if loss and not finding:
+        finding = _worse_after_resuming(attempt, loss, limits["after_resume"]) or _large(attempt, loss)
+    if finding:
         yield finding
 
 
@@ -128,6 +129,26 @@ def _runaway(attempt: Attempt, loss: Series) -> Finding | None:
         onset=onset,
         last_good=loss.point(start - 1) if start else None,
         traits=frozenset({_Clue.BOTTOMLESS} if is_bottomless else ()),
+    )
+
+
+def _stopped_by_trainer(attempt: Attempt) -> Finding | None:
+    """Returns the finding for a trainer's own stop on a blow-up, which often comes before any reading shows it."""
+    failure = attempt.ending.failure
+    if failure is None or failure.cause is not Cause.DIVERGED or failure.non_finite:
+        return None
+    # Where the loss is NaN already, that is the fault, and the stop only follows from it.
+    if attempt.loss and not np.isfinite(attempt.loss.value[-1]):
+        return None
+    last = attempt.loss.point(-1) if attempt.loss else None
+    after = f" after {wording.place(last)}" if last else ""
+    words = f": {shortened(failure.message)}" if failure.message else ""
+    return Finding(
+        severity="error",
+        summary=wording.sentence(f"the trainer found that the loss had diverged{after}, and stopped the run{words}"),
+        moments=(Moment("the trainer stops the run", failure.point),),
+        onset=failure.point,
+        last_good=last,
     )
 
 

@@ -22,7 +22,8 @@ PARSER = Parser(
         ),
         Pattern(
             "exploded",
-            r"Loss exploded(?: to [\d.]+ at step (?P<step>\d+)|$)",
+            # Printed over a step line, it runs on into that line's digits, and the step cannot be told.
+            r"Loss exploded(?: to [\d.]+ at step (?:(?P<step>\d+)(?=!|$)|.*)|$)",
             Stop(Cause.DIVERGED),
             cues=("loss exploded",),
             sample="Loss exploded to 412.50000 at step 58",
