@@ -48,6 +48,11 @@ FIRES = {
     "a drop to 0 beside a live norm": (run(falling(30) + [0] * 20, [1, 1.1] * 25), "degraded", {"not-learning"}),
     "a norm that dies": (run(falling(30) + [1.3, 1.31] * 10, [1] * 30 + [0] * 20), "degraded", {"not-learning"}),
     "a score that never leaves 0": (epochs([9, 5.1, 5.4, 5.2, 5.3], [0] * 5), "degraded", {"not-learning"}),
+    "a score of 0 while only one of two terms falls": (
+        "".join(f"epoch {epoch} aux_loss {9 - epoch}.5 cls_loss 5.2{epoch} val_acc 0.0\n" for epoch in range(1, 7)),
+        "degraded",
+        {"not-learning"},
+    ),
     "an accuracy at chance": (epochs([9, 5.1, 5.4, 5.2, 5.3], [10, 9.8, 10.3, 10, 10]), "degraded", {"not-learning"}),
     "a policy with no gradient": (policy(6, grad_norm=0, reward=0.6, reward_std=0.1), "degraded", {"not-learning"}),
     "rewards that always tie": (policy(30, grad_norm=0, reward=0, reward_std=0), "degraded", {"not-learning"}),

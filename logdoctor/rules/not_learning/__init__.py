@@ -6,7 +6,7 @@
 - A training or validation loss that is the same at every reading. A few readings are enough.
 - A quiet loss that has not moved since step 0 or since a first drop. If it is ln N, the cross-entropy of a blind guess
   among N classes, the report says so.
-- Scores that never leave 0, or an accuracy that never leaves chance, while the loss does not fall either.
+- Scores that never leave 0, or an accuracy that never leaves chance, unless the loss or most of its terms still fall.
 - In reinforcement learning, no gradient, or rewards that never differ. In preference training, margins of 0.
 
 ## Why it matters

@@ -6,6 +6,7 @@ from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
+from logdoctor.rules.common.levels import judged_losses
 from logdoctor.rules.common.scores import has_improved, is_evaluation, scores
 from logdoctor.rules.not_learning.finding import (
     FEWEST_READINGS,
@@ -14,9 +15,7 @@ from logdoctor.rules.not_learning.finding import (
     may_be_warming_up,
     outlasts_warm_up,
 )
-from logdoctor.rules.not_learning.plateaus import (
-    COMMON_CLASS_COUNTS,
-)
+from logdoctor.rules.not_learning.plateaus import COMMON_CLASS_COUNTS
 from logdoctor.stats.robust import bounded, median
 
 _ACCURACY_WORDS = frozenset({"acc", "accuracy", "top"})
@@ -32,7 +31,8 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
     longest = max(judged, key=len, default=None)
     if not longest or len(longest) <= FEWEST_READINGS or not attempt.from_scratch or not outlasts_warm_up(longest):
         return None
-    if may_be_warming_up(attempt, longest, limits["warm_up"]) or _is_falling(attempt.loss):
+    falling = [_is_falling(loss) for loss in judged_losses(attempt)]
+    if may_be_warming_up(attempt, longest, limits["warm_up"]) or falling.count(True) > falling.count(False):
         return None
     evaluations = f"at all {len(longest)} evaluations"
     if not any(score.value.any() for score in judged):
@@ -44,9 +44,9 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
     return None
 
 
-def _is_falling(loss: Series | None) -> bool:
+def _is_falling(loss: Series) -> bool:
     """Whether the loss still gains from the middle of its readings to their end."""
-    values = bounded(loss.finite.value) if loss else np.empty(0)
+    values = bounded(loss.value)
     if len(values) < FEWEST_READINGS:
         return False
     width, middle = max(len(values) // 4, 1), len(values) // 2

@@ -5,16 +5,8 @@ from logdoctor.model.findings import Finding, Limits
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import LossKind, PolicyMetric, Role
 from logdoctor.rules.common.scores import has_improved, policy_metrics, scores
-from logdoctor.rules.not_learning.finding import (
-    FEWEST_READINGS,
-    Suspect,
-    finite_norms,
-    frozen,
-)
-from logdoctor.rules.not_learning.plateaus import (
-    leaps_to_zero,
-    zeros_start,
-)
+from logdoctor.rules.not_learning.finding import FEWEST_READINGS, Suspect, finite_norms, frozen
+from logdoctor.rules.not_learning.plateaus import leaps_to_zero, zeros_start
 
 
 def zero_mean(attempt: Attempt) -> Finding | None:
