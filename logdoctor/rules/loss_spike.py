@@ -26,7 +26,7 @@ from logdoctor.rules.common.loss_shifts import FEWEST_READINGS, Curve, curves
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.tips import Context
 from logdoctor.rules.common.witnesses import Clue, circumstances
-from logdoctor.stats.shifts import SIGNIFICANT, Shift
+from logdoctor.stats.shifts import Shift
 
 THRESHOLDS = {
     "factor": Threshold(
@@ -69,7 +69,7 @@ def _is_spike(curve: Curve, shift: Shift, factor: float) -> bool:
     # A loss that is down to its last decimals only looks quiet.
     is_quiet = shift.noise < _QUIET and shift.unit == abs(shift.old) and not shift.lasts
     is_tall = times >= curve.required(factor * _QUIET_SHARE if is_quiet else factor, shift)
-    is_tall = is_tall and (shift.peak_strength >= SIGNIFICANT or curve.is_blow_up(shift, shift.top))
+    is_tall = is_tall and curve.is_real(shift, shift.top, readings=1)
     if shift.lasts:
         # A spike can leave a mild rise behind, or be the last reading.
         is_over = shift.times(shift.new) < curve.factor

@@ -9,6 +9,7 @@ from rule_cases import (
     falling,
     run,
 )
+from support import diagnosis
 
 FIRES = {
     "far worse than untrained from the second step": (
@@ -27,6 +28,12 @@ FIRES = {
     "a step up in an excerpt": (run([1.1, 1.05, 1.02, 5.6, 7.9], first=900), "failed", {"loss-divergence"}),
     "an absurd loss": (run([1.2e20, 1.3e20, 1.1e20]), "failed", {"loss-divergence"}),
     "a fall without bound": (run([0.6, -3, -900, -8e5, -9e8]), "failed", {"loss-divergence"}),
+    "the trainer's own stop": (run(falling(9)) + "Loss exploded to 412.5 at step 9\n", "failed", {"loss-divergence"}),
+    "the trainer's own stop after a NaN": (
+        run([*falling(9), np.nan]) + "Loss exploded to 412.5 at step 10\n",
+        "failed",
+        {"first-nan"},
+    ),
     "worse after resuming": (
         run(falling()) + "Resuming from checkpoint last.pt\n" + run([9, 9.1] * 10, first=80),
         "failed",
@@ -35,6 +42,7 @@ FIRES = {
 }
 SILENT = {
     "a first loss divided by the logging interval": run([0.023, *falling()], interval=100),
+    "a negative loss that loses less than half its size": run([-4.0, -4.02] * 9 + [-2.3, -2.31] * 9),
     "a sum over the epoch so far": run(np.cumsum(falling(40))),
 }
 
@@ -47,3 +55,8 @@ def test_fires(case):
 @pytest.mark.parametrize("case", SILENT)
 def test_stays_silent(case):
     assert_silent(SILENT[case])
+
+
+def test_a_stop_printed_over_a_step_line_is_not_dated_by_its_leftover_digits():
+    report = diagnosis(run(falling(9)) + "Loss exploded to 412.5 at step 92500, avg_loss=36.2]\n")
+    assert (report["root_cause"], report["findings"][0]["onset_step"]) == ("loss-divergence", 8)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from logdoctor.stats.shifts import SIGNIFICANT, beyond_habit, find_shifts
+from logdoctor.stats.shifts import beyond_habit, find_shifts
 
 
 def doubled(level):
@@ -12,7 +12,7 @@ def doubled(level):
 
 def real_shifts(values):
     found = find_shifts(np.array(values, float), doubled)
-    return [shift for shift in found if max(shift.strength, shift.peak_strength) >= SIGNIFICANT]
+    return [one for one in found if one.is_significant(one.new, one.readings) or one.is_significant(one.top, 1)]
 
 
 def around(level, length, scatter=0.02):

@@ -11,7 +11,7 @@ from logdoctor.model.vocabulary import LossKind
 from logdoctor.rules.common import witnesses
 from logdoctor.rules.common.levels import is_running_sum, judged_losses
 from logdoctor.stats.robust import bounded, median
-from logdoctor.stats.shifts import SIGNIFICANT, Limit, Shift, beyond_habit, find_shifts
+from logdoctor.stats.shifts import Limit, Shift, beyond_habit, find_shifts
 
 FEWEST_READINGS = 3
 """A stretch is this long. One or two readings can be hard batches."""
@@ -24,10 +24,6 @@ _OPENING = 3
 """The highest of this many first readings is where the loss began."""
 _UNTRAINED = 10
 """About where an untrained classifier starts: the logarithm of a large vocabulary."""
-_COIN_TOSS = 0.5
-"""Just below where one of two classes starts. A first loss between the two is believable."""
-_FIRST_FALL = 0.1
-"""A loss keeps at least this share of its size through the first logging interval."""
 _TRIVIAL = 0.003
 """Of the first loss. A model that has memorised its data moves by many times a level below this, harmlessly."""
 _LENIENT_FACTOR = 20
@@ -40,8 +36,6 @@ _SLIGHT = 0.25
 """Of the level. A smaller rise is never reported."""
 _RESTART = 0.5
 """Of the level. A warm restart of the rate lifts a loss by less."""
-_BACK_AT_START = 0.8
-"""Of the progress. With this much undone, the model is as good as untrained."""
 _ASSUMED_PROGRESS = 2.5
 """Levels that a loss is taken to have fallen by, where the log does not show it. The default then needs a doubling."""
 
@@ -84,23 +78,21 @@ class Curve:
 
     def matters(self, shift: Shift) -> bool:
         """Whether the level that a shift held is a fault."""
-        if shift.strength < SIGNIFICANT and not self.is_blow_up(shift, shift.new):
+        if not self.is_real(shift, shift.new, shift.readings):
             return False
-        factor = self.required(self.factor, shift)
         # A single reading has to cover the distance of a whole stretch.
-        is_tall = shift.times(shift.new) >= max(factor, self.factor**FEWEST_READINGS if shift.readings == 1 else 0)
-        # A loss that rises from its very start may do so by design, as under a weight that is ramped up.
-        if is_tall and self._had_fallen(shift.old):
+        factor = self.factor**FEWEST_READINGS if shift.readings == 1 else self.factor
+        is_tall = shift.times(shift.new) >= self.required(factor, shift)
+        # A loss that climbs from its very start may do so by design, as under a weight that is ramped up.
+        if is_tall and (self._had_fallen(shift.old) or not shift.is_gradual):
             return True
-        if not is_tall and not self._gave_back_progress(shift):
-            return False
-        is_odd = not is_tall or shift.is_gradual
-        return not (is_odd and witnesses.went_on_improving(self.attempt, self.loss.point(shift.start)))
+        onset = self.loss.point(shift.start)
+        return (is_tall or self._gave_back_progress(shift)) and not witnesses.went_on_improving(self.attempt, onset)
 
-    def is_blow_up(self, shift: Shift, value: float) -> bool:
-        """Whether a loss of ordinary size went so far above any untrained model's that its noise is no excuse."""
+    def is_real(self, shift: Shift, value: float, readings: int) -> bool:
+        """Whether so many readings at a value are beyond chance. Noise is no excuse far above an untrained model."""
         is_ordinary = median(bounded(self.loss.value[:_OPENING])) <= _UNTRAINED
-        return is_ordinary and min(value, shift.times(value)) >= BLOWN_UP
+        return (is_ordinary and min(value, shift.times(value)) >= BLOWN_UP) or shift.is_significant(value, readings)
 
     def required(self, factor: float, shift: Shift) -> float:
         """Returns the factor that a shift must reach, given the one for an ordinary loss with a known level."""
@@ -125,10 +117,11 @@ class Curve:
         return np.greater_equal(self.opening - level, _SLIGHT * np.abs(level))
 
     def _progress(self, level: Floats | float) -> Floats:
-        """Returns how far the loss had fallen on reaching this level. A negative one has no 0 to fall towards."""
+        """Returns how far the loss had fallen on reaching this level. If the log does not show it, it is assumed."""
         shown = self.opening - level
-        is_known = self.attempt.from_scratch & self._had_fallen(level)
-        return np.where(is_known, shown, np.maximum(shown, np.maximum(_ASSUMED_PROGRESS * level, np.abs(level))))
+        # A negative loss need only lose half as much of its size: doubling would take it all the way to 0.
+        assumed = _ASSUMED_PROGRESS * np.maximum(level, -level / 2)
+        return np.where(self.attempt.from_scratch & self._had_fallen(level), shown, np.maximum(shown, assumed))
 
     def _limit(self, level: Floats) -> Floats:
         unit = self._unit(level)
@@ -138,18 +131,11 @@ class Curve:
     def _gave_back_progress(self, shift: Shift) -> bool:
         """Whether a rise that is too small for the factor still undid much of the training."""
         rise, progress = shift.new - shift.old, float(self._progress(shift.old))
-        is_clear = shift.readings >= FEWEST_READINGS and shift.deviations >= CLEAR_OF_NOISE
-        if (
-            self.wanders
-            or shift.start < FEWEST_READINGS
-            or not is_clear
-            or rise < max(self.progress_lost * progress, _SLIGHT * shift.unit)
-        ):
+        is_clear = min(shift.start, shift.readings) >= FEWEST_READINGS and shift.deviations(shift.new) >= CLEAR_OF_NOISE
+        if self.wanders or not is_clear or rise < max(self.progress_lost * progress, _SLIGHT * shift.unit):
             return False
-        if shift.lasts and witnesses.broke_down(self.attempt, self.loss.point(shift.start)):
-            return True
-        is_untrained_again = shift.lasts and rise >= _BACK_AT_START * progress
-        return not self.is_term and (rise >= _RESTART * shift.unit or is_untrained_again or shift.old < 0)
+        is_large = not self.is_term and (rise >= _RESTART * shift.unit or shift.old < 0)
+        return is_large or (shift.lasts and witnesses.broke_down(self.attempt, self.loss.point(shift.start)))
 
 
 def curves(attempt: Attempt, factor: float, progress_lost: float) -> list[Curve]:
@@ -174,15 +160,7 @@ def _without_false_start(loss: Series, attempt: Attempt) -> Series:
     """Returns a loss without the first readings that only look low."""
     # A term that is 0 has not been switched on yet.
     loss = loss.take(slice(int(np.argmax(loss.value != 0)), None))
-    if len(loss) < FEWEST_READINGS or not attempt.from_scratch:
-        return loss
-    return loss.take(slice(1, None)) if _is_first_misprinted(bounded(loss.value), attempt.interval or 1) else loss
-
-
-def _is_first_misprinted(values: Floats, interval: int) -> bool:
-    """Whether the first reading sums one step and the others an interval, which makes it so many times too low."""
-    first, second = values[:2]
-    if interval == 1 or not 0 < _FIRST_FALL * first * interval <= second <= 2 * first * interval:
-        return False
-    is_learning = median(values[-FEWEST_READINGS:]) < (1 - _SLIGHT) * second
-    return is_learning or not _COIN_TOSS <= first <= _UNTRAINED or second >= first * interval / 2
+    # Some scripts divide the first step's loss by the logging interval, as they do each later sum.
+    first, interval = float(loss.value[0]), attempt.interval or 1
+    is_divided = attempt.from_scratch and len(loss) > 1 and 2 * first < loss.value[1] <= 2 * first * interval
+    return loss.take(slice(1, None)) if is_divided and first < _UNTRAINED / interval * 2 else loss
