@@ -11,6 +11,7 @@ import numpy as np
 
 from logdoctor.model.arrays import Floats, Ints, Mask
 from logdoctor.model.known_errors import Entry
+from logdoctor.model.names import is_total
 from logdoctor.model.origin import Origin
 from logdoctor.model.position import line_of
 from logdoctor.model.vocabulary import (
@@ -102,6 +103,8 @@ class Series:
     validation: bool = False
     """It was measured on held-out data."""
     loss_kind: LossKind = LossKind.ORDINARY
+    sums_terms: bool = False
+    """Its values are about a weighted sum of the other losses."""
     policy_metric: PolicyMetric | None = None
 
     def __len__(self) -> int:
@@ -121,6 +124,11 @@ class Series:
     def is_score(self) -> bool:
         """Whether it is a score, a reward or an error rate."""
         return self.role is Role.OTHER and self.goal is not None
+
+    @property
+    def is_total(self) -> bool:
+        """Whether a loss is the whole one and not a term, by its name or by its values."""
+        return self.sums_terms or is_total(self.name)
 
     def take(self, keep: Mask | slice) -> Self:
         """Returns the series with only these readings."""

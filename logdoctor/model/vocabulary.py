@@ -37,6 +37,8 @@ class LossKind(StrEnum):
     """Of reinforcement learning, where the reward shows progress."""
     VALUE = auto()
     """A critic's, which grows with the rewards."""
+    PENALTY = auto()
+    """A KL or regularisation term that rose while the other terms fell, which is the trade it is there for."""
 
 
 class PolicyMetric(StrEnum):

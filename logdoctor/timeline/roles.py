@@ -13,6 +13,7 @@ from logdoctor.model.vocabulary import Goal, Role
 from logdoctor.parsing.goals import is_reward
 from logdoctor.parsing.roles import SETTING_WORDS
 from logdoctor.timeline.loss_kinds import with_loss_kinds
+from logdoctor.timeline.loss_terms import with_term_relations
 
 _ANY_TIME = re.compile(r"(?i)(?:train(?:ing)?[ _])?time(?: \(m?s\))?")
 _ERROR = re.compile(r"(?i)(?<![a-z])(?:err(?:or)?|rmse|mae)$")
@@ -54,7 +55,8 @@ def settle_roles(found: Sequence[Series]) -> list[Series]:
     promoted = {series for series in unknown if _has_died(series, losses)}
     if not losses and not any(is_reward(series.name) for series in checked):
         promoted |= _unnamed_losses(unknown)
-    return with_loss_kinds([_as_loss(series) if series in promoted else series for series in checked])
+    settled = [_as_loss(series) if series in promoted else series for series in checked]
+    return with_term_relations(with_loss_kinds(settled))
 
 
 def _as_loss(series: Series) -> Series:

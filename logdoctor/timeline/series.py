@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logdoctor.model.arrays import Floats
-from logdoctor.model.names import AVERAGE_WORDS, MetricName, is_total, names_validation, words_of
+from logdoctor.model.names import AVERAGE_WORDS, MetricName, names_validation, words_of
 from logdoctor.model.timeline import Series, whole
 from logdoctor.model.vocabulary import Goal, LossKind, Overflow, Readings, Role
 from logdoctor.parsing.counters import changes
@@ -205,7 +205,7 @@ def _preference(series: Series, longest: int) -> tuple[Any, ...]:
     words = set(words_of(series.name))
     return (
         len(series) * 4 < longest,
-        not is_total(series.name),
+        not series.is_total,
         series.loss_kind is not LossKind.ORDINARY,
         series.validation,
         bool(words & AVERAGE_WORDS),

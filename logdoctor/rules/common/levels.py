@@ -3,7 +3,6 @@
 import numpy as np
 
 from logdoctor.model.arrays import Floats
-from logdoctor.model.names import is_total
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Average, LossKind, Role
 from logdoctor.stats.robust import bounded, median
@@ -26,11 +25,12 @@ def judged_loss(attempt: Attempt) -> Series | None:
 
 
 def judged_losses(attempt: Attempt) -> list[Series]:
-    """Returns those readings for the total loss or, where there is no total, for each term."""
+    """Returns those readings for the total loss or, where there is no total, for each term that should not rise."""
     main = judged_loss(attempt)
-    if main is None or is_total(main.name):
+    if main is None or main.is_total:
         return [main] if main else []
-    return [loss for term in attempt.with_role(main.role) if (loss := _telling_readings(term))]
+    terms = [term for term in attempt.with_role(main.role) if term.loss_kind is not LossKind.PENALTY]
+    return [loss for term in terms if (loss := _telling_readings(term))]
 
 
 def _telling_readings(series: Series) -> Series | None:
