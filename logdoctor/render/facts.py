@@ -104,9 +104,7 @@ def _onset(data: ReportData, onset: Onset | None) -> Iterator[Fact]:
     if onset and onset.estimated:
         yield Fact("Onset", f"near step {onset.step}", "an estimate")
     elif onset:
-        nan = data["first_nan"]
-        is_upper_bound = data["root_cause"] == "first-nan" and nan and nan["earliest_step"] != nan["step"]
-        yield Fact("Onset", f"{'by ' if is_upper_bound else ''}step {onset.step}", f"cause: {data['root_cause']}")
+        yield Fact("Onset", f"{'by ' if onset.is_upper_bound else ''}step {onset.step}", f"cause: {data['root_cause']}")
     elif data["chain"] and data["chain"][0]["estimated"]:
         yield Fact("Onset", "before this log", "an estimate")
 

@@ -16,6 +16,7 @@ from logdoctor.report.excerpts import excerpts_by_finding, opening_lines
 from logdoctor.report.history import History
 from logdoctor.report.json_data import chain_of, evidence_at, json_data
 from logdoctor.report.summary import summary_of
+from logdoctor.rules import RULES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +31,8 @@ class Onset(NamedTuple):
 
     step: int
     estimated: bool
+    is_upper_bound: bool
+    """It is a NaN that can have come at an earlier step, which the log does not show."""
 
 
 class Trends(NamedTuple):
@@ -80,7 +83,9 @@ class FinishedReport:
         self.onset: Onset | None = None
         """The one answer to "when did it go wrong", for every output."""
         if (trouble := diagnosis.trouble) and trouble.onset and trouble.onset.step is not None:
-            self.onset = Onset(trouble.onset.step, trouble.onset_estimated)
+            nan = trouble.first_nan
+            is_upper_bound = nan is not None and nan.earliest_step != nan.point.step
+            self.onset = Onset(trouble.onset.step, trouble.onset_estimated, is_upper_bound)
 
     @property
     def trends(self) -> Trends:
@@ -121,6 +126,10 @@ class FinishedReport:
         """The first readings of the main loss, by which to know a second log of the same run."""
         losses = (attempt.loss for attempt in self._draft.timeline.attempts)
         return next((list(loss.value[:_LOSSES_THAT_IDENTIFY].tolist()) for loss in losses if loss), [])
+
+    def role_checked_by(self, rule: str) -> Role | None:
+        """Returns the role of the series that a rule is mainly about, if it declares any."""
+        return next(iter(RULES[rule].checked), None)
 
     def readings(self) -> "pd.DataFrame":
         """Returns a table with one row per reading."""

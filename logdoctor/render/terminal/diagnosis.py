@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from logdoctor.model import wording
+from logdoctor.model.vocabulary import Role
 from logdoctor.render import facts
 from logdoctor.render.shorten import shorten
 from logdoctor.render.terminal.sparkline import sparklines
@@ -17,18 +18,16 @@ _FILE_NAME_WIDTH = 20
 _MOST_FORMATS = 3
 _SUMMARY_LABEL_WIDTH = 17
 
-# What a line that is too long should still show: the words that its rule is about, or else the loss.
-_VALUE = r"\W{0,4}\S+"
-_ERROR = r"(?:error|exitcode|due to|killed|watchdog).{0,36}|connection.{0,20}"
+# What a line that is too long should still show, most wanted first: a reading of the series that its rule checks,
+# a NaN, an error, the loss.
 _NOT_FINITE = r"\b(?:nan|inf)\b"
-_FOCUS = {
-    "first-nan": (_NOT_FINITE, _ERROR),
-    "validation-nan": (_NOT_FINITE,),
-    "loss-scale-collapse": (r"(?:to|scale)\W+[\d.e-]+(?=$|, r| \|)|scale\W+\d\S*(?=,? [^r])", _ERROR),
-    "grad-explosion": (rf"norm{_VALUE}",),
-    "lr-schedule": (rf"(?:rate|lr){_VALUE}",),
-    "killed": ("due to .*", _ERROR),
+_VALUE = r"\W{0,4}\S+"
+_READINGS = {
+    Role.LOSS_SCALE: r"(?:scale|\bto)\W+\d[\d.e+-]*(?!.*\bto \d)",  # of an old and a new scale, the new
+    Role.GRAD_NORM: rf"norm{_VALUE}",
+    Role.LR: rf"(?:rate|lr){_VALUE}",
 }
+_ERRORS = ("due to .*", r"(?:error|exitcode|killed|watchdog).{0,36}|connection.{0,20}")
 _LOSS = rf"loss{_VALUE}"
 
 
@@ -38,7 +37,7 @@ def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
     return spaced(
         _title(data, width),
         wrapped(data["headline"], width, style="bold"),
-        _chain(data, width),
+        _chain(report, width),
         _details(report, width),
         sparklines(report.trends, width),
         _checkpoint_and_cost(data, width),
@@ -63,9 +62,9 @@ def _title(data: ReportData, width: int) -> Iterator[Styled]:
     yield from wrapped(" · ".join(filter(None, parts)), width, f"{verdict.upper()}  ", "dim", VERDICT_STYLES[verdict])
 
 
-def _chain(data: ReportData, width: int) -> Iterator[Styled]:
+def _chain(report: FinishedReport, width: int) -> Iterator[Styled]:
     """Yields each link of the chain beside its step, over the line that it cites."""
-    links = data["chain"]
+    data, links = report.data, report.data["chain"]
     steps = [facts.step_text(link["step"], link["estimated"]) for link in links]
     step_width = max(map(len, steps), default=0)
     line_width = max((len(str(link["evidence"]["line"])) for link in links if link["evidence"]), default=0)
@@ -76,15 +75,17 @@ def _chain(data: ReportData, width: int) -> Iterator[Styled]:
             file_name = shorten(evidence["source"].replace("\\", "/").rpartition("/")[2], _FILE_NAME_WIDTH)
             where = f"{file_name}:" if data["sources"][1:] else "line "
             lead = f"    {where}{evidence['line']:>{line_width}} │ "
-            yield [(lead, "dim"), (_fitted(evidence["text"], link["rule"], width - len(lead)), "cyan")]
+            text = _fitted(evidence["text"], report.role_checked_by(link["rule"]), width - len(lead))
+            yield [(lead, "dim"), (text, "cyan")]
 
 
-def _fitted(text: str, rule: str, width: int) -> str:
-    """Returns a line cut around what the rule is about, since timestamps and logger names lead it."""
+def _fitted(text: str, role: Role | None, width: int) -> str:
+    """Returns a line cut around what it is cited for, since timestamps and logger names lead it."""
     if len(text) <= width or text.startswith("…"):
         return shorten(text, width)
     text = _LONG_DECIMALS.sub(r"\1…", text)
-    matches = (re.search(wanted, text, re.IGNORECASE) for wanted in (*_FOCUS.get(rule, (_ERROR,)), _LOSS))
+    reading = [_READINGS[role]] if role in _READINGS else []
+    matches = (re.search(wanted, text, re.IGNORECASE) for wanted in (*reading, _NOT_FINITE, *_ERRORS, _LOSS))
     focus = next(filter(None, matches), None)
     if focus is None or focus.end() < width - 1:
         return shorten(text, width)
