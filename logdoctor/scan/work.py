@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from logdoctor.config import parse_config
 from logdoctor.errors import OUT_OF_MEMORY, InputError
 from logdoctor.ingest.locate import is_url, size_of
+from logdoctor.parsing.metricfiles.wandb import CONSOLE_MARK
 from logdoctor.parsing.sources import NotALog, read_sources
 from logdoctor.pipeline import analyse, recogniser_for
 from logdoctor.report.audience import Audience, Redaction
@@ -81,7 +82,7 @@ def _diagnose(job: Job) -> Diagnosed:
     config = parse_config(job.config)
     with ExitStack() as stack:
         sources = read_sources(list(paths), recogniser_for(config), stack)
-        as_named = [replace(source, name=paths.get(source.name, source.name)) for source in sources]
+        as_named = [replace(source, name=_as_named(source.name, paths)) for source in sources]
         draft = analyse(as_named, config).draft(job.folder)
         standing = standing_of(draft, as_named, job.best, job.folder) if job.best else None
     if all(name.endswith(".json") for name in names) and _is_one_record(draft.data):
@@ -94,6 +95,12 @@ def _diagnose(job: Job) -> Diagnosed:
     from logdoctor.render.html.post_mortem import render_html
 
     return Diagnosed(run, render_html(FinishedReport(draft, Audience.OTHERS, job.redact), index="index.html"))
+
+
+def _as_named(source: str, names: Mapping[str, str]) -> str:
+    """Returns a source's name with its file spelt as the user did."""
+    path = source.removesuffix(CONSOLE_MARK)
+    return names.get(path, path) + source.removeprefix(path)
 
 
 def _is_one_record(data: ReportData) -> bool:

@@ -116,3 +116,4 @@ def test_scan_counts_each_run_once(tmp_path):
     run_folder(tmp_path, "crashed")
     runs = json.loads(cli("scan", "wandb", "--format", "json", cwd=tmp_path).stdout)["runs"]
     assert sorted(run["verdict"] for run in runs) == ["failed", "healthy"]
+    assert all(name.startswith("wandb/run-") for run in runs for name in run["sources"])
