@@ -59,6 +59,6 @@ def _cells(run: SweepRun, name: str) -> Sequence[str]:
         name,
         run.data["verdict"],
         run.data["root_cause"] or "",
-        facts.step_text(*run.onset) if run.onset else "",
+        facts.step_text(run.onset.step, run.onset.estimated) if run.onset else "",
         os.path.basename(saved["path"] or "") or facts.checkpoint_place(saved) if saved else "",
     )
