@@ -77,7 +77,7 @@ def resume_before_trouble(finding: Finding, context: Context) -> Iterator[Advice
         is_latest = not attempt.checkpoints or context.checkpoint == attempt.checkpoints[-1]
         yield from resume_from_checkpoint(finding, context, "" if is_latest else warning)
         return
-    shows_all_saves = attempt.started and shows_start(attempt)
+    shows_all_saves = shows_start(attempt) and (attempt.started or bool(attempt.checkpoints))
     is_early = context.safe_before is not None and context.safe_before <= _FEWEST_STEPS_SAVED
     began_at_once = Trait.AT_START in finding.traits or is_early
     if finding.severity != "error" or not attempt.trained or shows_all_saves or began_at_once:

@@ -108,7 +108,9 @@ def _summary(
 ) -> str:
     step, where = first.point.step, wording.place(first.point)
     on_rank = "" if rank is None else f" on rank {rank}"
-    if step is not None and earliest is not None:
+    if step is not None and first.last_good and first.series and first.series.approximate_steps:
+        text = f"{first.name} became {first.word}{on_rank} near step {step}"
+    elif step is not None and earliest is not None:
         when = f"at step {step}" if earliest == step else f"between steps {earliest} and {step}"
         text = f"{first.name} became {first.word}{on_rank} {when}"
     elif first.guard:
