@@ -13,9 +13,9 @@ One model finds every shift of a loss, a grad norm or a step time:
 8. Without a total, each term is judged. An adversarial or policy loss must rise 20-fold, and a critic's 10,000-fold.
 9. Improving evaluations clear a mild rise or a slow one from the start. Wrecked ones or a dead gradient convict it.
 
-It also reports a loss above 1e15, one that falls without bound, one that is in the thousands from the start under a
-learning rate above 1, a resumed attempt that is worse than its checkpoint was, and a trainer's own stop on a blow-up.
-A summed loss gets an `info`.
+It also reports a loss or perplexity above 1e15, one that falls without bound, one that is in the thousands from the
+start under a learning rate above 1, a resumed attempt that is worse than its checkpoint was, and a trainer's own stop
+on a blow-up. A summed loss gets an `info`.
 
 ## Why it matters
 The run may exit cleanly with a model that is worse than an earlier checkpoint.
@@ -34,6 +34,7 @@ import numpy as np
 
 from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
+from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import Cause, Role
 from logdoctor.rules.common import tips
@@ -79,13 +80,20 @@ def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
     if divergence := first_divergence(attempt, limits["factor"], limits["progress_lost"]):
         yield _diverged(attempt, *divergence)
         return
-    runaways = (finding for loss in judged_losses(attempt) if (finding := _runaway(attempt, loss)))
+    sized = [*judged_losses(attempt), *_perplexities(attempt)]
+    runaways = (finding for loss in sized if (finding := _runaway(attempt, loss)))
     loss = judged_loss(attempt)
     finding = next(runaways, None) or _stopped_by_trainer(attempt)
     if loss and not finding:
         finding = _worse_after_resuming(attempt, loss, limits["after_resume"]) or _large(attempt, loss)
     if finding:
         yield finding
+
+
+def _perplexities(attempt: Attempt) -> list[Series]:
+    """Returns the finite readings of each perplexity. Some trainers print it in place of the loss."""
+    named = (series for series in attempt.with_role(Role.OTHER) if {"ppl", "perplexity"} & set(words_of(series.name)))
+    return [series.finite for series in named if len(series.finite)]
 
 
 def _diverged(attempt: Attempt, loss: Series, shift: Shift) -> Finding:
@@ -159,12 +167,12 @@ def _large(attempt: Attempt, loss: Series) -> Finding | None:
     if is_running_sum(loss.value):
         summary = f"{name} rises by similar amounts each time, as a running sum does, so its rise was not judged"
         return Finding(severity="info", summary=wording.sentence(summary), moments=moments)
-    if loss.value[0] < BLOWN_UP or loss.value[-1] > loss.value[0] / 2:
+    if loss.value[0] < BLOWN_UP:
         return None
     rate = max((series.value[0] for series in attempt.with_role(Role.LR)), default=0)
     if not (attempt.from_scratch and rate > _RECKLESS_RATE):
         summary = f"{name} is large, but fell from {first} to {last}. A sum or a loss in raw units can be that size"
-        is_still_large = loss.value[-1] >= _ORDINARY
+        is_still_large = _ORDINARY <= loss.value[-1] <= loss.value[0] / 2
         return Finding(severity="info", summary=wording.sentence(summary), moments=moments) if is_still_large else None
     return Finding(
         severity="warning",

@@ -33,6 +33,7 @@ from logdoctor.rules.common import tips
 from logdoctor.rules.common.rule import Rule
 from logdoctor.rules.common.scores import (
     INSPECT_REWARDS,
+    NEXT_TO_NOTHING,
     is_evaluation,
     is_reward,
     policy_metric,
@@ -55,8 +56,6 @@ _SHORTEST_SHARE = 0.1
 _SIGMAS = 5
 _REAL_GAIN = 0.25
 """A reward that began below 0 must have gained this share of that, to have anything to lose."""
-_NEXT_TO_NOTHING = 0.001
-"""A score below this is 0 but for the smoothing term in its formula."""
 _SMALL_SHARE = 0.15
 """A score within this share of its range from a level is at that level."""
 _CHANGE = 2
@@ -113,7 +112,7 @@ def _fall_of(score: Series, share: float, readings: int) -> _Fall | None:
     is_down = levels <= best - share * height
     first_down = tail_start(is_down)
     tail = levels[first_down:]
-    had_little_to_lose = height <= max(_REAL_GAIN * abs(floor), _NEXT_TO_NOTHING)
+    had_little_to_lose = height <= max(_REAL_GAIN * abs(floor), NEXT_TO_NOTHING)
     if had_little_to_lose or len(tail) * size < max(readings, _SHORTEST_SHARE * len(values)):
         return None
     later, earlier = median(tail[len(tail) // 2 :]), median(tail[: max(len(tail) // 2, 1)])

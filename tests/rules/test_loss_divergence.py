@@ -60,3 +60,15 @@ def test_stays_silent(case):
 def test_a_stop_printed_over_a_step_line_is_not_dated_by_its_leftover_digits():
     report = diagnosis(run(falling(9)) + "Loss exploded to 412.5 at step 92500, avg_loss=36.2]\n")
     assert (report["root_cause"], report["findings"][0]["onset_step"]) == ("loss-divergence", 8)
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        ("step {} loss 6500 lr 2.0", "degraded"),
+        ("step {} acc 0.01 ppl 2.7e43", "failed"),
+        ("step {} acc 0.01 ppl 48000", "healthy"),
+    ],
+)
+def test_a_model_that_is_blown_up_from_its_first_reading(line, verdict):
+    assert diagnosis("".join(line.format(step) + "\n" for step in (1, 2, 3)))["verdict"] == verdict

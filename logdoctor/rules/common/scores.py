@@ -11,6 +11,8 @@ from logdoctor.stats.robust import bounded, median, noise
 INSPECT_REWARDS = Advice(
     "inspect-rewards", "Print a few samples with their rewards, and check that better ones really earn more."
 )
+NEXT_TO_NOTHING = 0.001
+"""A score below this is 0 but for the smoothing term in its formula."""
 _SIGMAS = 4
 _REAL_GAIN = 0.1
 """A score that gains less than this share of its level has only drifted."""

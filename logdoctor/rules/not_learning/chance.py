@@ -7,7 +7,7 @@ from logdoctor.model.findings import Finding, Limits
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.rules.common.levels import judged_losses
-from logdoctor.rules.common.scores import has_improved, is_evaluation, scores
+from logdoctor.rules.common.scores import NEXT_TO_NOTHING, has_improved, is_evaluation, scores
 from logdoctor.rules.not_learning.finding import (
     FEWEST_READINGS,
     Suspect,
@@ -35,8 +35,9 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
     if may_be_warming_up(attempt, longest, limits["warm_up"]) or falling.count(True) > falling.count(False):
         return None
     evaluations = f"at all {len(longest)} evaluations"
-    if not any(score.value.any() for score in judged):
-        return frozen(longest, 0, f"is 0 {evaluations}", Suspect.SCORING, Suspect.RATE_TOO_HIGH)
+    if (highest := max(float(np.abs(score.value).max()) for score in judged)) < NEXT_TO_NOTHING:
+        level = f"below {NEXT_TO_NOTHING:g}" if highest else "0"
+        return frozen(longest, 0, f"is {level} {evaluations}", Suspect.SCORING, Suspect.RATE_TOO_HIGH)
     if (classes := _classes_at_chance(longest)) and not any(map(has_improved, scores(attempt))):
         what = f"stays near {wording.number(median(longest.value))} {evaluations}"
         detail = f"That is what a blind guess among {classes} classes scores."
