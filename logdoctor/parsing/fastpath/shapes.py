@@ -16,7 +16,8 @@ from logdoctor.parsing.rows import equal_groups
 
 _CACHE_BYTES = 1 << 17
 # These bound the memory of what is remembered between blocks.
-_LONGEST_SHAPE, _MOST_SHAPES, _MOST_PLANS = 4096, 30_000, 256
+_LONGEST_SHAPE, _MOST_SHAPES, _MOST_PLANS = 1 << 16, 30_000, 256
+_MOST_SHAPE_BYTES = 32 << 20
 _BULK_ROWS = 24
 """With fewer records, calling numpy costs more than it saves."""
 _NEW, _NO_CUE = -2, -1
@@ -53,11 +54,12 @@ class ShapeReader:
         self._recogniser, self._collector = recogniser, collector
         self._ids: dict[bytes, int] = {}
         self._shapes: list[_Shape] = []
+        self._shape_bytes = 0
 
     def read(self, block: bytes, shapes: list[bytes], starts: Ints, position: Ints) -> None:
         """Reads a block, given the shape, offset and position of each of its records."""
-        if max(len(self._ids), len(self._shapes)) > _MOST_SHAPES:
-            self._ids, self._shapes = {}, []
+        if max(len(self._ids), len(self._shapes)) > _MOST_SHAPES or self._shape_bytes > _MOST_SHAPE_BYTES:
+            self._ids, self._shapes, self._shape_bytes = {}, [], 0
         ids = np.fromiter(map(self._ids.get, shapes, repeat(_NEW)), np.int32, len(shapes))
         new = np.flatnonzero(ids == _NEW)
         if len(new):
@@ -85,6 +87,7 @@ class ShapeReader:
             learnt = dict(zip(distinct, ids.tolist(), strict=True))
             ids = np.fromiter(map(learnt.__getitem__, new), np.int32, len(new))
         self._ids.update((shape, number) for shape, number in learnt.items() if len(shape) <= _LONGEST_SHAPE)
+        self._shape_bytes += sum(map(len, learnt))
         return ids
 
     def _read_shape(self, shape: _Shape, block: bytes, starts: Ints, width: int, position: Ints) -> None:
