@@ -1,11 +1,14 @@
 """Random access to a log's text, so that events can hold positions and quotes can be fetched later."""
 
+import io
 import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, NamedTuple, Protocol
+
+import numpy as np
 
 from logdoctor.ingest import limits
 from logdoctor.ingest.records import one_line, plain_text
@@ -15,6 +18,8 @@ _BREAK = re.compile(rb"[\r\n]")
 _READ_BYTES = 1 << 15
 _QUOTE_WIDTH = 240
 _LEAD_IN = 60
+INDEX_STRIDE = 128
+"""One record in so many is indexed, so a quote is found by reading no more than that."""
 
 
 class Line(NamedTuple):
@@ -39,6 +44,15 @@ class LogText:
         self.file = file
         self._positions = [position_at(1)]
         self._offsets = [0]
+
+    @classmethod
+    def of_lines(cls, data: bytes) -> "LogText":
+        """Returns the indexed text of lines that are held in memory, and that no scanner goes through."""
+        text = cls(io.BytesIO(data))
+        line_ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        lines = range(INDEX_STRIDE, len(line_ends), INDEX_STRIDE)
+        text.index([position_at(line + 1) for line in lines], [int(line_ends[line - 1]) + 1 for line in lines])
+        return text
 
     def index(self, positions: list[int], offsets: list[int]) -> None:
         self._positions += positions

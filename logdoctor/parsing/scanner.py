@@ -6,7 +6,7 @@ import numpy as np
 
 from logdoctor.errors import InputError
 from logdoctor.ingest import limits
-from logdoctor.ingest.text import LogText
+from logdoctor.ingest.text import INDEX_STRIDE, LogText
 from logdoctor.model.arrays import Ints, Mask
 from logdoctor.model.position import OFFSET_BITS, line_of, position_at
 from logdoctor.parsing.collector import Collector
@@ -16,7 +16,6 @@ from logdoctor.parsing.rows import Rows
 
 BLOCK_BYTES = 2 << 20
 
-INDEX_STRIDE = 128
 _LOOK_BACK_BYTES = 4096
 _LAST_NUMBER = re.compile(rb"(?<![\w.])[-+]?\d[\d.]*+(?:[eE][-+]?\d*)?$")
 

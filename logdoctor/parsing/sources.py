@@ -142,7 +142,7 @@ class SourceReader:
             scanner.finish()
         return replace(
             source,
-            text=LogText(io.BytesIO(data)),
+            text=LogText.of_lines(data),
             lines=data.count(b"\n") + (not data.endswith(b"\n")),
             notes=[*self._notes, *scanner.notes, *source.notes],
             matches=scanner.tables(),

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from logdoctor.ingest.records import clean
-from logdoctor.ingest.text import LogText
+from logdoctor.ingest.text import INDEX_STRIDE, LogText
 from logdoctor.model.arrays import Ints
 from logdoctor.model.position import position_at
 from logdoctor.model.timeline import Doubt, Point, Series
@@ -24,7 +24,6 @@ from logdoctor.parsing.interpret import Table
 from logdoctor.parsing.recognise import LEFTOVER
 from logdoctor.parsing.regexes import search
 from logdoctor.parsing.rows import positions
-from logdoctor.parsing.scanner import INDEX_STRIDE
 from logdoctor.parsing.sources import Source
 
 _WINDOW = 1000  # lines: enough to hold some step lines among much chatter

@@ -44,6 +44,15 @@ def is_number(cell: str) -> bool:
     )
 
 
+def _plain_numbers(texts: list[str]) -> Column | None:
+    """Returns the numbers if each text is empty or one that `float` reads. One `nan` makes a column text to pandas."""
+    try:
+        numbers = np.array([float(str(text) or "nan") for text in texts], np.float64)
+    except ValueError:
+        return None
+    return Column(numbers, np.array([text != "" for text in texts], bool), {})
+
+
 class Notation:
     """One file's way of writing numbers, learnt from the cells that can be read in only one way."""
 
@@ -60,6 +69,8 @@ class Notation:
         if cells.dtype.kind in "if":
             return Column(cells.to_numpy(np.float64), cells.notna().to_numpy(), {})
         codes, texts = cells.fillna("").factorize()
+        if not self.decimal_comma and (plain := _plain_numbers(texts.tolist())):
+            return Column(plain.numbers[codes], plain.has_number[codes], {})
         numbers, has_number, faults = np.full(len(texts), np.nan), np.zeros(len(texts), bool), {}
         for code, cell in enumerate(str(text).strip(INVISIBLE) for text in texts):
             if cell.lower() in ABSENT:

@@ -5,8 +5,11 @@ import json
 import re
 from typing import Any
 
-from logdoctor.model.position import position_at
+import numpy as np
+
+from logdoctor.model.position import OFFSET_BITS, position_at
 from logdoctor.model.vocabulary import NUMBER
+from logdoctor.parsing.metricfiles.alike import lines_like
 from logdoctor.parsing.metricfiles.cells import ABSENT, is_number
 from logdoctor.parsing.metricfiles.layout import Layout, RowReader, layout_of
 from logdoctor.parsing.metricfiles.recording import BadMetricFile, Recording
@@ -18,6 +21,8 @@ _PADDING = " \t\r\n\ufeff\xa0,\x1e"
 _SAMPLE_LINES = 200
 _LEAST_SHARE = 0.8
 _DEEPEST = 4
+_LINES_BETWEEN_TRIES = 31
+"""How often to try reading many lines at once. A prime does not keep meeting the same kind of line in a cycle."""
 _WRAPPERS = frozenset({"metrics", "data", "logs", "log", "values", "scalars"})
 _SETTINGS = frozenset({"config", "args", "hparams", "params", "hyperparameters"})
 _STEP_OF_TOTAL = re.compile(r"(?P<step>\d{1,15})/(?P<total>\d{1,15})")
@@ -78,27 +83,41 @@ def is_json_lines(head: bytes) -> bool:
 
 def read_json_lines(data: bytes, name: str) -> Recording:
     recording = Recording("jsonl")
-    reader = RowReader(recording, name)
-    for number, raw in enumerate(io.BytesIO(data), start=1):
+    reader, file, number = RowReader(recording, name), io.BytesIO(data), 0
+    while raw := file.readline():
+        number += 1
         line = raw.decode(errors="replace")
         entry = _parse(line)
-        if entry is not None:
-            layout, numbers = layout_of(tuple(entry)), numbers_in(entry)
-            if count := _STEP_OF_TOTAL.fullmatch(str(entry.get(layout.step))):
-                numbers[layout.step], recording.total = float(count["step"]), int(count["total"])
-            _check_values(entry, numbers, layout, f"{name}: line {number}")
-            is_judged = not numbers.keys().isdisjoint(layout.judged)
-            # With neither a counter nor a loss, it is a line of settings.
-            if is_judged or layout.step in numbers or layout.epoch in numbers:
-                reader.add(position_at(number), layout, numbers, entry)
-            if not is_judged and not _MESSAGES.isdisjoint(entry):
-                recording.other_lines.add(number)
-        elif line.startswith('{"') and not line.endswith("\n"):
-            recording.note("The last line is cut short and was not read.")
-        elif _has_content(line):
+        if entry is None:
+            _note_other_line(line, number, recording)
+            continue
+        layout, numbers = layout_of(tuple(entry)), numbers_in(entry)
+        if count := _STEP_OF_TOTAL.fullmatch(str(entry.get(layout.step))):
+            numbers[layout.step], recording.total = float(count["step"]), int(count["total"])
+        _check_values(entry, numbers, layout, f"{name}: line {number}")
+        is_judged = not numbers.keys().isdisjoint(layout.judged)
+        # With neither a counter nor a loss, it is a line of settings.
+        if is_judged or layout.step in numbers or layout.epoch in numbers:
+            reader.add(position_at(number), layout, numbers, entry)
+        if not is_judged and not _MESSAGES.isdisjoint(entry):
             recording.other_lines.add(number)
+        if is_judged and number % _LINES_BETWEEN_TRIES == 0 and layout.has_distinct_metrics:
+            fixed = (layout.rank, layout.total, *layout.labels)
+            if stretch := lines_like(raw, data, file.tell(), _parse, fixed):
+                columns = {key: np.full(stretch.lines, value) for key, value in numbers.items()} | stretch.columns
+                reader.add_alike((number + 1 + np.arange(stretch.lines)) << OFFSET_BITS, layout, columns, entry)
+                number += stretch.lines
+                file.seek(stretch.end)
     recording.note_vanished_loss("null or absent")
     return recording
+
+
+def _note_other_line(line: str, number: int, recording: Recording) -> None:
+    """Notes a line that is no JSON object."""
+    if line.startswith('{"') and not line.endswith("\n"):
+        recording.note("The last line is cut short and was not read.")
+    elif _has_content(line):
+        recording.other_lines.add(number)
 
 
 def _check_values(entry: dict[str, Any], numbers: dict[str, float], layout: Layout, where: str) -> None:

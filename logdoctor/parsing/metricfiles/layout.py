@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from logdoctor.model.arrays import Ints
+from logdoctor.model.arrays import Floats, Ints
 from logdoctor.model.names import names_validation, words_of
 from logdoctor.model.vocabulary import Role
 from logdoctor.parsing.metricfiles.cells import INVISIBLE, Column
@@ -51,6 +51,11 @@ class Layout:
     def labels(self) -> list[str]:
         """The columns of text that say whose readings a row holds."""
         return [column for column in (self.run, self.split, self.metric) if column]
+
+    @property
+    def has_distinct_metrics(self) -> bool:
+        """Whether no two columns hold the same metric."""
+        return len(set(map(metric_in, self.readings))) == len(self.readings)
 
 
 def metric_in(column: str) -> str:
@@ -104,6 +109,17 @@ class RowReader:
         for column, name in self._metric_names(layout, row, numbers.get(layout.rank)).items():
             if column in numbers:
                 self._recording.add(position, name, numbers[column], step, epoch)
+
+    def add_alike(
+        self, positions: Ints, layout: Layout, columns: Mapping[str, Floats], row: Mapping[str, object]
+    ) -> None:
+        """Adds rows that have the same labels, rank and total as `row`, which was added before."""
+        absent = np.full(len(positions), np.nan)
+        steps, epochs = columns.get(layout.step, absent), columns.get(layout.epoch, absent)
+        rank = float(columns[layout.rank][0]) if layout.rank in columns else None
+        for column, name in self._metric_names(layout, row, rank).items():
+            if column in columns:
+                self._recording.extend(positions, name, columns[column], steps, epochs)
 
     def add_columns(
         self, positions: Ints, layout: Layout, columns: Mapping[str, Column], cells: "pd.DataFrame"
