@@ -28,12 +28,17 @@ _BATCH = r"\[ ?(?P<batch>\d+)/(?P<batches>\d+)"
 
 
 def _interpret(tables: Tables) -> Iterator[Rows]:
-    """Yields the training lines with their global step, and the result of each test."""
+    """Yields the training lines with their global step, the result of each test, and each new checkpoint."""
     for name in ("timm", "swin", "deit"):
         rows = number_steps(tables[name], first_epoch=0)
         # With six decimals, both ends of a schedule print as 0.
         yield rows.placeholders("lr", rows["lr"] == 0)
-    yield pass_results(tables["test"], np.diff(tables["test"]["batch"]) > 0)
+    tests, kept = tables["test"], tables["kept"]
+    # A test names no epoch, and follows the one that it judges.
+    trained = max((tables[name] for name in ("timm", "swin", "deit")), key=len)
+    yield pass_results(tests.assign(epoch=tests.before(trained, "epoch")), np.diff(tests["batch"]) > 0)
+    # After each save, timm lists all the checkpoints that it keeps. Only the one of this epoch is new.
+    yield kept.where(kept["epoch"] == kept.before(trained, "epoch"))
 
 
 PARSER = Parser(
@@ -107,6 +112,14 @@ PARSER = Parser(
             cues=("saved !!!",),
             sample="out/ckpt_epoch_3.pth saved !!!",
             reads={"path": "out/ckpt_epoch_3.pth"},
+        ),
+        Pattern(
+            "kept",
+            r"\('(?P<path>[^']{0,600}checkpoint-(?P<epoch>\d+)\.pth\.tar)', [^()]{1,40}\)",
+            Checkpoint(complete=True),
+            cues=(".pth.tar', ",),
+            sample=" ('out/checkpoint-3.pth.tar', 29.8)",
+            reads={"path": "out/checkpoint-3.pth.tar", "epoch": 3},
         ),
         Pattern(
             "resume",

@@ -57,3 +57,15 @@ def test_case(name, tmp_path):
                 "checkpoint": (data["last_good_checkpoint"] or {}).get("path"),
             }
             assert [found[key]] == words, data["headline"]
+
+
+def test_timm_names_the_epoch_and_the_checkpoint_of_its_best_score(tmp_path):
+    lines, kept = ["Scheduled epochs: 4"], []
+    for epoch, score in enumerate([20.0, 31.5, 30.0, 29.0]):
+        lines += [f"Train: {epoch} [{n:4}/100 ({n:3}%)]  Loss: {5 - epoch - n / 100:.2f} (5.0)" for n in (0, 50, 99)]
+        lines += [f"Test: [{n:4}/48]  Loss: 3.1 (3.4)  Acc@1: 40.0 ({score})" for n in (0, 48)]
+        kept.append(f" ('out/checkpoint-{epoch}.pth.tar', {score})")
+        lines += ["Current checkpoints:", *kept]
+    (tmp_path / "train.log").write_text("\n".join(lines) + "\n")
+    best = logdoctor.diagnose(tmp_path / "train.log").to_dict()["summary"]["best_score"]
+    assert (best["value"], best["epoch"], best["checkpoint"]) == (31.5, 1, "out/checkpoint-1.pth.tar")
