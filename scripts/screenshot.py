@@ -28,6 +28,7 @@ def main() -> None:
         browser = driver.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": WIDTH, "height": 800}, device_scale_factor=1.5)
         page.set_content(html)
+        page.wait_for_selector("#whole .is-live")
         height = page.locator("#whole .key").evaluate("key => key.getBoundingClientRect().bottom + 8")
         page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
     print(PICTURE)

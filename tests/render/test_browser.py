@@ -209,6 +209,13 @@ def test_a_flag_and_a_tile_lead_to_their_line(show, report):
         playwright.expect(page.locator(":target .number")).to_contain_text(line)
 
 
+def test_links_work_in_a_notebooks_frame(show):
+    frame = show(logdoctor.diagnose(SAMPLES / "nan-guard.log")._repr_html_()).frame_locator("iframe")
+    frame.locator(".chart.is-live").first.wait_for()
+    frame.get_by_role("link", name="Ending").click()
+    playwright.expect(frame.locator(":target")).to_have_text("Ending")
+
+
 def test_with_scripts_off_the_page_is_complete_and_has_no_dead_controls(show, report):
     page = show(report, java_script_enabled=False)
     assert page.locator(".drawn svg:visible").count() == 2

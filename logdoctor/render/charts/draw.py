@@ -81,8 +81,8 @@ class Painter:
             self._canvas.text(_GUTTER - 6, first + depth * height, label, ha="right")
         for trace in panel.traces:
             for part in filter(None, (trace, trace.trend)):
-                depth = np.maximum(scale.depth(part.value), _ABOVE_THE_AXIS)
-                self._trace(part, first + depth * height, crowded=len(panel.traces) > 3)
+                depths = np.maximum(scale.depth(part.value), _ABOVE_THE_AXIS)
+                self._trace(part, first + depths * height, crowded=len(panel.traces) > 3)
         self._not_finite(panel, top)
         self._close_area(top)
 

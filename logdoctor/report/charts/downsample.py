@@ -28,13 +28,16 @@ def keep_extremes(x: Floats, value: Floats, buckets: int) -> Ints:
         return np.arange(len(x))
     finite = np.isfinite(value)
     first_bad = int(np.argmin(finite))
-    kept = [0, len(x) - 1, max(first_bad - 1, 0)]
+    ends = [0, len(x) - 1, max(first_bad - 1, 0)]
+    edges = np.array(_edges(x, buckets))
+    stretch = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     low, high = np.where(finite, value, np.inf), np.where(finite, value, -np.inf)
-    for start, stop in pairwise(_edges(x, buckets)):
-        kept += [start + int(low[start:stop].argmin()), start + int(high[start:stop].argmax())]
-        if len(bad := np.flatnonzero(~finite[start:stop])):
-            kept += [start + int(bad[0]), start + int(bad[-1])]
-    return np.unique(kept)
+    least = np.flatnonzero(low == np.minimum.reduceat(low, edges[:-1])[stretch])
+    greatest = np.flatnonzero(high == np.maximum.reduceat(high, edges[:-1])[stretch])
+    bad = np.flatnonzero(~finite)
+    # Of each kind, a stretch keeps the one that comes first in these orders.
+    kept = [indices[np.diff(stretch[indices], prepend=-1) != 0] for indices in (least, greatest, bad, bad[::-1])]
+    return np.unique(np.concatenate([ends, *kept]))
 
 
 def for_drawing(chart: Chart) -> Chart:

@@ -35,6 +35,7 @@ class Chart {
       across: (x) => GUTTER + INSET + (x - start) * pixelsPerUnit,
       placeAt: (pixel) => start + (pixel - GUTTER - INSET) / pixelsPerUnit,
     };
+    this.stopsInView = data.stops.filter(this.view.holds);
     if (!width) return; // It is hidden, as in print.
     all(".flags", figure).forEach((strip) => drawFlags(strip, this.view, this.targets));
     all(".panel", figure).forEach((box, index) => drawPanel(box, data.panels[index], this.view));
@@ -50,7 +51,8 @@ class Chart {
   // Shows a span, moved to lie within the chart. A close-up that has nothing of it shows all that it has.
   show(start, stop) {
     const [first, last] = this.whole;
-    const width = start > last || stop < first ? last - first : Math.min(Math.max(stop - start, this.narrowest), last - first);
+    const isOutside = start > last || stop < first;
+    const width = Math.min(isOutside ? Infinity : Math.max(stop - start, this.narrowest), last - first);
     this.start = clamp((start + stop - width) / 2, first, last - width);
     this.stop = this.start === last - width ? last : this.start + width;
     this.draw();
@@ -72,19 +74,14 @@ class Chart {
     zoomAll(this.start + shift, this.stop + shift);
   }
 
-  stopsInView() {
-    return this.data.stops.filter(this.view.holds);
-  }
-
   pointAt({ x, y }) {
-    const stops = this.stopsInView();
-    this.moveTo(stops[nearestIndex(stops, this.view.placeAt(x))], y);
+    this.moveTo(this.stopsInView[nearestIndex(this.stopsInView, this.view.placeAt(x))], y);
   }
 
   // Moves the crosshair by a number of readings. The view follows it over the edge.
   moveBy(count) {
     const { stops } = this.data;
-    if (this.at === null || !this.view.holds(this.at)) return this.moveTo(this.stopsInView()[0]);
+    if (this.at === null || !this.view.holds(this.at)) return this.moveTo(this.stopsInView[0]);
     const x = stops[clamp(stops.indexOf(this.at) + count, 0, stops.length - 1)];
     const half = (this.stop - this.start) / 2;
     if (!this.view.holds(x)) zoomAll(x - half, x + half);

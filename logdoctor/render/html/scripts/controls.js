@@ -34,7 +34,7 @@ function listenToPointer(chart) {
   });
   plot.addEventListener("pointerup", (event) => {
     if (!selection.hidden) {
-      const ends = [dragStart, inPlot(event).x].map((pixel) => clamp(chart.view.placeAt(pixel), chart.start, chart.stop));
+      const ends = [dragStart, inPlot(event).x].map(chart.view.placeAt).map((x) => clamp(x, chart.start, chart.stop));
       zoomAll(Math.min(...ends), Math.max(...ends));
     }
     endDrag();
@@ -49,8 +49,8 @@ function listenToKeysAndButtons(chart) {
   const actions = {
     ArrowLeft: (stride) => chart.moveBy(-stride),
     ArrowRight: (stride) => chart.moveBy(stride),
-    Home: () => chart.moveTo(chart.stopsInView()[0]),
-    End: () => chart.moveTo(chart.stopsInView().at(-1)),
+    Home: () => chart.moveTo(chart.stopsInView[0]),
+    End: () => chart.moveTo(chart.stopsInView.at(-1)),
     "+": () => chart.zoomBy(1 / 2),
     "=": () => chart.zoomBy(1 / 2),
     "-": () => chart.zoomBy(2),

@@ -12,3 +12,13 @@ function add(parent, tag, attributes = {}, text = "") {
 }
 
 all(".needs-script").forEach((control) => (control.hidden = false));
+
+// In a notebook's frame, a link within the page would lead to the notebook's own address.
+if (location.protocol === "about:") {
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#']");
+    if (!link) return;
+    event.preventDefault();
+    location.hash = link.getAttribute("href");
+  });
+}

@@ -3,22 +3,25 @@
 const ROW = 18; // Sizes are in pixels.
 const PADDING = 8;
 const CROSS_SPACING = 9;
+const NARROWEST_LABELLED_GAP = 100;
 const FEW_READINGS = 60; // Up to this many in view, each gets a dot.
 const HELD_OUT_MARKERS = 25;
+const FARTHEST_OUTSIDE = 100; // In heights of the panel. Browsers fail to draw a line to 1e300.
 const FEWEST_IN_A_TREND = 20;
 const MOST_ABOVE_CEILING = 0.1; // A view with a larger share above the ceiling is a look at those very readings.
 
 function drawPanel(box, panel, view) {
   const svg = box.querySelector(":scope > svg");
   svg.replaceChildren();
-  const inView = panel.traces.flatMap((trace) => trace.value.filter((_, index) => view.holds(trace.x[index])));
+  const inView = [].concat(...panel.traces.map(({ x, value }) => value.filter((_, index) => view.holds(x[index]))));
   const finite = inView.filter(Number.isFinite);
   const fitting = finite.filter((value) => value <= (panel.ceiling ?? Infinity));
   const isCut = fitting.length < finite.length && fitting.length >= finite.length * (1 - MOST_ABOVE_CEILING);
   const axis = valueAxis(isCut ? fitting : finite, panel);
   const height = svg.clientHeight;
   const top = PADDING + (finite.length < inView.length ? ROW : 0);
-  const down = (value) => height - PADDING - clamp(axis.share(value), -100, 100) * (height - PADDING - top);
+  const bottom = height - PADDING;
+  const down = (value) => bottom - clamp(axis.share(value), -FARTHEST_OUTSIDE, FARTHEST_OUTSIDE) * (bottom - top);
 
   drawValueTicks(svg, axis.ticks, down, view);
   const area = drawBackground(svg, view);
@@ -58,11 +61,12 @@ function drawBackground(svg, view) {
   for (const gap of view.data.gaps) {
     const [left, right] = gap.map((x) => clamp(view.across(x), view.gutter, view.width));
     add(area, "rect", { class: "gap", x: left, width: right - left, height });
-    if (right - left > 100) add(area, "text", { class: "gap-label", x: (left + right) / 2, y: ROW / 2 }, "not in the log");
+    const label = right - left > NARROWEST_LABELLED_GAP ? "not in the log" : "";
+    add(area, "text", { class: "gap-label", x: (left + right) / 2, y: ROW / 2 }, label);
   }
-  const vertical = (x, kind) => view.holds(x) && add(area, "path", { class: kind, d: `M${view.across(x)} 0V${height}` });
-  view.data.restarts.forEach((x) => vertical(x, "vertical dashed"));
-  view.data.marks.forEach((mark) => vertical(mark.x, mark.estimated ? "vertical dashed" : "vertical"));
+  const vertical = (x, kind) => add(area, "path", { class: `vertical ${kind}`, d: `M${view.across(x)} 0V${height}` });
+  for (const x of view.data.restarts.filter(view.holds)) vertical(x, "dashed");
+  for (const { x, estimated } of view.data.marks) if (view.holds(x)) vertical(x, estimated ? "dashed" : "solid");
   add(area, "path", { class: "baseline", d: `M${view.gutter} ${height - 0.5}H${view.width}` });
   return area;
 }
@@ -72,8 +76,9 @@ function strokesOf({ x, value, stroke }, view, down) {
   const strokes = [];
   let previous = null;
   x.forEach((place, index) => {
-    const neighbours = [x[index - 1] ?? place, place, x[index + 1] ?? place];
-    const isNear = Math.max(...neighbours) >= view.start && Math.min(...neighbours) <= view.stop;
+    const before = x[index - 1] ?? place;
+    const after = x[index + 1] ?? place;
+    const isNear = Math.max(before, place, after) >= view.start && Math.min(before, place, after) <= view.stop;
     if (!isNear || !Number.isFinite(value[index])) return;
     if (previous !== index - 1 || stroke[previous] !== stroke[index]) strokes.push([]);
     strokes.at(-1).push({ x: view.across(place), y: down(value[index]) });
@@ -92,11 +97,15 @@ function pathOf(strokes, asStairs = false) {
 function outline(points) {
   const columns = new Map();
   for (const point of points) {
-    const column = Math.round(point.x);
-    const { high = point, low = point } = columns.get(column) ?? {};
-    columns.set(column, { high: point.y < high.y ? point : high, low: point.y > low.y ? point : low, last: point });
+    const pixel = Math.round(point.x);
+    if (!columns.has(pixel)) columns.set(pixel, { high: point, low: point, last: point });
+    const column = columns.get(pixel);
+    if (point.y < column.high.y) column.high = point;
+    if (point.y > column.low.y) column.low = point;
+    column.last = point;
   }
-  return [...columns.values()].flatMap(({ high, low, last }) => [...new Set([high, low, last])].sort((a, b) => a.x - b.x));
+  const inOrder = (column) => [...new Set(Object.values(column))].sort((a, b) => a.x - b.x);
+  return [...columns.values()].flatMap(inOrder);
 }
 
 function drawMarkers(group, strokes, isHeldOut) {
@@ -106,7 +115,8 @@ function drawMarkers(group, strokes, isHeldOut) {
   const spaced = isHeldOut ? points.filter((_, index) => index % stride === 0) : [];
   const marked = points.length <= FEW_READINGS ? points : [...outline(alone), ...spaced];
   const shape = isHeldOut ? "m-2 0l2-2l2 2l-2 2z" : "h0";
-  add(group, "path", { class: isHeldOut ? "diamonds" : "dots", d: marked.map(({ x, y }) => `M${x} ${y}${shape}`).join("") });
+  const d = marked.map(({ x, y }) => `M${x} ${y}${shape}`).join("");
+  add(group, "path", { class: isHeldOut ? "diamonds" : "dots", d });
 }
 
 // Draws crosses on a row of their own, over a tinted stretch.

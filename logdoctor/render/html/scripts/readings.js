@@ -29,18 +29,20 @@ function runningSums(differences) {
   });
 }
 
+// This runs over every reading at each move of the pointer, so it is a plain loop.
 function nearestIndex(places, x) {
   let best = 0;
-  places.forEach((place, index) => {
-    if (Math.abs(place - x) < Math.abs(places[best] - x)) best = index;
-  });
+  for (let index = 1; index < places.length; index++) {
+    if (Math.abs(places[index] - x) < Math.abs(places[best] - x)) best = index;
+  }
   return best;
 }
 
 // Returns the indices of all that lies at the place nearest to `x`, or none if that is farther than `reach`.
 function indicesNear(places, x, reach) {
-  const nearest = places[nearestIndex(places, x)];
+  const first = nearestIndex(places, x);
   const indices = [];
-  if (Math.abs(nearest - x) <= reach) places.forEach((place, index) => place === nearest && indices.push(index));
+  if (!places.length || Math.abs(places[first] - x) > reach) return indices;
+  for (let index = first; index >= 0; index = places.indexOf(places[first], index + 1)) indices.push(index);
   return indices;
 }

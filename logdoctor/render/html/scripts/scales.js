@@ -1,4 +1,4 @@
-// Axes that fit whatever is in view. A value axis has `share(value)`, from 0 at the bottom to 1 at the top, and `ticks`.
+// Axes that fit whatever is in view. A value axis has `ticks`, and `share(value)`: 0 at the bottom, 1 at the top.
 
 const VALUE_TICKS = 5;
 const ZERO_ROW = 0.18; // The share of a log axis that is set aside for 0.
@@ -10,8 +10,9 @@ function roundNumbers(low, high, most, finest = 0) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const spacing = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.ceil(low / spacing);
-  const candidates = Array.from({ length: most + 1 }, (_, index) => Number(((first + index) * spacing).toPrecision(15)));
-  return candidates.filter((number) => number <= high);
+  const candidates = Array.from({ length: most + 1 }, (_, index) => (first + index) * spacing);
+  // Rounding turns 0.30000000000000004 into 0.3.
+  return candidates.map((number) => Number(number.toPrecision(15))).filter((number) => number <= high);
 }
 
 function tickLabel(value) {
@@ -57,7 +58,8 @@ function logAxis(low, high, isLossScale) {
   } else if (decades < 1) {
     ticks = roundNumbers(low, high, VALUE_TICKS);
   } else if (ticks.length < 3) {
-    ticks = [...ticks, 3 * ticks[0] / 10, ...ticks.map((tick) => 3 * tick)].filter((tick) => tick >= low && tick <= high);
+    const between = [ticks[0] / 10, ...ticks].map((tick) => 3 * tick);
+    ticks.push(...between.filter((tick) => tick >= low && tick <= high));
   }
   return fitted((value) => Math.log10(Math.max(value, Number.MIN_VALUE)), low, high, ticks);
 }

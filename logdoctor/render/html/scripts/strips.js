@@ -39,15 +39,16 @@ function drawEvents(strip, view) {
     const columns = new Set(places.filter(view.holds).map((x) => Math.round(view.across(x))));
     drawRowLabel(strip, name, y, view);
     add(strip, "path", { class: name, d: [...columns].map((x) => `M${x} ${y}${shape}`).join("") });
-    if (name === "saved" && lastGood !== null && view.holds(lastGood)) drawLastGood(strip, view.across(lastGood), y, view);
+    if (name === "saved" && lastGood !== null && view.holds(lastGood)) drawLastGood(strip, y, view);
   });
 }
 
-function drawLastGood(strip, x, y, view) {
+function drawLastGood(strip, y, view) {
+  const x = view.across(view.data.lastGood);
   const isOnTheRight = x > (view.gutter + view.width) / 2;
+  const beside = isOnTheRight ? { dx: -10, "text-anchor": "end" } : { dx: 10 };
   add(strip, "text", { class: "last-good star", x, y }, "★");
-  const label = { class: "last-good", x: isOnTheRight ? x - 10 : x + 10, y, "text-anchor": isOnTheRight ? "end" : "start" };
-  add(strip, "text", label, "last good");
+  add(strip, "text", { class: "last-good", x, y, ...beside }, "last good");
 }
 
 function drawAxis(strip, view) {
