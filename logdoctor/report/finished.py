@@ -15,6 +15,7 @@ from logdoctor.report.audience import Audience, Redaction
 from logdoctor.report.excerpts import excerpts_by_finding, opening_lines
 from logdoctor.report.history import History
 from logdoctor.report.json_data import chain_of, evidence_at, json_data
+from logdoctor.report.narrative import checked_briefly
 from logdoctor.report.summary import summary_of
 from logdoctor.rules import RULES
 
@@ -71,6 +72,7 @@ class FinishedReport:
         self.excerpts = self._redaction.apply(draft.excerpts)
         self.redaction_statement = self._redaction.statement()
         self.line_counts = draft.line_counts
+        self.checked_briefly = checked_briefly(draft.timeline)
         self.latest_point = draft.timeline.attempts[-1].last
         """The last place that shows the run's progress."""
 

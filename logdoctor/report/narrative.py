@@ -23,6 +23,15 @@ _SUBJECTS = {
     Role.THROUGHPUT: "the speed",
     Role.OTHER: "the other metrics",
 }
+_SHORT_NAMES = {
+    Role.LOSS: "loss",
+    Role.GRAD_NORM: "grad norm",
+    Role.LOSS_SCALE: "loss scale",
+    Role.VAL_LOSS: "validation",
+    Role.LR: "learning rate",
+    Role.STEP_TIME: "speed",
+    Role.THROUGHPUT: "speed",
+}
 _WORTH_LOGGING = {
     Role.LOSS: "the training loss",
     Role.GRAD_NORM: "the grad norm",
@@ -133,6 +142,12 @@ def checked(timeline: Timeline, diagnosis: Diagnosis) -> list[str]:
             named = sorted(filter(None, faults), key=lambda fault: fault != "NaN")  # what people ask about first
             lines.append(f"{subject}, for {wording.listed(named)}" if named else subject)
     return [*lines, "tracebacks, kills and restarts"]
+
+
+def checked_briefly(timeline: Timeline) -> list[str]:
+    """Returns a word or two for each kind of series that was checked, for a report that has one line for them."""
+    roles = _roles(timeline)
+    return [*dict.fromkeys(name for role, name in _SHORT_NAMES.items() if role in roles), "errors"]
 
 
 def _roles(timeline: Timeline) -> set[Role]:

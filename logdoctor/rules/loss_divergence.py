@@ -36,7 +36,7 @@ from logdoctor.model import wording
 from logdoctor.model.findings import Advice, Finding, Kind, Limits, Moment, Threshold, Trait
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
-from logdoctor.model.vocabulary import Cause, Role
+from logdoctor.model.vocabulary import Cause, LossKind, Role
 from logdoctor.rules.common import tips
 from logdoctor.rules.common.endings import shortened
 from logdoctor.rules.common.levels import is_a_game, is_running_sum, judged_loss, judged_losses
@@ -74,6 +74,7 @@ _HEALED = 0.25
 class _Clue(Enum):
     AFTER_RESUME = auto()
     BOTTOMLESS = auto()
+    CRITIC = auto()
 
 
 def check(attempt: Attempt, limits: Limits) -> Iterator[Finding]:
@@ -109,6 +110,8 @@ def _diverged(attempt: Attempt, loss: Series, shift: Shift) -> Finding:
         moments.append(Moment(f"{name} ends at {wording.number(last)}", loss.point(-1)))
         outcome = "and did not come back"
     details, traits = circumstances(attempt, loss, shift.start)
+    if loss.loss_kind is LossKind.VALUE:
+        traits |= {_Clue.CRITIC}
     return Finding(
         severity="error",
         summary=wording.sentence(f"{name} diverged at {wording.place(onset)}, {course}, {outcome}"),
@@ -230,6 +233,8 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
     elif _Clue.BOTTOMLESS in finding.traits:
         yield Advice("check-labels", "Check the loss's sign, and that the labels are in the range that it expects.")
     else:
+        if _Clue.CRITIC in finding.traits:
+            yield tips.BOUND_REWARDS
         if Clue.NEW_EPOCH in finding.traits and Trait.RATE_RISING not in finding.traits:
             yield Advice(
                 "check-epoch-change",

@@ -44,7 +44,7 @@ def render_text(report: FinishedReport, width: int) -> Iterator[Styled]:
         _advice(data, width),
         _summary(data, width),
         _other_findings(report, width),
-        _caveats(data, width),
+        _caveats(report, width),
     )
 
 
@@ -144,10 +144,11 @@ def _other_findings(report: FinishedReport, width: int) -> Iterator[Styled]:
         yield [(f"  and {len(others) - len(texts)} more, which --format json lists", "dim")]
 
 
-def _caveats(data: ReportData, width: int) -> Iterator[Styled]:
+def _caveats(report: FinishedReport, width: int) -> Iterator[Styled]:
     """Yields what was checked, and what limits the diagnosis."""
+    data = report.data
     if data["verdict"] == "healthy":
-        yield from wrapped(wording.sentence("; ".join(data["checked"])), width, "Checked: ", lead_style="bold")
+        yield from wrapped(", ".join(report.checked_briefly), width, "Checked: ", lead_style="bold")
     yield from bullets("Not in this log", data["not_in_log"], width)
     yield from bullets("Notes on the input", data["notes"], width)
     yield from bullets("Errors in logdoctor or a plugin", data["errors"], width)
