@@ -10,6 +10,13 @@ from typing import Any
 
 _GROUP = re.compile(r"\(\?P<(\w+)>")
 _REPEAT = "__"
+# The parts of a pattern that need not match as they are written, in the order in which they are taken out.
+_ESCAPE = re.compile(r"\\(?:[xuU\d]\w*|.)", re.DOTALL)
+_CHARACTER_CLASS = re.compile(r"\[\^?\]?(?:\[:\w+:\]|[^\]])*\]")
+_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_QUANTIFIED = re.compile(r".(?:[?*]|\{[\w ,<=]*\})", re.DOTALL)
+_FLAGS = re.compile(r"\(\?[a-zA-Z\d]+\)")
+_WORDS = re.compile(r"[\w ]+")
 
 
 @cache
@@ -30,6 +37,18 @@ def _quickly_compiled(source: str) -> Any:
         return compiled(renamed)
 
 
+@cache
+def _required_words(source: str) -> tuple[str, ...]:
+    """Returns texts of which every match holds one: the longest plain words of each alternative, perhaps empty."""
+    if _FLAGS.search(source):
+        return ("",)
+    rest = _CHARACTER_CLASS.sub(".", _ESCAPE.sub(".", source))
+    while _INNERMOST_GROUP.search(rest):
+        rest = _INNERMOST_GROUP.sub(".", rest)
+    alternatives = rest.split("|")
+    return tuple(max(_WORDS.findall(_QUANTIFIED.sub(".", one)), key=len, default="") for one in alternatives)
+
+
 def search(source: str, text: str) -> dict[str, str] | None:
     """The filled fields of the first match, for short texts such as an exception's message."""
     # A reference to a group would not survive renaming.
@@ -42,6 +61,9 @@ def search(source: str, text: str) -> dict[str, str] | None:
 
 def find_all(source: str, text: str, seconds: float | None) -> list[tuple[int, int, dict[str, tuple[int, int]]]]:
     """Start, end and the spans of the filled fields of each match. Without `seconds`, the pattern is trusted."""
+    # Hundreds of known errors are tried on one message, and compiling them all would take longer than the rest.
+    if seconds is None and not any(words in text for words in _required_words(source)):
+        return []
     pattern = _quickly_compiled(source) if seconds is None else compiled(source)
     matches = pattern.finditer(text) if seconds is None else pattern.finditer(text, timeout=seconds)
     found = []
