@@ -28,7 +28,7 @@ _CONSOLE_SEPARATORS = "\t|"
 _OPENING_LINES = 500
 _MOST_TITLE_ROWS = 12
 _LONGEST_NAME = 200
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 18
 # A colon after a decimal is a range, as in `mAP_0.5:0.95`.
 _HOLDS_A_VALUE = re.compile(r"(?:[={]|(?<!\.\d):) ?[-\d'\"]|(?:^| )-?\d+\.\d+(?: |$)|\x1b")
 # Source code in a traceback can have commas and numbers too.
@@ -137,7 +137,7 @@ def _blocks(data: bytes, header: Header) -> Iterator[tuple[Ints, "pd.DataFrame",
     text = header.separator.join(numbers).encode() + b"\n" + text.split(b"\n", header.line).pop()
     number_of = {name: number for name, number in zip(header.names, numbers, strict=False) if name}
     as_text = number_of if header.notation.decimal_comma else layout_of(header.names).labels
-    next_line = header.line + 1
+    next_line, has_quotes = header.line + 1, b'"' in text
     for block in pd.read_csv(
         io.BytesIO(text),
         sep=header.separator,
@@ -154,7 +154,7 @@ def _blocks(data: bytes, header: Header) -> Iterator[tuple[Ints, "pd.DataFrame",
         chunksize=_BLOCK_CELLS // len(numbers) + 1,
     ):
         heights = np.ones(len(block), np.int64)  # a quoted cell may hold line breaks
-        for _, column in block.select_dtypes(exclude=["number", "bool"]).items():
+        for _, column in block.select_dtypes(exclude=["number", "bool"]).items() if has_quotes else ():
             codes, texts = column.factorize(use_na_sentinel=False)
             heights += np.array([str(cell).count("\n") for cell in texts], np.int64)[codes]
         cells = pd.DataFrame({name: block[number] for name, number in number_of.items()}).reset_index(drop=True)

@@ -65,28 +65,30 @@ def read_events(chunks: Chunks, name: str) -> Recording:
     recording, folder = Recording("tensorboard", has_lines=False), Path(name).absolute().parent.name
     neighbours = cache(lambda: set(names_beside_its_folder(name)) - {folder})
     full_name = cache(lambda tag: _full_name(tag, folder, neighbours))
+    decode, may_be_keras = _event_class().FromString, folder in _KERAS_FOLDERS
     for number, payload in enumerate(_records(chunks, recording), start=1):
         try:
-            event = _event_class().FromString(payload)
+            event = decode(payload)
         except Exception:  # protobuf's DecodeError
             recording.note(f"Record {number} is damaged. The file was read up to it.")
             break
-        for entry in event.summary.value:
+        entries = event.summary.value[:]  # a list is much faster to go through than protobuf's own container
+        for entry in entries:
             if (value := _scalar(entry)) is None:
                 continue
-            if _is_keras_epoch(entry, folder):
+            if may_be_keras and _is_keras_epoch(entry):
                 recording.add(position_at(number), full_name(entry.tag), value, epoch=event.step + 1)
             else:
                 recording.add(position_at(number), full_name(entry.tag), value, event.step)
-        if event.summary.value and event.wall_time:
-            recording.ended = event.wall_time
-            recording.began = recording.ended if math.isnan(recording.began) else recording.began
+        if entries and (wall_time := event.wall_time):
+            recording.ended = wall_time
+            recording.began = wall_time if math.isnan(recording.began) else recording.began
     return recording
 
 
-def _is_keras_epoch(entry: Any, folder: str) -> bool:
+def _is_keras_epoch(entry: Any) -> bool:
     """Whether Keras wrote this at the end of an epoch. Its step is then the epoch, counted from 0."""
-    return folder in _KERAS_FOLDERS and entry.tag.startswith("epoch_") and entry.HasField("tensor")
+    return entry.tag.startswith("epoch_") and entry.HasField("tensor")
 
 
 def _full_name(tag: str, folder: str, neighbours: Callable[[], set[str]]) -> str:
