@@ -122,7 +122,7 @@ _TACOTRON2 = Format(_tacotron2, r"loss (\d+) (\S+) Grad Norm (\S+) ([\d.]+)s/it"
 FORMATS = {
     "tacotron2": _TACOTRON2,
     "dllogger": Format(_dllogger, r"- \((\d+), (\d+)\) \S+ : ([^\s/]+)"),
-    "coqui": Format(_coqui, r"(?:> \w+|GLOBAL_STEP): ([\w.+-]+)"),
+    "coqui": Format(_coqui, r"(?:\| > \w+|GLOBAL_STEP): ([\w.+-]+)"),
     "megatron": Format(_megatron, r"iteration +(\d+).*ms\): (\S+).*rate: (\S+).*loss: (\S+).*norm: (\S+)"),
     "hf": Format(_hugging_face, r"{'loss': (\S+), 'grad_norm': (\S+), 'learning_rate': (\S+), 'epoch': (\S+)}"),
     "chatter": Format(_chatter, _TACOTRON2.pattern),

@@ -53,7 +53,7 @@ def _event_class() -> Any:
 
 def _checksum(data: bytes) -> int:
     """Returns the CRC-32C, rotated and offset as TensorFlow stores it."""
-    crc = google_crc32c.value(data)
+    crc: int = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
@@ -88,7 +88,7 @@ def read_events(chunks: Chunks, name: str) -> Recording:
 
 def _is_keras_epoch(entry: Any) -> bool:
     """Whether Keras wrote this at the end of an epoch. Its step is then the epoch, counted from 0."""
-    return entry.tag.startswith("epoch_") and entry.HasField("tensor")
+    return bool(entry.tag.startswith("epoch_") and entry.HasField("tensor"))
 
 
 def _full_name(tag: str, folder: str, neighbours: Callable[[], set[str]]) -> str:
