@@ -162,8 +162,14 @@ def _numeric_cause(failure: Failure, earlier: Sequence[Finding]) -> Finding | No
     nan = next((other for other in (numeric if failure.non_finite else lasting) if other.first_nan), None)
     if failure.cause is Cause.DIVERGED and numeric:
         return nan or numeric[-1]
-    is_unexplained = failure.cause is Cause.ERROR and (bool(failure.non_finite) or not meaning_of(failure))
+    is_unexplained = failure.cause is Cause.ERROR and (bool(failure.non_finite) or _has_no_known_cause(failure))
     return nan if is_unexplained or failure.cause in _CAN_FOLLOW_NAN else None
+
+
+def _has_no_known_cause(failure: Failure) -> bool:
+    """Whether nothing is known of an error, or only its family, as of an assertion without a message."""
+    known = failure.known
+    return not meaning_of(failure) or (known is not None and known.general and known.vague)
 
 
 def _as_consequence(failure: Failure, attempt: Attempt) -> Moment:
@@ -200,9 +206,16 @@ def _find_the_error(failure: Failure) -> Iterator[Advice]:
     elif failure.cause is Cause.WRAPPER or (failure.cause is Cause.ERROR and failure.cut_off):
         yield Advice("find-error", "Find the error itself: keep stderr with the log (2>&1), from every process.")
     elif failure.cause is Cause.ERROR:
-        frame = failure.own_frame
-        start = f"Start at {describe_frame(frame)}." if frame else f"Fix the {failure.exception or 'error'}."
-        yield Advice(FIX_ERROR, start)
+        yield Advice(FIX_ERROR, _where_to_start(failure))
+
+
+def _where_to_start(failure: Failure) -> str:
+    """Returns the first step towards an error that the catalogue does not know."""
+    if failure.own_frame:
+        return f"Start at {describe_frame(failure.own_frame)}."
+    if failure.frames:
+        return "The traceback shows only library code: check the settings and data given to it, and its version."
+    return "Search the code and its libraries for the error's words, to find the check that failed."
 
 
 RULE = Rule(
