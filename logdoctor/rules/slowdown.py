@@ -155,10 +155,11 @@ def _slow_from(cost: Floats, limits: Limits) -> int | None:
     shifts = find_shifts(cost, lambda level: limits["factor"] * level)
     if not shifts or not shifts[-1].lasts:
         return None
-    start, slow = shifts[-1].start, shifts[-1].new
+    start = shifts[-1].start
+    slow = min(shifts[-1].new, median(cost[start:]))
     is_long = _FEWEST_BEFORE <= start <= (1 - limits["share"]) * _SEGMENTS
     is_new = (cost[1:start] >= _AS_SLOW * slow).sum() <= 1
-    is_slow = min(slow, median(cost[start:])) >= limits["factor"] * median(cost[:start])
+    is_slow = slow >= limits["factor"] * median(cost[:start])
     return start if is_long and is_new and is_slow else None
 
 
