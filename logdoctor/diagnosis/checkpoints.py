@@ -28,7 +28,7 @@ def with_checkpoint_remarks(trouble: Finding, timeline: Timeline) -> Finding:
         name = saved.path if saved.path and not saved.numbered else f"that of step {saved.point.step}"
         return replace(trouble, details=(*trouble.details, f"The last good checkpoint, {name}, was deleted later."))
     attempt = timeline.attempts[trouble.attempt - 1]
-    paths = [path for one in (*timeline.on_disk, *attempt.checkpoints) if (path := one.path)]
+    paths = [one.path for one in timeline.on_disk] or [one.path for one in attempt.checkpoints if one.path]
     if not paths or not trouble.first_nan or trouble.until:
         return trouble
     unknown = f"Which saved weights are finite. `logdoctor checkpoints {PurePath(paths[0]).parent}` opens them."

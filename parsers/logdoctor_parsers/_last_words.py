@@ -6,7 +6,7 @@ F0312 10:11:12.123456  4242 pool.cpp:71] Check failed: status == cudaSuccess (2 
 The line clues are loose, since they are tried only near the end of a log, on lines that no pattern explains.
 """
 
-from logdoctor.plugin import Cause, KnownError, LineClue, Pattern, Stop
+from logdoctor.plugin import Cause, ErrorClue, FrameClue, KnownError, LineClue, Pattern, Stop
 from logdoctor_parsers._clauses import CLAUSE_START
 from logdoctor_parsers._priority import Priority
 
@@ -139,7 +139,7 @@ ERRORS = (
         sample="RuntimeError: Job 123 exceeded its wall time limit",
     ),
 )
-CLUES = {
+CLUES: dict[ErrorClue | FrameClue | LineClue, str] = {
     LineClue.FATAL: rf"^(?!.*{_EARLY_STOP}).*?(?:{'|'.join(_RUNTIME_DIES)}|(?i:{'|'.join(_SCRIPT_GIVES_UP)}))",
     LineClue.EXIT: f"(?i){_EXIT}",
     LineClue.ERROR: rf"^(?!.*{_SIDE_JOB}).*?(?:{'|'.join(_PLAIN_ERRORS)})",

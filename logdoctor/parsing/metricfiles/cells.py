@@ -69,7 +69,7 @@ class Notation:
         if cells.dtype.kind in "if":
             return Column(cells.to_numpy(np.float64), cells.notna().to_numpy(), {})
         codes, texts = cells.fillna("").factorize()
-        if not self.decimal_comma and (plain := _plain_numbers(texts.tolist())):
+        if not self.decimal_comma and (plain := _plain_numbers(list(map(str, texts.tolist())))):
             return Column(plain.numbers[codes], plain.has_number[codes], {})
         numbers, has_number, faults = np.full(len(texts), np.nan), np.zeros(len(texts), bool), {}
         for code, cell in enumerate(str(text).strip(INVISIBLE) for text in texts):

@@ -25,7 +25,7 @@ _OTHER_AXIS = re.compile(r" vs (?:samples|tokens)$")
 _QUOTED_METRICS = 8
 _AFTER_ALL_READINGS = 1 << 20  # an offset within the last record
 
-FORMATS = frozenset({"csv", "json", "jsonl", "mlflow", "nvlog.json", "tensorboard", "trainer_state.json"})
+FORMATS = frozenset({"csv", "json", "jsonl", "mlflow", "nvlog.json", "tensorboard", "trainer_state.json", "wandb"})
 
 
 class BadMetricFile(InputError):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from logdoctor.model.arrays import Floats
+from logdoctor.model.arrays import Floats, Mask
 from logdoctor.model.timeline import Attempt, Series
 from logdoctor.model.vocabulary import LossKind
 from logdoctor.rules.common import witnesses
@@ -113,7 +113,7 @@ class Curve:
     def _shifts_above(self, limit: Limit) -> list[Shift]:
         return beyond_habit(find_shifts(self.loss.value, limit, self._smallest_unit))
 
-    def _had_fallen(self, level: Floats | float) -> np.bool_:
+    def _had_fallen(self, level: Floats | float) -> Mask:
         return np.greater_equal(self.opening - level, _SLIGHT * np.abs(level))
 
     def _progress(self, level: Floats | float) -> Floats:
