@@ -146,3 +146,9 @@ def test_the_other_terms_and_the_rate_tell_how_it_came(last_term, last_rate, say
     details = " ".join(diagnosis(good + line(2000, NAN, last_term, NAN, last_rate))["findings"][0]["details"])
     assert says in details
     assert ("without warning" in details) == ("without warning" in says)
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("loss", "healthy"), ("loss2", "failed")])
+def test_a_numbered_loss_is_only_a_term_beside_a_plain_one(other, verdict):
+    log = "".join(f"step {step} {other} {loss:.4f} loss1 nan\n" for step, loss in enumerate(falling(), 1))
+    assert diagnosis(log)["verdict"] == verdict

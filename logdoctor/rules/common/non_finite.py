@@ -108,11 +108,22 @@ def _in_loss(attempt: Attempt, series: Series) -> Sighting | None:
 
 def is_outside_the_total(attempt: Attempt, series: Series) -> bool:
     """A term that is NaN while the total stays finite is only logged, not trained on."""
-    total = attempt.loss
-    if total is None or series.name == total.name or is_total(series.name) or not is_total(total.name):
+    total, totals = attempt.loss, _totals(attempt)
+    if total is None or total.name not in {other.name for other in totals}:
         return False
-    totals = [other for other in attempt.with_role(Role.LOSS) if is_total(other.name)]
+    if is_total(series.name) and (_is_numbered(total) or not _is_numbered(series)):
+        return False
     return len(total) >= len(series) and all(np.isfinite(other.value).all() for other in totals)
+
+
+def _totals(attempt: Attempt) -> list[Series]:
+    """Returns the losses that are named as the total. Beside a plain `loss`, `loss1` and `loss2` are its terms."""
+    named = [loss for loss in attempt.with_role(Role.LOSS) if is_total(loss.name)]
+    return [loss for loss in named if not _is_numbered(loss)] or named
+
+
+def _is_numbered(loss: Series) -> bool:
+    return any(map(str.isdigit, loss.name))
 
 
 def _finite_after(attempt: Attempt, point: Point, needed: int) -> Point | None:
