@@ -36,6 +36,8 @@ def number_steps(rows: Rows, first_epoch: int | None = None) -> Rows:
     if _total_is_the_counter(rows):
         return rows.rename({"batch": "epoch"}).rename({"batches": "batch"})
     batch, batches, epoch = rows["batch"], rows["batches"], rows["epoch"]
+    if _runs_on_across_epochs(rows):
+        return rows.rename({"batch": "step"})
     if np.isnan(epoch).all():
         wraps = np.concatenate([[0], np.cumsum(batch[1:] < batch[:-1] / 2)])
         return rows.assign(step=batch + wraps * batches if wraps[-1] else batch)
@@ -57,6 +59,14 @@ def _total_is_the_counter(rows: Rows) -> bool:
     if len(rows) < 3 or rows.has("epoch").any() or not rows.has("batches").all():
         return False
     return bool(changes(rows["batches"]).sum() > 2 * changes(rows["batch"]).sum())
+
+
+def _runs_on_across_epochs(rows: Rows) -> bool:
+    """Whether what the log calls a batch is really the step: it has no total, and rises evenly into each new epoch."""
+    rises, is_new_epoch = np.diff(rows["batch"]), np.diff(np.floor(rows["epoch"])) > 0
+    if rows.has("batches").any() or not is_new_epoch.any() or is_new_epoch.all():
+        return False
+    return bool((rises > 0).all() and rises[is_new_epoch].max() <= rises[~is_new_epoch].max())
 
 
 def _restarts_each_epoch(rows: Rows) -> bool:

@@ -32,7 +32,7 @@ from logdoctor_parsers._priority import Priority
 def _interpret(tables: Tables) -> Iterator[Rows]:
     """Keeps the lines that come from a training loop, and sorts them: of training, of validation, and the rest."""
     rows = with_unnamed_steps(without_prose_and_code(tables["pairs"], tables["python.frame"]))
-    epochs = rows.where(is_heading(rows) & rows.has("epoch"))
+    epochs = _epoch_headings(rows)
     yield epochs.drop("step", "batch", *epochs.names)
 
     headings = tables["validating"]
@@ -55,6 +55,15 @@ def _interpret(tables: Tables) -> Iterator[Rows]:
     scores = any_of(rows, filter(goal_of, rows.names))
     rest = rows.where((scores | (dated & any_of(rows, moving))) & ~(training | validation | supporting))
     yield _with_global_steps_only(rest, steps).meaning(Readings(summary=True))
+
+
+def _epoch_headings(rows: Rows) -> Rows:
+    """Returns the lines that open an epoch. There are none if one line, such as `epochs: 50`, would open them all."""
+    headings = rows.where(is_heading(rows) & rows.has("epoch"))
+    steps = rows.where(rows.has("step") & ~rows.has("epoch") & with_role(rows, Role.LOSS))
+    turns = steps["step"][1:] < steps["step"][:-1] / 2
+    is_plan = len(headings) > 0 and turns.any() and not changes(line_above(steps, headings))[1:].any()
+    return headings.where(np.full(len(headings), not is_plan))
 
 
 def _by_counter(rows: Rows, training: Mask, supporting: Mask, own_epoch: Mask, tracebacks: Rows) -> list[Rows]:

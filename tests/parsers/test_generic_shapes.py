@@ -84,3 +84,27 @@ def test_one_batch_is_never_the_best_validation_loss():
 def test_a_line_that_repeats_the_best_validation_loss_does_not_hide_the_others():
     lines = printed("Epoch {k} step {s} loss {loss}\nEpoch {k} done | train loss {loss} | val loss {loss}")
     assert readings(f"{lines}Kept the model, val loss {LOSSES[-1]}\n", "val_loss").value.tolist() == LOSSES
+
+
+def test_a_planned_number_of_epochs_is_not_the_heading_of_them_all():
+    one_epoch = "".join(f"step {n}/60 loss {{loss}}\n" for n in range(10, 61, 10))
+    log = "Tuning epochs: 40\n" + printed(one_epoch, LOSSES[:4])
+    losses = readings(log, "loss")
+    assert (set(losses.attempt), losses.step.tolist()) == ({1}, list(range(10, 241, 10)))
+
+
+def test_a_batch_that_runs_on_across_epochs_is_the_step():
+    log = "".join(f"epoch {n // 12} batch {5 * n} loss {loss}\n" for n, loss in enumerate(LOSSES))
+    assert readings(log, "loss").step.tolist() == list(range(0, 150, 5))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "epoch {k} trained with loss {loss}\nepoch {k} validated with loss 1{loss}",
+        "epoch {k} train's logloss: {loss} valid_0's logloss: 1{loss}",
+    ],
+)
+def test_a_split_is_told_by_a_participle_or_a_possessive(template):
+    assert readings(printed(template), "loss").value.tolist() == LOSSES
+    assert readings(printed(template), "val_loss").value.tolist() == [float(f"1{loss}") for loss in LOSSES]

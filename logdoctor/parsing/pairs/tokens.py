@@ -65,7 +65,7 @@ _SEPARATOR = re.compile(
     """,
     re.VERBOSE,
 )
-_WORD = r"[^\W\d][\w./@%+-]*+"
+_WORD = r"[^\W\d][\w./@%+-]*+(?:'s(?=[ ]))?"
 _NAME = re.compile(
     rf"""(?:{_WORD}[ ](?:\([a-z ]{{3,20}}\)[ ](?=at[ ]))?){{0,6}}{_WORD}  # train loss, loss (for one batch) at step
     (?:[ ]?\([\w/ ]{{1,15}}\))?$                                 # time (ms)
@@ -78,7 +78,8 @@ _BEFORE_THE_NAME = re.compile(
     r"^.*(?:\b(?:INFO|DEBUG|WARNING|WARN|ERROR|None|[Tt]he|and|with|[Oo]ur|[Mm]y|got)|\.py|\.\.|[a-z]{4}\.) "
 )
 _SPLIT = re.compile(
-    r"(?i)(?:^|[ \[(|:=*'\"-])(?:(?P<train>train(?:ing)?)|val(?:id(?:at(?:ion|ing|e))?)?|eval(?:uat(?:ion|ing|e))?"
+    r"(?i)(?:^|[ \[(|:=*'\"-])(?:(?P<train>train(?:ing|ed(?= with))?)|val(?:id(?:at(?:ion|ing|e))?)?"
+    r"|eval(?:uat(?:ion|ing|e))?|(?:validat|evaluat|test)ed(?= with)"
     r"|test(?:ing)?|dev|(?-i:CV)|saving dict)(?=$|[ :\])|,'\"]|\. )"
 )
 PROSE_WORDS = frozenset(
