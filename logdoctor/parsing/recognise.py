@@ -168,7 +168,10 @@ def _hit(index: int, match: Span, fields: dict[str, Span], record: Record) -> Hi
     if "exception" in hit.texts:
         hit.constants[LineFact.AT_START] = float(start == 0 or text.endswith(_PREFIX_ENDS, 0, hit.start))
     if "pairs" in spans:
-        _add_pairs(hit, next(read_pairs(text, *spans["pairs"])))
+        pairs = next(read_pairs(text, *spans["pairs"]))
+        # Words that the match encloses, as in the brackets of a bar, are the program's and no remark on it.
+        pairs.is_prose &= spans["pairs"][1] == hit.end
+        _add_pairs(hit, pairs)
     return hit
 
 

@@ -108,3 +108,9 @@ def test_a_batch_that_runs_on_across_epochs_is_the_step():
 def test_a_split_is_told_by_a_participle_or_a_possessive(template):
     assert readings(printed(template), "loss").value.tolist() == LOSSES
     assert readings(printed(template), "val_loss").value.tolist() == [float(f"1{loss}") for loss in LOSSES]
+
+
+@pytest.mark.parametrize("postfix", ["loss={loss}, prompt=a photo of my dog", "loss={loss} which is the best"])
+def test_free_words_within_a_bar_do_not_hide_its_loss(postfix):
+    log = printed(" 50%|#####     | {k}/60 [00:01<00:01, 5.0it/s, " + postfix + "]")
+    assert readings(log, "loss").value.tolist() == LOSSES
