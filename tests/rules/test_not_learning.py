@@ -111,3 +111,15 @@ def test_a_policy_loss_of_zero_is_explained():
 def test_masked_labels_explain_a_nan_in_validation():
     report = diagnosis(with_validation([0] * 30, [math.nan] * 3))
     assert (report["root_cause"], report["advice"][0]["id"]) == ("not-learning", "check-labels")
+
+
+@pytest.mark.parametrize(("validation", "rules"), [("0.5000", {"not-learning"}), ("0.0020", set())])
+def test_a_round_validation_loss_is_as_exact_as_the_training_loss_beside_it(validation, rules):
+    log = "".join(f"epoch {n} loss {0.4871 * 0.97**n:.4f} val_loss {validation}\n" for n in range(1, 8))
+    assert set(problems(diagnosis(log))) == rules
+
+
+@pytest.mark.parametrize(("floor", "rules"), [(0.002, {"not-learning"}), (0.5, set())])
+def test_a_falling_loss_is_no_hope_for_a_score_once_the_validation_loss_rests_near_0(floor, rules):
+    lines = (f"epoch {n} loss {0.8**n:.5f} val_loss {floor + 0.3**n:.6f} val_iou 0.0\n" for n in range(1, 21))
+    assert set(problems(diagnosis("".join(lines)))) == rules

@@ -6,6 +6,7 @@ from logdoctor.model import wording
 from logdoctor.model.findings import Finding, Limits
 from logdoctor.model.names import words_of
 from logdoctor.model.timeline import Attempt, Series
+from logdoctor.model.vocabulary import Role
 from logdoctor.rules.common.levels import judged_losses
 from logdoctor.rules.common.scores import NEXT_TO_NOTHING, has_improved, is_evaluation, scores
 from logdoctor.rules.not_learning.finding import (
@@ -15,7 +16,7 @@ from logdoctor.rules.not_learning.finding import (
     may_be_warming_up,
     outlasts_warm_up,
 )
-from logdoctor.rules.not_learning.plateaus import COMMON_CLASS_COUNTS
+from logdoctor.rules.not_learning.plateaus import COMMON_CLASS_COUNTS, CONVERGED_LOSS
 from logdoctor.stats.robust import bounded, median
 
 _ACCURACY_WORDS = frozenset({"acc", "accuracy", "top"})
@@ -31,8 +32,7 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
     longest = max(judged, key=len, default=None)
     if not longest or len(longest) <= FEWEST_READINGS or not attempt.from_scratch or not outlasts_warm_up(longest):
         return None
-    falling = [_is_falling(loss) for loss in judged_losses(attempt)]
-    if may_be_warming_up(attempt, longest, limits["warm_up"]) or falling.count(True) > falling.count(False):
+    if may_be_warming_up(attempt, longest, limits["warm_up"]) or _may_yet_lift_a_score(attempt):
         return None
     evaluations = f"at all {len(longest)} evaluations"
     if (highest := max(float(np.abs(score.value).max()) for score in judged)) < NEXT_TO_NOTHING:
@@ -43,6 +43,15 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
         detail = f"That is what a blind guess among {classes} classes scores."
         return frozen(longest, 0, what, Suspect.SCORING, Suspect.RATE_TOO_HIGH, Suspect.OPTIMIZER, detail=detail)
     return None
+
+
+def _may_yet_lift_a_score(attempt: Attempt) -> bool:
+    """Whether most training losses still fall, and the validation loss has not come to rest at next to nothing."""
+    validations = [series.finite for series in attempt.with_role(Role.VAL_LOSS) if series.finite]
+    if validations and all(abs(one.value[-1]) < CONVERGED_LOSS and not _is_falling(one) for one in validations):
+        return False
+    falling = [_is_falling(loss) for loss in judged_losses(attempt)]
+    return falling.count(True) > falling.count(False)
 
 
 def _is_falling(loss: Series) -> bool:

@@ -30,7 +30,7 @@ from logdoctor.rules.not_learning.plateaus import (
     plateau_of,
     zeros_start,
 )
-from logdoctor.stats.robust import bounded
+from logdoctor.stats.robust import bounded, resolution
 
 _ROUNDED_LOSS, _FEWEST_DIGITS = 0.1, 4
 """A smaller loss, or one with fewer digits, can repeat by rounding."""
@@ -115,13 +115,20 @@ def unchanged_validation(attempt: Attempt, loss: Series, limits: Limits) -> Find
     rates = attempt.with_role(Role.LR)
     suspect = Suspect.RATE_ZERO if rates and not rates[0].value.any() else Suspect.OPTIMIZER
     for series in attempt.with_role(Role.VAL_LOSS):
-        if len(series) < FEWEST_READINGS or np.ptp(series.value) != 0 or _digits(series.value[0]) < _FEWEST_DIGITS:
+        if len(series) < FEWEST_READINGS or np.ptp(series.value) != 0 or not _has_many_digits(series, loss, limits):
             continue
         readings_between = np.diff(np.searchsorted(loss.position, series.position))
         if (readings_between >= 2).all() or (np.diff(series.epoch) >= 1).all():
             what, guess = f"is {series.value[0]:.7g} at all {len(series)} evaluations", Plateau(series.value[0], 0, 0)
             return frozen(series, 0, what, suspect, detail=_as_a_guess(guess))
     return None
+
+
+def _has_many_digits(validation: Series, loss: Series, limits: Limits) -> bool:
+    """Whether a value is too exact to repeat by rounding. The training loss shows the zeros that 0.2000 has lost."""
+    level, unit = abs(validation.value[0]), resolution(loss.value)
+    is_printed_alike = len(validation) >= limits["readings"] and np.isin(validation.position, loss.position).all()
+    return _digits(level) >= _FEWEST_DIGITS or bool(is_printed_alike and 0 < unit * 10 ** (_FEWEST_DIGITS - 1) <= level)
 
 
 def flat_loss(attempt: Attempt, loss: Series, limits: Limits) -> Finding | None:
