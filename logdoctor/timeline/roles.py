@@ -139,11 +139,23 @@ def _unnamed_losses(unknown: Sequence[Series]) -> set[Series]:
     measured = [s for s in unknown if len(s) >= _RECURRING and (np.nan_to_num(s.value, nan=0.5) % 1).any()]
     # A rate of errors can reach 0, which a loss does not.
     errors = {series for series in measured if _ERROR.search(series.name) and series.value[-1] != 0}
-    plain = [s for s in measured if s.goal is None and _FALLS_BY_ITSELF.isdisjoint(words_of(s.name))]
+    plain = [series for series in measured if _may_be_a_loss(series)]
     falling = {_without_split(series.name) for series in plain if not series.validation and _falls(series.value)}
     if errors or falling or any(series.is_score for series in measured):
         return errors | {series for series in plain if _without_split(series.name) in falling}
-    return {s for s in plain if np.isnan(s.value).all() and not s.validation and not _MAY_BE_UNDEFINED.search(s.name)}
+    broken = {s for s in unknown if _may_be_a_loss(s) and _is_nan_without_excuse(s)}
+    # One NaN may be a placeholder, unless it recurs or others go with it.
+    return broken if len(broken) > 1 else broken.intersection(measured)
+
+
+def _may_be_a_loss(series: Series) -> bool:
+    """Whether its name is neither that of a score nor of something that falls by itself."""
+    return series.goal is None and _FALLS_BY_ITSELF.isdisjoint(words_of(series.name))
+
+
+def _is_nan_without_excuse(series: Series) -> bool:
+    """Whether it is a training value that should always be defined, and is NaN throughout."""
+    return bool(np.isnan(series.value).all()) and not series.validation and not _MAY_BE_UNDEFINED.search(series.name)
 
 
 def _without_split(name: str) -> tuple[str, ...]:

@@ -34,8 +34,10 @@ def has_counter(rows: Rows) -> Mask:
 
 def moving_names(rows: Rows) -> list[str]:
     """Returns the names that suggest no role, but whose values recur and move as a measurement does, or are NaN."""
-    unknown = ((name, rows[name][rows.has(name)]) for name in rows.names if role_of(name) is Role.OTHER)
-    return [name for name, values in unknown if _moves(values)]
+    unknown = {name: rows[name][rows.has(name)] for name in rows.names if role_of(name) is Role.OTHER}
+    all_nan = [name for name, values in unknown.items() if len(values) and np.isnan(values).all()]
+    # One NaN may be a placeholder. Several on one line are how the terms of a loss fail.
+    return [name for name, values in unknown.items() if _moves(values) or (name in all_nan and len(all_nan) > 1)]
 
 
 def _moves(values: Floats) -> bool:

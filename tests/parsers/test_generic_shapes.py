@@ -114,3 +114,11 @@ def test_a_split_is_told_by_a_participle_or_a_possessive(template):
 def test_free_words_within_a_bar_do_not_hide_its_loss(postfix):
     log = printed(" 50%|#####     | {k}/60 [00:01<00:01, 5.0it/s, " + postfix + "]")
     assert readings(log, "loss").value.tolist() == LOSSES
+
+
+@pytest.mark.parametrize(
+    ("postfix", "verdict"),
+    [("A=nan, B=nan, C=0.3", "failed"), ("A=nan, C=0.3", "unknown"), ("precision=nan, recall=nan", "unknown")],
+)
+def test_several_nans_under_unknown_names_fail_a_run_at_once(postfix, verdict):
+    assert diagnosis(f"Epoch 3:  50%|#####     | 30/60 [00:06<00:06, 5.0it/s, {postfix}]\n")["verdict"] == verdict
