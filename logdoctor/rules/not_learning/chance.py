@@ -48,10 +48,16 @@ def stuck_scores(attempt: Attempt, limits: Limits) -> Finding | None:
 def _may_yet_lift_a_score(attempt: Attempt) -> bool:
     """Whether most training losses still fall, and the validation loss has not come to rest at next to nothing."""
     validations = [series.finite for series in attempt.with_role(Role.VAL_LOSS) if series.finite]
-    if validations and all(abs(one.value[-1]) < CONVERGED_LOSS and not _is_falling(one) for one in validations):
+    if validations and all(map(_rests_near_zero, validations)):
         return False
     falling = [_is_falling(loss) for loss in judged_losses(attempt)]
     return falling.count(True) > falling.count(False)
+
+
+def _rests_near_zero(loss: Series) -> bool:
+    """Whether the loss is next to nothing, and stopped falling within the later half of its readings."""
+    later = loss.take(slice(len(loss) // 2, None))
+    return len(later) >= FEWEST_READINGS and abs(float(later.value[-1])) < CONVERGED_LOSS and not _is_falling(later)
 
 
 def _is_falling(loss: Series) -> bool:
