@@ -52,11 +52,9 @@ def _turn(place: int, finding: Finding) -> int:
 
 
 def _best(tips: Iterable[Advice]) -> tuple[Advice, ...]:
-    """Returns the first few tips, each id once. Where to resume is never crowded out."""
+    """Returns the first few tips, each id once. Where to resume cures nothing, so it is kept and not counted."""
     unique: dict[str, Advice] = {}
     for tip in tips:
         unique.setdefault(tip.id, tip)
-    best = list(unique.values())[:_MOST_TIPS]
-    if RESUME in unique and unique[RESUME] not in best:
-        best[-1] = unique[RESUME]
-    return tuple(best)
+    cures = [name for name in unique if name != RESUME][:_MOST_TIPS]
+    return tuple(tip for name, tip in unique.items() if name in cures or name == RESUME)

@@ -21,6 +21,10 @@ _CHECK_INPUTS = Advice(
     "check-inputs",
     "Check that the first batches and the initial weights are finite, with the library versions that the project pins.",
 )
+_CHECK_BOXES = Advice(
+    "inspect-data",
+    "Check the annotations for boxes with no width or height or outside the image, and for class ids out of range.",
+)
 _SAMPLE_MORE = Advice(
     "sample-more",
     "Sample at least two completions for each prompt: the spread of the rewards is NaN, as that of a single "
@@ -41,8 +45,10 @@ def advise(finding: Finding, context: Context) -> Iterator[Advice]:
         yield from [*causes, *resume, tips.inspect_data(finding)]
     elif context.checkpoint or (context.safe_before is not None and not context.attempt.from_scratch):
         yield from [*causes, *resume, *_in_general(finding, context)]
-    else:  # there may be nothing to resume from
+    elif finding.last_good or context.safe_before is not None:  # there may be nothing to resume from
         yield from [*causes, *_in_general(finding, context), *resume]
+    else:  # nothing shows that the run was ever well
+        yield from [*causes, *_in_general(finding, context)]
 
 
 def _on_the_cause(finding: Finding, nan: FirstNan, context: Context) -> Iterator[Advice]:
@@ -72,12 +78,15 @@ def _on_the_cause(finding: Finding, nan: FirstNan, context: Context) -> Iterator
 
 def _in_general(finding: Finding, context: Context) -> Iterator[Advice]:
     """Yields the tips that nothing in this log rules out."""
-    traits, attempt = finding.traits, context.attempt
+    traits = finding.traits
     if context.uses_fp16:
         yield tips.leave_fp16(context)
     elif context.precision is None and (sign := _sign_of_fp16(finding, context)):
         fix = f"If the run uses it, try bf16 or fp32{context.option('bf16', 'fp32')}."
         yield Advice("check-precision", f"{sign} {fix}")
+    if not traits & {Approach.SUDDEN, Approach.BUILD_UP, Approach.RATE_RISING, Clue.OPERATION_NAMED}:
+        yield from [*_commonest_causes(finding, context), tips.find_operation(context)]
+        return
     if Approach.SUDDEN in traits:
         yield tips.inspect_data(finding)
     if Approach.BUILD_UP in traits:
@@ -86,7 +95,21 @@ def _in_general(finding: Finding, context: Context) -> Iterator[Advice]:
         yield tips.find_operation(context)
     if Trait.AT_START in traits and not finding.last_good:
         yield _CHECK_INPUTS
-    if attempt.main and not attempt.skips and _rate_may_be_at_fault(finding, context):
+    if _rate_may_be_at_fault(finding, context):
+        yield tips.lower_rate(finding, context)
+
+
+def _commonest_causes(finding: Finding, context: Context) -> Iterator[Advice]:
+    """Yields the fixes that most often cured a NaN in public threads, for a log that does not show how it came."""
+    if Clue.DETECTOR in finding.traits:
+        yield _CHECK_BOXES
+    elif Trait.AT_START in finding.traits and not finding.last_good:
+        yield _CHECK_INPUTS
+    else:
+        yield tips.inspect_data(finding)
+    if context.precision is None:
+        yield Advice("check-precision", f"If the run uses fp16, try bf16 or fp32{context.option('bf16', 'fp32')}.")
+    if _rate_may_be_at_fault(finding, context):
         yield tips.lower_rate(finding, context)
 
 
@@ -94,7 +117,7 @@ def _rate_may_be_at_fault(finding: Finding, context: Context) -> bool:
     """Whether updates came before the NaN, and a blow-up would not have shown in the readings."""
     if Clue.OPERATION_NAMED in finding.traits or (Clue.IN_FIRST_STEPS in finding.traits and not finding.last_good):
         return False
-    if _rate_stayed_zero(context.attempt):
+    if not context.attempt.main or context.attempt.skips or _rate_stayed_zero(context.attempt):
         return False
     return Approach.SUDDEN not in finding.traits or context.attempt.interval != 1
 

@@ -16,6 +16,8 @@ _FIRST_STEPS = 25
 """A NaN this early cannot be a slow divergence."""
 _MOST_TERMS = 3
 """If more terms break at once, the fault lies in what they share."""
+_BOX_WORDS = frozenset({"box", "bbox", "giou", "ciou", "rpn"})
+"""In the name of a metric, these mark a detector."""
 
 
 class Clue(Enum):
@@ -25,6 +27,7 @@ class Clue(Enum):
     IN_FIRST_STEPS = auto()
     ONE_TERM = auto()
     CTC = auto()
+    DETECTOR = auto()
 
 
 def clues_in(attempt: Attempt, first: Sighting, terms: Sequence[str]) -> Iterator[Enum]:
@@ -45,6 +48,8 @@ def clues_in(attempt: Attempt, first: Sighting, terms: Sequence[str]) -> Iterato
         yield Clue.ONE_TERM
     if any("ctc" in words_of(name) for name in terms or [first.metric]):
         yield Clue.CTC
+    if any(_BOX_WORDS.intersection(words_of(series.name)) for series in attempt.series):
+        yield Clue.DETECTOR
 
 
 def terms_that_went_first(attempt: Attempt, point: Point) -> list[str]:
