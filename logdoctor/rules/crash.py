@@ -100,7 +100,7 @@ def _crash(attempt: Attempt, failure: Failure) -> Finding:
     elif failure.cause is Cause.WRAPPER and (failure.from_launcher or not failure.exception):
         what = f"exited with code {failure.code}" if failure.code else "failed"
         summary, label = f"{subject} {what}{time}, and this log does not show why", "the failure is reported"
-        details, unknowns = [], ["The error itself. Look above this excerpt, in stderr, or in the failed rank's log."]
+        details, unknowns = [], ["The error itself. Look further up, in stderr, or in the failed rank's log."]
     elif failure.cut_off and failure.exception is None:
         summary, label = f"{subject} crashed{time}, and its traceback is cut off before the exception", "the traceback"
         unknowns = ["The exception, which is the traceback's last line."]

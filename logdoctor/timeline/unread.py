@@ -157,4 +157,4 @@ def _like_step_lines(unread: Sequence[LogLine], main: Series, text: UnreadText) 
     if not words:
         return []
     wanted = [word.encode() for word in words]
-    return [line for line in unread if all(word in line.raw for word in wanted) and _DECIMAL.search(line.text)]
+    return [line for line in unread if all(word in line.raw for word in wanted) and _DECIMAL.search(line.message)]

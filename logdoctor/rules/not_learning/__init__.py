@@ -7,6 +7,7 @@
 - A quiet loss that has not moved since step 0 or since a first drop. If it is ln N, the cross-entropy of a blind guess
   among N classes, the report says so.
 - Scores that never leave 0, or an accuracy that never leaves chance, unless the loss or most of its terms still fall.
+  A falling training loss is no excuse where the validation loss rests near 0.
 - In reinforcement learning, no gradient, or rewards that never differ. In preference training, margins of 0.
 
 ## Why it matters
