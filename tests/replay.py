@@ -17,6 +17,7 @@ from logdoctor.report.outlook import End, outlook_of
 from logdoctor.watch.run import LiveRun
 
 MOST_CHUNKS = 200
+CHUNKS_PER_LABELLED_LOG = 50  # each chunk costs a whole diagnosis, and there are over a hundred logs
 
 
 def outlooks(data, cuts):
@@ -57,7 +58,7 @@ def replay_folder(folder):
         if "failed" in facts.get("verdict", ["failed"]) or "earlier_crash" in facts:
             continue
         data = log.read_bytes()
-        chunks = min(len(data.splitlines()), MOST_CHUNKS)
+        chunks = min(len(data.splitlines()), CHUNKS_PER_LABELLED_LOG)
         try:
             yield log.name, fires_at(data, seeded_cuts(data, chunks)) is not None
         except InputError as error:
