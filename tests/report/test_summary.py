@@ -146,3 +146,8 @@ def test_a_save_that_was_cut_short_is_not_named():
     crash = 'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n'
     crash += "OSError: [Errno 28] No space left on device\n"
     assert summary_of(training([3, 2]) + crash)["best_validation"]["checkpoint"] is None
+
+
+def test_a_threshold_on_a_score_is_no_score():
+    lines = [f"step {step} loss {3 / step:.3f} score_thr 0.05 iou_thr 0.5\n" for step in range(1, 30)]
+    assert diagnosis("".join(lines))["summary"]["best_score"] is None
